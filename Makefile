@@ -1,0 +1,61 @@
+PREFIX ?= /usr/local
+HEURISTICS := $(notdir $(wildcard wasm/cmd/*))
+LINT_VERSION := v2.15.0
+LINT := $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
+
+# The trainer's vector kernel needs simd/archsimd, which exists on amd64 only.
+ifeq ($(shell go env GOARCH),amd64)
+export GOEXPERIMENT := simd
+endif
+
+.PHONY: build onnxruntime demo test race lint bench wasm install clean
+
+build: onnxruntime
+	go build -trimpath -o bin/verge ./cmd/verge
+
+# bin/verge looks in ../lib/verge, here as where it is installed.
+onnxruntime:
+ifeq ($(shell go env CGO_ENABLED),1)
+	@library=$$(packaging/fetch-onnxruntime.sh) && mkdir -p lib/verge && \
+		{ cmp -s "$$library" lib/verge/$${library##*/} || install -m 644 "$$library" lib/verge/; }
+endif
+
+demo: build
+	bin/verge train --scenario paper --time 8s --out out/policy
+	bin/verge run examples/wordfreq/workflow.yaml --cluster examples/rehearsal.yaml --policy out/policy --out out/wordfreq
+	@head out/wordfreq/report.txt
+
+test: onnxruntime
+	go test ./...
+
+race: onnxruntime
+	go test -race -short ./policies/... ./runtime/... ./trainer/...
+
+lint: $(LINT)
+	go vet ./...
+	CGO_ENABLED=0 GOEXPERIMENT= GOARCH=arm go vet ./...
+	$(LINT) run
+
+$(LINT):
+	GOBIN=$@.d GOEXPERIMENT= go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv $@.d/golangci-lint $@ && rmdir $@.d
+
+bench: onnxruntime
+	go test -run '^$$' -bench . -benchmem -p 1 ./bench/... ./trainer/...
+
+wasm:
+	for name in $(HEURISTICS); do \
+		GOOS=wasip1 GOARCH=wasm GOEXPERIMENT= go build -buildmode=c-shared -trimpath -buildvcs=false \
+			-ldflags='-s -w -buildid=' -o wasm/modules/$$name.wasm ./wasm/cmd/$$name && \
+		gzip -9nf wasm/modules/$$name.wasm || exit; \
+	done
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/verge"
+	install bin/verge "$(DESTDIR)$(PREFIX)/bin/"
+ifeq ($(shell go env CGO_ENABLED),1)
+	install -m 644 lib/verge/* "$(DESTDIR)$(PREFIX)/lib/verge/"
+endif
+
+clean:
+	rm -rf bin lib out

@@ -1,0 +1,174 @@
+package sched
+
+import (
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// Submit admits a linked workflow with a deadline (0 for none) that counts from
+// submittedAt. That is now, except for a workflow taken up again after a restart.
+// It fails, and changes nothing, if a task fits no node.
+func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, deadlineS float64) (*Workflow, error) {
+	ranks, err := s.ranker.Rank(spec)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workflow{
+		Spec: spec, Seq: s.submitted, SubmittedAt: submittedAt, DeadlineS: deadlineS,
+		Tasks: make([]Task, len(spec.Tasks)), open: len(spec.Tasks),
+	}
+	if s.cluster.Network == cluster.Shared {
+		w.files = make([]file, len(spec.Files))
+		for i := range w.files {
+			w.files[i].readers = spec.Files[i].Readers
+		}
+	}
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		t.Workflow, t.Spec, t.Index, t.Node = w, &spec.Tasks[i], i, -1
+		t.rankS, t.dueAt = ranks.UpwardS[i], submittedAt+deadlineS*ranks.DeadlineShare(i)
+		w.workCoreS += t.Spec.WorkCoreS()
+		if t.blockers = int32(len(t.Spec.Parents)); t.blockers == 0 {
+			s.makeReady(t)
+		}
+	}
+	if s.submitted == 0 {
+		s.firstAt, s.load.lastAt = now, now
+	}
+	s.submitted++
+	s.active++
+	s.load.add(now, w.workCoreS, ranks.CriticalS)
+	return w, nil
+}
+
+// Finished reports that a running task has succeeded.
+func (s *Scheduler) Finished(now float64, t *Task) {
+	s.offerOutputs(now, t)
+	s.unplace(now, t)
+	s.succeed(t)
+}
+
+// Failed reports that a running task has failed. With again, it waits for Retry.
+// Without, its descendants are skipped and the workflow's other tasks go on.
+func (s *Scheduler) Failed(now float64, t *Task, again bool) {
+	s.unplace(now, t)
+	if again {
+		s.setState(t, Blocked)
+		return
+	}
+	s.fail(now, t)
+}
+
+// Retry makes a task that failed ready again, unless it has been cancelled since.
+func (s *Scheduler) Retry(t *Task) {
+	if t.State == Blocked {
+		s.makeReady(t)
+	}
+}
+
+// Restore records how a task ended before a restart, and on which node. Call it
+// between Submit and Step, for parents before their children.
+func (s *Scheduler) Restore(now float64, t *Task, node int, succeeded bool) {
+	t.Node = node
+	s.stopReading(now, t)
+	if succeeded {
+		s.succeed(t)
+	} else {
+		s.fail(now, t)
+	}
+}
+
+// Cancel skips every task of w that has not started. The driver stops the running
+// ones and reports them, and then the workflow ends.
+func (s *Scheduler) Cancel(now float64, w *Workflow) {
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		if t.State == Receiving || t.State == Queued {
+			s.unplace(now, t)
+		}
+		if t.State < Running {
+			s.skip(now, t)
+		}
+	}
+}
+
+// setState keeps the sums of unplaced and ready work in step with t's state.
+func (s *Scheduler) setState(t *Task, to State) {
+	work := t.Spec.WorkCoreS()
+	if t.State == Ready {
+		s.readyCoreS -= work
+	}
+	if to == Ready {
+		s.readyCoreS += work
+	}
+	if t.State <= Ready {
+		t.Workflow.workCoreS -= work
+	}
+	if to <= Ready {
+		t.Workflow.workCoreS += work
+	}
+	t.State = to
+}
+
+func (s *Scheduler) makeReady(t *Task) {
+	s.setState(t, Ready)
+	s.ready.push(t)
+}
+
+// unplace gives back what a placed task has claimed.
+func (s *Scheduler) unplace(now float64, t *Task) {
+	n := &s.nodes[t.Node]
+	n.remove(now, t)
+	n.power.Release(now)
+	s.mayStart(t.Node)
+	t.Workflow.placed--
+	s.admitNext(t.Workflow)
+}
+
+// admitNext lets the first task that max_parallel held back compete for a place.
+func (s *Scheduler) admitNext(w *Workflow) {
+	if len(w.overLimit) > 0 {
+		s.ready.push(w.overLimit.pop())
+	}
+}
+
+func (s *Scheduler) succeed(t *Task) {
+	s.setState(t, Succeeded)
+	for _, i := range t.Spec.Children {
+		c := &t.Workflow.Tasks[i]
+		if c.blockers--; c.blockers == 0 && c.State == Blocked {
+			s.makeReady(c)
+		}
+	}
+	s.closeOne(t.Workflow)
+}
+
+func (s *Scheduler) fail(now float64, t *Task) {
+	w := t.Workflow
+	s.setState(t, Failed)
+	w.Incomplete = true
+	for doomed := []*Task{t}; len(doomed) > 0; doomed = doomed[1:] {
+		for _, i := range doomed[0].Spec.Children {
+			if c := &w.Tasks[i]; c.State == Blocked {
+				s.skip(now, c)
+				doomed = append(doomed, c)
+			}
+		}
+	}
+	s.closeOne(w)
+}
+
+func (s *Scheduler) skip(now float64, t *Task) {
+	s.setState(t, Skipped)
+	s.stopReading(now, t)
+	t.Workflow.Incomplete = true
+	s.effects.Skipped = append(s.effects.Skipped, t)
+	s.closeOne(t.Workflow)
+}
+
+func (s *Scheduler) closeOne(w *Workflow) {
+	if w.open--; w.open == 0 {
+		s.active--
+		s.effects.Ended = append(s.effects.Ended, w)
+	}
+}

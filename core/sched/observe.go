@@ -1,0 +1,131 @@
+package sched
+
+import (
+	"math"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/observation"
+)
+
+// newObservation fills in the columns that never change.
+func newObservation(c *cluster.Cluster) *observation.Observation {
+	o := observation.New(len(c.Nodes))
+	o.Task().BaseWatts = float32(c.BaseWatts())
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		*o.Node(i) = observation.Node{
+			Cloud: float32(n.Tier), Cores: float32(n.Cores), Speed: float32(n.Speed),
+			MemoryBytes: float32(n.MemoryBytes), BandwidthBps: float32(n.BandwidthBps),
+			IdleWatts: float32(n.IdleWatts), BusyWatts: float32(n.BusyWatts), BaseWatts: float32(n.BaseWatts()),
+		}
+	}
+	return o
+}
+
+// summary gathers the task's columns that look across the eligible nodes.
+type summary struct {
+	capacityCores, bestSpeed, bestFinishS, leastJoules, joulesPerWork float64
+}
+
+// observe writes the observation for t, and reports whether any node is eligible.
+func (s *Scheduler) observe(now float64, t *Task) bool {
+	s.estimateInbound(now, t)
+	sum := s.observeNodes(now, t)
+	if sum.capacityCores == 0 {
+		return false
+	}
+	w, spec, row := t.Workflow, t.Spec, s.obs.Task()
+	work := spec.WorkCoreS()
+	*row = observation.Task{
+		RuntimeS: float32(spec.RuntimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
+		InputBytes: float32(spec.InputBytes), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
+		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS), Children: float32(len(spec.Children)),
+		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
+		LoadCores: finite(s.load.cores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
+		BestFinishS: float32(sum.bestFinishS), LeastEnergyJ: finite(sum.leastJoules), FloorEnergyJ: finite(work * sum.joulesPerWork),
+		BaseWatts: row.BaseWatts, Workflows: float32(s.active),
+	}
+	if w.DeadlineS > 0 {
+		row.HasDeadline, row.DeadlineS, row.WorkflowDeadlineS = 1, float32(t.dueAt-now), float32(w.SubmittedAt+w.DeadlineS-now)
+	}
+	// One step of SplitMix64.
+	s.seed += 0x9e3779b97f4a7c15
+	z := (s.seed ^ s.seed>>30) * 0xbf58476d1ce4e5b9
+	s.obs.SetSeed(uint32((z ^ z>>27) * 0x94d049bb133111eb >> 32))
+	return true
+}
+
+func (s *Scheduler) observeNodes(now float64, t *Task) summary {
+	w, spec, need := t.Workflow, t.Spec, t.needs()
+	priority, cores := w.Spec.Priority, float64(spec.Cores)
+	sum := summary{bestFinishS: math.Inf(1), leastJoules: math.Inf(1), joulesPerWork: math.Inf(1)}
+	for i := range s.nodes {
+		n, in, row := &s.nodes[i], &s.inbound[i], s.obs.Node(i)
+		row.Asleep = 0
+		if n.power.Asleep(now) {
+			row.Asleep = 1
+		}
+		row.Utilisation = (row.Cores - float32(n.free.cores)) / row.Cores
+		row.MemoryUsed = float32(n.usedBytes * n.perByte)
+		row.ClaimedCores = float32(n.claimedCores)
+		row.HeldInputBytes = float32(in.heldBytes)
+		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
+		if n.unavailable || !spec.Fits(n.spec, priority) {
+			row.Eligible, row.TransferS, row.StartS, row.WaitS, row.RunS = 0, 0, 0, 0, 0
+			row.FinishS, row.SlackS, row.AddedEnergyJ, row.AwakeS, row.OutputS = 0, 0, 0, 0, 0
+			continue
+		}
+
+		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
+		if n.unfinished > 0 {
+			roomAt, plannedUntil := n.outlook(now, priority, need)
+			start, busyUntil = cluster.Later(start, roomAt), cluster.Later(busyUntil, plannedUntil)
+		}
+		runS := spec.RuntimeS / n.spec.Speed
+		finish := start + runS
+		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)
+		joules += n.spec.TransferWatts * in.movingS
+
+		row.Eligible, row.TransferS, row.StartS = 1, float32(in.arrivesAt-now), float32(start-now)
+		row.WaitS, row.RunS, row.FinishS = float32(start-in.arrivesAt), float32(runS), float32(finish-now)
+		row.AddedEnergyJ, row.AwakeS, row.OutputS = finite(joules), float32(awakeS), float32(spec.OutputBytes*n.outputSPerByte)
+		row.SlackS = 0
+		if w.DeadlineS > 0 {
+			row.SlackS = float32(t.dueAt - finish)
+		}
+
+		sum.capacityCores += float64(n.spec.Cores) * n.spec.Speed
+		sum.bestSpeed = cluster.Later(sum.bestSpeed, n.spec.Speed)
+		sum.bestFinishS = lesser(sum.bestFinishS, finish-now)
+		sum.leastJoules = lesser(sum.leastJoules, joules)
+		sum.joulesPerWork = lesser(sum.joulesPerWork, n.joulesPerWork)
+	}
+	return sum
+}
+
+func lesser(a, b float64) float64 {
+	if a < b {
+		return a
+	}
+	return b
+}
+
+// finite converts a product of amounts, which could pass the range of a float32.
+func finite(v float64) float32 { return float32(lesser(v, 1e30)) }
+
+// loadMeter averages the work that arrives. It forgets by workflow and not by
+// the second, so that it suits any time scale.
+type loadMeter struct{ workCoreS, spanS, lengthS, lastAt float64 }
+
+func (m *loadMeter) add(now, workCoreS, lengthS float64) {
+	const keep = 0.95
+	m.workCoreS = keep*m.workCoreS + workCoreS
+	m.spanS = keep*m.spanS + now - m.lastAt
+	m.lengthS, m.lastAt = lengthS, now
+}
+
+// cores spreads the work over at least the latest workflow's critical path, so
+// that a lone workflow shows its own parallelism.
+func (m *loadMeter) cores(now float64) float64 {
+	return m.workCoreS / cluster.Later(m.spanS+now-m.lastAt, m.lengthS+1e-3)
+}

@@ -1,0 +1,121 @@
+package sched
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
+
+// release is the time at which a task is expected to give back its room.
+type release struct {
+	at, runS float64
+	room
+}
+
+func insertRelease(sorted []release, r release) []release {
+	i := len(sorted)
+	sorted = append(sorted, r)
+	for ; i > 0 && sorted[i-1].at > r.at; i-- {
+		sorted[i] = sorted[i-1]
+	}
+	sorted[i] = r
+	return sorted
+}
+
+// plan projects a node's unfinished tasks, as a newcomer of one priority would
+// find them: each task ahead of it takes the room that comes free first and keeps
+// it until its expected finish, even while its inputs are still on their way.
+type plan struct {
+	from      float64   // when the last booked task gets its room
+	free      room      // at that time
+	releases  []release // after that time, in order
+	busyUntil float64
+	overdueAt float64 // when the first running task passes its estimate
+	changes   int     // to the node, since the plan was made
+}
+
+const (
+	neverPlanned = math.MaxInt32 / exactUpTo
+	// exactUpTo is the number of unfinished tasks up to which a node is planned
+	// afresh after every change. A longer queue is planned once in so many changes,
+	// which keeps the cost of a decision independent of its length.
+	exactUpTo = 128
+)
+
+func (n *node) outdatePlans() {
+	for i := range n.lanes {
+		p := &n.lanes[i].plan
+		p.changes = min(p.changes+1, neverPlanned)
+	}
+}
+
+// roomAt returns when there is room for need, how many releases that takes, and
+// what is free then.
+func (p *plan) roomAt(need room) (at float64, taken int, free room) {
+	at, free = p.from, p.free
+	for ; taken < len(p.releases) && !free.holds(need); taken++ {
+		at, free = p.releases[taken].at, free.plus(p.releases[taken].room)
+	}
+	return at, taken, free
+}
+
+func (p *plan) book(t *Task, nodeReadyAt float64) {
+	need := t.needs()
+	at, taken, free := p.roomAt(need)
+	finish := cluster.Later(at, cluster.Later(t.inputsAt, nodeReadyAt)) + t.runS
+	p.from, p.free = at, free.minus(need)
+	p.releases = insertRelease(slices.Delete(p.releases, 0, taken), release{finish, t.runS, need})
+	p.busyUntil = cluster.Later(p.busyUntil, finish)
+}
+
+// outlook returns when a task of some priority would find room on the node, and
+// until when the node is busy without it.
+func (n *node) outlook(now float64, priority int, need room) (roomAt, busyUntil float64) {
+	own := n.lane(priority)
+	all := &n.lanes[len(n.lanes)-1]
+	n.refresh(now, all)
+	if own != all {
+		n.refresh(now, own)
+	}
+	roomAt, _, _ = own.plan.roomAt(need)
+	return roomAt, all.plan.busyUntil
+}
+
+// refresh remakes a lane's plan if enough has changed.
+func (n *node) refresh(now float64, l *lane) {
+	p := &l.plan
+	if now > p.overdueAt {
+		p.changes = min(p.changes+1, neverPlanned)
+	}
+	if p.changes*exactUpTo < n.unfinished {
+		return
+	}
+	*p = plan{from: now, free: n.free, releases: append(p.releases[:0], n.running...), busyUntil: now, overdueAt: math.Inf(1)}
+	if len(p.releases) > 0 {
+		if p.overdueAt = p.releases[0].at; p.overdueAt < now {
+			p.overdueAt = now
+			extendOverdue(now, p.releases)
+		}
+		p.busyUntil = p.releases[len(p.releases)-1].at
+	}
+	readyAt := n.power.ReadyAt(now)
+	for i := 0; i < len(n.lanes) && n.lanes[i].priority >= l.priority; i++ {
+		for _, t := range [...]*Task{n.lanes[i].queued.first, n.lanes[i].receiving.first} {
+			for ; t != nil; t = t.next {
+				p.book(t, readyAt)
+			}
+		}
+	}
+}
+
+// extendOverdue expects a late task to need its overrun again, and a tenth of its
+// estimate, so that a hung task repels work more the longer it hangs.
+func extendOverdue(now float64, releases []release) {
+	for i := 0; i < len(releases) && releases[i].at < now; i++ {
+		r := &releases[i]
+		r.at = now + (now - r.at) + r.runS/10
+	}
+	slices.SortStableFunc(releases, func(a, b release) int { return cmp.Compare(a.at, b.at) })
+}

@@ -1,0 +1,177 @@
+package sched
+
+import (
+	"slices"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
+
+// room is an amount of a node: what is free on it, or what a task takes.
+type room struct {
+	cores       int
+	ordinary    int // of those cores, the ones that are not reserved
+	memoryBytes float64
+}
+
+func (t *Task) needs() room {
+	r := room{cores: t.Spec.Cores, memoryBytes: t.Spec.MemoryBytes}
+	if t.Workflow.Spec.Priority == 0 {
+		r.ordinary = r.cores
+	}
+	return r
+}
+
+func (r room) holds(need room) bool {
+	return need.cores <= r.cores && need.ordinary <= r.ordinary && need.memoryBytes <= r.memoryBytes
+}
+
+func (r room) plus(o room) room {
+	return room{r.cores + o.cores, r.ordinary + o.ordinary, r.memoryBytes + o.memoryBytes}
+}
+
+func (r room) minus(o room) room {
+	return room{r.cores - o.cores, r.ordinary - o.ordinary, r.memoryBytes - o.memoryBytes}
+}
+
+// node is the scheduler's state of one node.
+type node struct {
+	spec         *cluster.Node
+	power        cluster.Power
+	free         room
+	usedBytes    float64
+	lanes        []lane    // by descending priority; the last is always priority 0
+	running      []release // by expected finish
+	unfinished   int
+	claimedCores int
+	waking       bool
+	unavailable  bool
+	startable    bool
+
+	// Worked out once, for the observation.
+	joulesPerWork, perByte, outputSPerByte float64
+}
+
+// lane holds a node's waiting tasks of one priority.
+type lane struct {
+	priority  int
+	queued    taskList
+	receiving taskList
+	plan      plan
+}
+
+func newNode(spec *cluster.Node, outputBps float64) node {
+	n := node{
+		spec: spec, power: cluster.NewPower(spec), free: wholeOf(spec),
+		joulesPerWork: spec.JoulesPerWork(), perByte: 1 / spec.MemoryLimit(), outputSPerByte: 1 / outputBps,
+	}
+	n.lane(0)
+	return n
+}
+
+func wholeOf(spec *cluster.Node) room {
+	return room{spec.Cores, spec.Cores - spec.ReservedCores, spec.MemoryLimit()}
+}
+
+// lane returns the lane of a priority, which holds until another is made.
+func (n *node) lane(priority int) *lane {
+	i := 0
+	for i < len(n.lanes) && n.lanes[i].priority > priority {
+		i++
+	}
+	if i == len(n.lanes) || n.lanes[i].priority != priority {
+		n.lanes = slices.Insert(n.lanes, i, lane{priority: priority, plan: plan{changes: neverPlanned}})
+	}
+	return &n.lanes[i]
+}
+
+func (n *node) laneOf(t *Task) *lane { return n.lane(t.Workflow.Spec.Priority) }
+
+// add takes in a task that has just been placed.
+func (n *node) add(now float64, t *Task) {
+	own := n.laneOf(t)
+	own.receiving.append(t)
+	n.unfinished++
+	n.claimedCores += t.Spec.Cores
+	if n.unfinished == 1 || len(n.lanes) > 1 {
+		n.outdatePlans() // nothing was planned, or the task may overtake what was
+	}
+	for i := range n.lanes {
+		if l := &n.lanes[i]; l.priority <= own.priority && l.plan.changes*exactUpTo < n.unfinished {
+			l.plan.book(t, n.power.ReadyAt(now))
+		}
+	}
+}
+
+// remove undoes add, whatever state the task has reached.
+func (n *node) remove(now float64, t *Task) {
+	switch t.State {
+	case Receiving:
+		n.laneOf(t).receiving.remove(t)
+	case Queued:
+		n.laneOf(t).queued.remove(t)
+	default:
+		r := release{t.StartedAt + t.runS, t.runS, t.needs()}
+		i := slices.Index(n.running, r)
+		n.running = slices.Delete(n.running, i, i+1)
+		n.free, n.usedBytes = n.free.plus(r.room), n.usedBytes-r.memoryBytes
+		if len(n.running) == 0 {
+			n.free, n.usedBytes = wholeOf(n.spec), 0 // sheds rounding in the sums of memory
+		}
+		n.power.AddCores(now, -r.cores)
+	}
+	n.unfinished--
+	n.claimedCores -= t.Spec.Cores
+	n.outdatePlans()
+}
+
+// waiting lists the tasks placed here that have not started.
+func (n *node) waiting() (tasks []*Task) {
+	for i := range n.lanes {
+		for _, t := range [...]*Task{n.lanes[i].queued.first, n.lanes[i].receiving.first} {
+			for ; t != nil; t = t.next {
+				tasks = append(tasks, t)
+			}
+		}
+	}
+	return tasks
+}
+
+// join puts a task whose inputs are there in its node's queue.
+func (s *Scheduler) join(t *Task) {
+	l := s.nodes[t.Node].laneOf(t)
+	l.receiving.remove(t)
+	l.queued.append(t)
+	t.State = Queued
+	s.mayStart(t.Node)
+}
+
+func (s *Scheduler) mayStart(i int) {
+	if n := &s.nodes[i]; !n.startable {
+		n.startable = true
+		s.startable = append(s.startable, i)
+	}
+}
+
+// startQueued starts tasks from the head of the line until one does not fit.
+func (s *Scheduler) startQueued(now float64, n *node) {
+	n.startable = false
+	if n.waking {
+		return
+	}
+	for i := range n.lanes {
+		queue := &n.lanes[i].queued
+		for t := queue.first; t != nil; t = queue.first {
+			need := t.needs()
+			if !n.free.holds(need) {
+				return
+			}
+			queue.remove(t)
+			t.State, t.StartedAt = Running, now
+			n.free, n.usedBytes = n.free.minus(need), n.usedBytes+need.memoryBytes
+			n.running = insertRelease(n.running, release{now + t.runS, t.runS, need})
+			n.power.AddCores(now, need.cores)
+			n.outdatePlans()
+			s.effects.Started = append(s.effects.Started, t)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package sched
+
+import (
+	"container/heap"
+
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// State is how far a task has come.
+type State uint8
+
+// A task's states, in the order in which it meets them.
+const (
+	Blocked   State = iota // on a parent, or on the driver's Retry
+	Ready                  // to be placed
+	Receiving              // placed; its inputs are on their way
+	Queued                 // on its node, for cores and memory
+	Running
+	Succeeded
+	Failed
+	Skipped // an ancestor failed, or its workflow was cancelled
+)
+
+// Workflow is one submission of a workflow. Drivers only read its fields.
+type Workflow struct {
+	Spec        *workflow.Workflow
+	Seq         int // counts submissions from 0
+	SubmittedAt float64
+	DeadlineS   float64 // from SubmittedAt; 0 for none
+	Tasks       []Task
+	Incomplete  bool // a task failed or was skipped
+
+	files     []file // on the shared network only
+	open      int    // tasks that have not ended, and final outputs on their way
+	placed    int
+	workCoreS float64 // in tasks that are Blocked or Ready
+	overLimit taskHeap
+}
+
+// Task is one task of a submission. Drivers only read its fields.
+type Task struct {
+	Workflow  *Workflow
+	Spec      *workflow.Task
+	Index     int
+	State     State
+	Node      int // of its latest placement, or -1
+	PlacedAt  float64
+	StartedAt float64
+
+	rankS      float64
+	dueAt      float64
+	runS       float64 // expected, on Node
+	inputsAt   float64 // expected
+	blockers   int32   // parents that have not succeeded
+	awaited    int32   // transfers that have not arrived
+	placements int32
+	hasRead    bool // it no longer counts among its inputs' readers
+	prev, next *Task
+}
+
+// before is the order in which ready tasks are placed.
+func (t *Task) before(u *Task) bool {
+	a, b := t.Workflow, u.Workflow
+	switch {
+	case a.Spec.Priority != b.Spec.Priority:
+		return a.Spec.Priority > b.Spec.Priority
+	case t.rankS != u.rankS:
+		return t.rankS > u.rankS
+	case a != b:
+		return a.Seq < b.Seq
+	}
+	return t.Index < u.Index
+}
+
+// taskHeap yields tasks in the order of placement.
+type taskHeap []*Task
+
+func (h *taskHeap) push(t *Task) { heap.Push(h, t) }
+func (h *taskHeap) pop() *Task   { return heap.Pop(h).(*Task) }
+
+func (h taskHeap) Len() int           { return len(h) }
+func (h taskHeap) Less(i, j int) bool { return h[i].before(h[j]) }
+func (h taskHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *taskHeap) Push(t any)        { *h = append(*h, t.(*Task)) }
+
+func (h *taskHeap) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	return t
+}
+
+// taskList is a queue that any task can leave in constant time.
+type taskList struct{ first, last *Task }
+
+func (l *taskList) append(t *Task) {
+	if t.prev = l.last; l.last == nil {
+		l.first = t
+	} else {
+		l.last.next = t
+	}
+	l.last = t
+}
+
+func (l *taskList) remove(t *Task) {
+	if t.prev == nil {
+		l.first = t.next
+	} else {
+		t.prev.next = t.next
+	}
+	if t.next == nil {
+		l.last = t.prev
+	} else {
+		t.next.prev = t.prev
+	}
+	t.prev, t.next = nil, nil
+}

@@ -1,0 +1,80 @@
+package workflow
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
+
+// Where limits the nodes that a task may run on. Every part that is set must hold.
+type Where struct {
+	Node   string
+	Tier   *cluster.Tier
+	Labels []Label
+}
+
+// Label is a key that a node must have, and its value.
+type Label struct{ Key, Value string }
+
+func (w *Where) matches(n *cluster.Node) bool {
+	if w.Node != "" && w.Node != n.Name || w.Tier != nil && *w.Tier != n.Tier {
+		return false
+	}
+	for _, l := range w.Labels {
+		if value, ok := n.Labels[l.Key]; !ok || value != l.Value {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *Where) String() string {
+	var parts []string
+	if w.Node != "" {
+		parts = append(parts, fmt.Sprintf("node %q", w.Node))
+	}
+	if w.Tier != nil {
+		parts = append(parts, "tier "+w.Tier.String())
+	}
+	for _, l := range w.Labels {
+		parts = append(parts, fmt.Sprintf("label %s=%q", l.Key, l.Value))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func usableCores(n *cluster.Node, priority int) int {
+	if priority > 0 {
+		return n.Cores
+	}
+	return n.Cores - n.ReservedCores
+}
+
+// Fits reports whether the task could ever run on n at the given priority.
+func (t *Task) Fits(n *cluster.Node, priority int) bool {
+	return t.Cores <= usableCores(n, priority) &&
+		(t.MemoryBytes <= n.MemoryBytes || n.MemoryBytes == 0) &&
+		(t.Where == nil || t.Where.matches(n))
+}
+
+// misfit explains why a task fits no node of c.
+func (w *Workflow) misfit(task int, c *cluster.Cluster) error {
+	t := &w.Tasks[task]
+	matched, cores, memory := false, 0, 0.0
+	for i := range c.Nodes {
+		if n := &c.Nodes[i]; t.Where == nil || t.Where.matches(n) {
+			matched = true
+			cores = max(cores, usableCores(n, w.Priority))
+			if t.Cores <= usableCores(n, w.Priority) {
+				memory = max(memory, n.MemoryBytes)
+			}
+		}
+	}
+	switch {
+	case !matched:
+		return w.Errorf(task, "it fits no node: none matches its where (%v)", t.Where)
+	case t.Cores > cores:
+		return w.Errorf(task, "it fits no node: it needs %d cores, and the most that it could have is %d", t.Cores, cores)
+	}
+	return w.Errorf(task, "it fits no node: it needs %.4g GB of memory, and the most that it could have is %.4g GB", t.MemoryBytes/1e9, memory/1e9)
+}

@@ -1,0 +1,120 @@
+// Package workflow models a DAG of tasks and the files that pass between them,
+// and splits a workflow's deadline among its tasks. Times are seconds, sizes are
+// bytes, and tasks and files refer to each other by index.
+package workflow
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// Limits on one workflow.
+const (
+	MaxTasks    = 1_000_000
+	MaxLinks    = 10_000_000 // parents and inputs, over all tasks
+	MaxPriority = 100
+)
+
+// DefaultRuntimeS is expected of a task whose file gives no run time.
+const DefaultRuntimeS = 10
+
+// NoTask is the producer of a workflow's own files.
+const NoTask = -1
+
+// Workflow is a DAG of tasks. Fill in its exported fields and call Link once;
+// after that it is read-only, and may be submitted any number of times.
+type Workflow struct {
+	Name        string
+	Source      string  // the file that it was read from, for messages
+	DeadlineS   float64 // from its arrival; 0 for none
+	Priority    int
+	MaxParallel int     // tasks placed and unfinished at once; 0 for no limit
+	ArrivalS    float64 // simulator only
+	Env         []Variable
+	Params      []Variable // defaults for what a submission may set
+	Tasks       []Task
+	Files       []File
+
+	order []int
+}
+
+// Variable is one environment variable.
+type Variable struct {
+	Name, Value string
+	Required    bool // a parameter with no default
+}
+
+// File is one of a workflow's own files, or one output of a task.
+type File struct {
+	Name     string
+	Bytes    float64
+	Producer int // a task, or NoTask
+
+	Readers int // set by Link; an output with none is a final output
+}
+
+// Task is one command.
+type Task struct {
+	Name           string
+	Type           string // the estimator's key; see Workflow.TaskType
+	Line           int    // in Source, or 0
+	Run            string
+	Env            []Variable
+	RuntimeS       float64 // expected, on reference cores
+	RuntimeAssumed bool    // the file gave none
+	ActualRuntimeS float64 // simulator only: what it takes on reference cores
+	Cores          int
+	MemoryBytes    float64
+	TimeoutS       float64 // 0 if not given
+	Retries        int
+	Unrepeatable   bool // must never start twice
+	Where          *Where
+	Parents        []int
+	Inputs         []int // each is the workflow's own or a parent's output
+
+	// Set by Link.
+	Children    []int
+	Outputs     []int
+	Edges       []Edge // one a parent, then one for the workflow's files if it reads any
+	InputBytes  float64
+	OutputBytes float64
+	PathAfterS  float64 // the longest chain of run times among its descendants
+}
+
+// Edge is what a task reads from one producer.
+type Edge struct {
+	From  int // a parent, or NoTask
+	Bytes float64
+	Files []int
+}
+
+// WorkCoreS is the task's expected work in reference core-seconds.
+func (t *Task) WorkCoreS() float64 { return t.RuntimeS * float64(t.Cores) }
+
+// Order lists the tasks with every parent before its children.
+func (w *Workflow) Order() []int { return w.order }
+
+// TaskType returns the key under which a task's run times are learned.
+func (w *Workflow) TaskType(task int) string {
+	if t := w.Tasks[task].Type; t != "" {
+		return t
+	}
+	return w.Name + "/" + w.Tasks[task].Name
+}
+
+// Errorf returns an error that names the file, the line if known, and the task.
+func (w *Workflow) Errorf(task int, format string, args ...any) error {
+	t := &w.Tasks[task]
+	place := w.place()
+	if w.Source != "" && t.Line > 0 {
+		place += ":" + strconv.Itoa(t.Line)
+	}
+	return fmt.Errorf("%s: task %q: %w", place, t.Name, fmt.Errorf(format, args...))
+}
+
+func (w *Workflow) place() string {
+	if w.Source != "" {
+		return w.Source
+	}
+	return fmt.Sprintf("workflow %q", w.Name)
+}

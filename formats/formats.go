@@ -1,0 +1,89 @@
+// Package formats reads workflow and cluster files. It tells formats apart by
+// their content; each has its own reader in a folder below.
+package formats
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
+	"github.com/verge-runtime/verge/formats/wfformat"
+)
+
+// MaxFileBytes is the size of the largest workflow or cluster file.
+const MaxFileBytes = 64 << 20
+
+// ReadWorkflows reads the workflows in a file, of which there is at least one.
+func ReadWorkflows(path string) ([]*workflow.Workflow, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseWorkflows(path, data)
+}
+
+// ParseWorkflows is ReadWorkflows for a file's content. The source names the file
+// in messages, and names a workflow that has no name of its own.
+func ParseWorkflows(source string, data []byte) ([]*workflow.Workflow, error) {
+	text, err := decode(source, data)
+	if err != nil {
+		return nil, err
+	}
+	name := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))
+	if !wfformat.Detect(text) {
+		return vergeyaml.Workflows(source, name, text)
+	}
+	w, err := wfformat.Read(source, name, text)
+	if err != nil {
+		return nil, err
+	}
+	return []*workflow.Workflow{w}, nil
+}
+
+// ReadCluster reads a cluster file.
+func ReadCluster(path string) (*cluster.Cluster, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return vergeyaml.Cluster(path, text)
+}
+
+// ReadFile returns a file's bytes, or an error if there are over MaxFileBytes.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var data bytes.Buffer
+	if _, err := data.ReadFrom(io.LimitReader(f, MaxFileBytes+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > MaxFileBytes {
+		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", path, MaxFileBytes>>20)
+	}
+	return data.Bytes(), nil
+}
+
+// decode returns UTF-8, following a byte-order mark if there is one.
+func decode(source string, data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return text, nil
+}

@@ -1,0 +1,123 @@
+package vergeyaml
+
+import (
+	"fmt"
+
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/internal/yamlnode"
+	"github.com/verge-runtime/verge/formats/units"
+)
+
+const maxRetries = 1000
+
+var (
+	workflowKeys = []string{"name", "deadline", "priority", "max_parallel", "arrival", "env", "params", "files", "tasks"}
+	taskKeys     = []string{
+		"name", "type", "run", "env", "after", "inputs", "outputs", "runtime", "actual_runtime",
+		"cores", "memory", "timeout", "retries", "repeatable", "where",
+	}
+)
+
+// Workflows reads the workflows in UTF-8 text. One with no name gets the given one.
+func Workflows(source, name string, text []byte) (all []*workflow.Workflow, err error) {
+	err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
+		w := &workflow.Workflow{Name: name, Source: source}
+		references := readWorkflow(doc, w)
+		if doc.Err() == nil {
+			resolve(w, references)
+		}
+		if doc.Err() != nil {
+			return doc.Err()
+		}
+		all = append(all, w)
+		return w.Link()
+	})
+	if err == nil && len(all) == 0 {
+		err = fmt.Errorf("%s: the file holds no workflow", source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []reference) {
+	doc.Fields(workflowKeys, func(key string, v yamlnode.Value) {
+		switch key {
+		case "name":
+			w.Name = readName(v)
+		case "deadline":
+			w.DeadlineS = readPositiveSeconds(v)
+		case "priority":
+			w.Priority = v.Int(0, workflow.MaxPriority)
+		case "max_parallel":
+			w.MaxParallel = v.Int(1, workflow.MaxTasks)
+		case "arrival":
+			w.ArrivalS = v.Amount(units.Seconds)
+		case "env":
+			w.Env = readVariables(v)
+		case "params":
+			w.Params = readVariables(v)
+		case "files":
+			w.Files = append(w.Files, readFiles(v, workflow.NoTask)...)
+		case "tasks":
+			v.Items(func(item yamlnode.Value) { references = append(references, readTask(item, w)) })
+		}
+	})
+	if len(w.Tasks) == 0 {
+		doc.Failf("the workflow has no tasks")
+	}
+	return references
+}
+
+// readTask appends one task and its outputs to w.
+func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
+	t := workflow.Task{Line: item.Line(), Cores: 1, RuntimeS: workflow.DefaultRuntimeS, RuntimeAssumed: true, ActualRuntimeS: -1}
+	ref := reference{task: item}
+	item.Fields(taskKeys, func(key string, v yamlnode.Value) {
+		switch key {
+		case "name":
+			t.Name = readName(v)
+		case "type":
+			t.Type = readName(v)
+		case "run":
+			t.Run = v.Text()
+		case "env":
+			t.Env = readVariables(v)
+		case "after":
+			v.Items(func(name yamlnode.Value) { ref.after = append(ref.after, name) })
+		case "inputs":
+			ref.listsInputs = true
+			v.Items(func(name yamlnode.Value) { ref.inputs = append(ref.inputs, name) })
+		case "outputs":
+			w.Files = append(w.Files, readFiles(v, len(w.Tasks))...)
+		case "runtime":
+			t.RuntimeS, t.RuntimeAssumed = v.Amount(units.Seconds), false
+		case "actual_runtime":
+			t.ActualRuntimeS = v.Amount(units.Seconds)
+		case "cores":
+			t.Cores = v.Int(1, maxCores)
+		case "memory":
+			t.MemoryBytes = v.Amount(units.Bytes)
+		case "timeout":
+			t.TimeoutS = readPositiveSeconds(v)
+		case "retries":
+			t.Retries = v.Int(0, maxRetries)
+		case "repeatable":
+			t.Unrepeatable = !v.Bool()
+		case "where":
+			t.Where = readWhere(v)
+		}
+	})
+	switch {
+	case t.Name == "":
+		item.Failf("a task needs a name")
+	case t.Unrepeatable && t.Retries > 0:
+		item.Failf("task %q has retries, but is not repeatable", t.Name)
+	}
+	if t.ActualRuntimeS < 0 {
+		t.ActualRuntimeS = t.RuntimeS
+	}
+	w.Tasks = append(w.Tasks, t)
+	return ref
+}
