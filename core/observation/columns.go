@@ -12,11 +12,11 @@ type Task struct {
 	InputBytes        float32 // Size of all its inputs.
 	OutputBytes       float32 // Expected size of all its outputs.
 	Priority          float32 // Its workflow's priority.
-	HasDeadline       float32 // 1 if the workflow has a deadline. If 0, deadlines and slack are 0.
+	HasDeadline       float32 // 1 if the workflow has a deadline. If 0, deadlines and slack are 1e9.
 	DeadlineS         float32 // The task's share of the deadline; negative once it has passed.
 	WorkflowDeadlineS float32 // The workflow's deadline; negative once it has passed.
 	RankS             float32 // Upward rank: the longest path after this task, at mean speed and bandwidth.
-	PathAfterS        float32 // The longest chain of run times after this task, on reference cores.
+	PathAfterS        float32 // The longest chain of run times after this task, on the cluster's fastest node.
 	WorkAfterCoreS    float32 // Work in the workflow's other unplaced tasks, on reference cores.
 	Children          float32 // Tasks that wait directly for this one.
 	ReadyCoreS        float32 // Work in the other tasks that are ready now, on reference cores.
@@ -25,7 +25,7 @@ type Task struct {
 	BestSpeed         float32 // The highest speed of an eligible node.
 	BestFinishS       float32 // The earliest `finish_s` of an eligible node.
 	LeastEnergyJ      float32 // The least `added_energy_j` of an eligible node.
-	FloorEnergyJ      float32 // The task's energy on the most efficient eligible node, were that node full.
+	FloorEnergyJ      float32 // The least `full_energy_j` of an eligible node.
 	BaseWatts         float32 // What the whole cluster draws with nothing to do.
 	Workflows         float32 // Unfinished workflows, this one included.
 }
@@ -55,6 +55,7 @@ type Node struct {
 	FinishS        float32 // Until the task finishes.
 	SlackS         float32 // The task's `deadline_s` less `finish_s`.
 	AddedEnergyJ   float32 // The node's projected energy with the task, less that without.
+	FullEnergyJ    float32 // The task's share of the node's energy above its base, were the node full.
 	AwakeS         float32 // How long the node stays awake without the task; 0 if it never sleeps.
 	OutputS        float32 // Time for the task's outputs to leave, towards the first local node if there is one.
 }

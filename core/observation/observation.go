@@ -12,6 +12,9 @@ import "unsafe"
 // Version counts the times that columns have been appended.
 const Version = 1
 
+// NoDeadlineS stands for deadlines and slack when a workflow has no deadline.
+const NoDeadlineS = 1e9
+
 // The width of each row in this version.
 const (
 	TaskColumns = int(unsafe.Sizeof(Task{}) / 4)

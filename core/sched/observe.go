@@ -39,11 +39,12 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 	*row = observation.Task{
 		RuntimeS: float32(spec.RuntimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
 		InputBytes: float32(spec.InputBytes), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
-		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS), Children: float32(len(spec.Children)),
+		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS / s.topSpeed), Children: float32(len(spec.Children)),
 		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
 		LoadCores: finite(s.load.cores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
 		BestFinishS: float32(sum.bestFinishS), LeastEnergyJ: finite(sum.leastJoules), FloorEnergyJ: finite(work * sum.joulesPerWork),
 		BaseWatts: row.BaseWatts, Workflows: float32(s.active),
+		DeadlineS: observation.NoDeadlineS, WorkflowDeadlineS: observation.NoDeadlineS,
 	}
 	if w.DeadlineS > 0 {
 		row.HasDeadline, row.DeadlineS, row.WorkflowDeadlineS = 1, float32(t.dueAt-now), float32(w.SubmittedAt+w.DeadlineS-now)
@@ -72,7 +73,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task) summary {
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
 		if n.unavailable || !spec.Fits(n.spec, priority) {
 			row.Eligible, row.TransferS, row.StartS, row.WaitS, row.RunS = 0, 0, 0, 0, 0
-			row.FinishS, row.SlackS, row.AddedEnergyJ, row.AwakeS, row.OutputS = 0, 0, 0, 0, 0
+			row.FinishS, row.SlackS, row.AddedEnergyJ, row.FullEnergyJ, row.AwakeS, row.OutputS = 0, 0, 0, 0, 0, 0
 			continue
 		}
 
@@ -89,7 +90,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task) summary {
 		row.Eligible, row.TransferS, row.StartS = 1, float32(in.arrivesAt-now), float32(start-now)
 		row.WaitS, row.RunS, row.FinishS = float32(start-in.arrivesAt), float32(runS), float32(finish-now)
 		row.AddedEnergyJ, row.AwakeS, row.OutputS = finite(joules), float32(awakeS), float32(spec.OutputBytes*n.outputSPerByte)
-		row.SlackS = 0
+		row.FullEnergyJ, row.SlackS = finite(spec.WorkCoreS()*n.joulesPerWork), observation.NoDeadlineS
 		if w.DeadlineS > 0 {
 			row.SlackS = float32(t.dueAt - finish)
 		}

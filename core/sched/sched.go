@@ -42,12 +42,13 @@ type Wake struct {
 // Scheduler holds the unfinished workflows of one cluster. It is not safe for
 // concurrent use.
 type Scheduler struct {
-	cluster *cluster.Cluster
-	policy  Policy
-	ranker  *workflow.Ranker
-	links   *cluster.Links
-	home    int
-	nodes   []node
+	cluster  *cluster.Cluster
+	policy   Policy
+	ranker   *workflow.Ranker
+	links    *cluster.Links
+	home     int
+	topSpeed float64
+	nodes    []node
 
 	ready      taskHeap
 	readyCoreS float64
@@ -85,6 +86,7 @@ func New(c *cluster.Cluster, p Policy, seed uint64) *Scheduler {
 			outputBps = s.links.Bps(i, s.home)
 		}
 		s.nodes[i] = newNode(&c.Nodes[i], outputBps)
+		s.topSpeed = max(s.topSpeed, c.Nodes[i].Speed)
 	}
 	return s
 }

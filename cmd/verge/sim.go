@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/sim/report"
+)
+
+func simCommand() *cobra.Command {
+	var (
+		workload   workloadFlags
+		names      []string
+		seeds      int
+		placements string
+		asJSON     bool
+	)
+	cmd := &cobra.Command{
+		Use:   "sim [WORKFLOW...]",
+		Short: "Compare policies in the simulator, on the same arrivals",
+		Long: "Compare policies in the simulator, on the same arrivals.\n\n" +
+			"Workflow files run once each, at their arrival. With --count they are drawn at --rate instead.",
+		Example: "  verge sim --scenario site --policy default,eft,thrift --seeds 5\n" +
+			"  verge sim job.yaml --cluster site.yaml --count 500 --rate 0.1 --deadline auto",
+	}
+	workload.register(cmd)
+	cmd.Flags().StringSliceVar(&names, "policy", nil, policyHelp+"; several with commas")
+	cmd.Flags().IntVar(&seeds, "seeds", 1, "run this many seeds in a row, and give means with 95% confidence intervals")
+	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this JSON Lines `file`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		const maxSeeds = 100_000
+		if seeds < 1 || seeds > maxSeeds {
+			return fmt.Errorf("--seeds must be from 1 to %d", maxSeeds)
+		}
+		s, err := workload.build(cmd, files)
+		if err != nil {
+			return err
+		}
+		if s.Count == 0 && s.Rate > 0 {
+			return errors.New("--rate needs --count: without it each file runs once, at its arrival")
+		}
+		if len(names) == 0 {
+			names = []string{choosePolicy(cmd, "")}
+		}
+		sources, err := readPolicies(names)
+		if err != nil {
+			return err
+		}
+		if err := s.Prepare(); err != nil {
+			return err
+		}
+		c := &report.Comparison{Scenario: s, Seed: workload.seed, Seeds: seeds, Noise: workload.noise, Workers: runtime.GOMAXPROCS(0)}
+		rows, err := compare(c, sources, placements)
+		if err != nil {
+			return err
+		}
+		return printComparison(cmd, c, rows, asJSON)
+	}
+	return cmd
+}
+
+var policyHelp = "a .wasm file, a policy folder, or one of " + strings.Join(policies.BuiltIn(), ", ")
+
+// choosePolicy returns the named policy or, saying so, the preferred one.
+func choosePolicy(cmd *cobra.Command, name string) string {
+	if name != "" {
+		return name
+	}
+	if name = policies.Preferred(); name == policies.Default {
+		cmd.PrintErrln("Using the policy default.")
+	} else {
+		cmd.PrintErrf("Using the policy %s, as there is no ONNX Runtime.\n", name)
+	}
+	return name
+}
+
+func readPolicies(names []string) ([]*policies.Source, error) {
+	sources := make([]*policies.Source, len(names))
+	for i, name := range names {
+		var err error
+		if sources[i], err = policies.Read(strings.TrimSpace(name)); err != nil {
+			return nil, err
+		}
+	}
+	return sources, nil
+}
+
+func compare(c *report.Comparison, sources []*policies.Source, placements string) ([]report.Row, error) {
+	if placements == "" {
+		return c.Run(sources)
+	}
+	f, err := os.Create(placements)
+	if err != nil {
+		return nil, err
+	}
+	c.Placements = report.NewPlacementLog(f)
+	rows, err := c.Run(sources)
+	return rows, errors.Join(err, c.Placements.Flush(), f.Close())
+}
+
+func printComparison(cmd *cobra.Command, c *report.Comparison, rows []report.Row, asJSON bool) error {
+	for _, r := range rows {
+		if r.FirstFault != nil {
+			cmd.PrintErrf("%s: %d decisions fell back to %s; the first because %v\n", r.Policy, r.Fallbacks, policies.Fallback, r.FirstFault)
+		}
+	}
+	out := cmd.OutOrStdout()
+	if asJSON {
+		return printJSON(out, struct {
+			Results []report.Row `json:"results"`
+		}{rows})
+	}
+	s := c.Scenario
+	about := fmt.Sprintf("%s: %d workflows, %d tasks, %d nodes", s.Name, rows[0].Workflows, rows[0].Tasks, len(s.Cluster.Nodes))
+	if s.Count > 0 {
+		about += fmt.Sprintf(", %.3g arrivals a second", s.Rate)
+	}
+	if c.Seeds > 1 {
+		about += fmt.Sprintf(", means of %d seeds with 95%% intervals", c.Seeds)
+	}
+	fmt.Fprintf(out, "%s. Energy is modelled.\n\n", about)
+	return report.WriteTable(out, rows)
+}

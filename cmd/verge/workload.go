@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/units"
+	"github.com/verge-runtime/verge/sim/scenario"
+)
+
+// workloadFlags are the flags with which sim and train choose what to simulate.
+type workloadFlags struct {
+	scenario, cluster, deadline string
+	rate, noise                 float64
+	count                       int
+	seed                        uint64
+}
+
+func (f *workloadFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.scenario, "scenario", "paper", "built-in cluster and workload: "+strings.Join(scenario.Names(), ", ")+"; workflow files replace its workload")
+	flags.StringVar(&f.cluster, "cluster", "", "cluster `file`, in place of the scenario's")
+	flags.Float64Var(&f.rate, "rate", 0, "workflows a second (default: the scenario's; for files, what loads the cluster 20%)")
+	flags.IntVar(&f.count, "count", 0, "workflows to draw (default: the scenario's)")
+	flags.StringVar(&f.deadline, "deadline", "", "a `duration` for every workflow, or auto for those that have none")
+	flags.Float64Var(&f.noise, "noise", 0, "error of run times: 0.3 makes them differ from their estimates by up to 30% either way")
+	flags.Uint64Var(&f.seed, "seed", 1, "the same seed gives the same result")
+}
+
+// build returns the scenario that the flags and files describe, not yet prepared.
+func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Scenario, error) {
+	switch given := cmd.Flags().Changed; {
+	case given("rate") && !(f.rate >= 1e-9 && cluster.Amounts(f.rate)):
+		return nil, errors.New("--rate must be a finite number above 0")
+	case given("count") && f.count < 1:
+		return nil, errors.New("--count must be at least 1")
+	case !(f.noise >= 0 && f.noise <= 1):
+		return nil, errors.New("--noise must be from 0 to 1")
+	}
+	s, err := scenario.Named(f.scenario, f.seed)
+	if err != nil {
+		return nil, err
+	}
+	if f.cluster != "" {
+		if s.Cluster, err = formats.ReadCluster(f.cluster); err != nil {
+			return nil, err
+		}
+	}
+	if len(files) > 0 {
+		workflows, err := readWorkflows(cmd, files)
+		if err != nil {
+			return nil, err
+		}
+		s = scenario.Of(strings.Join(files, ", "), s.Cluster, workflows)
+	}
+	if f.count > 0 {
+		s.Count = f.count
+	}
+	if f.rate > 0 {
+		s.Rate = f.rate
+	}
+	if strings.EqualFold(f.deadline, "auto") {
+		s.Deadline.Auto = true
+	} else if f.deadline != "" {
+		seconds, err := units.Seconds(f.deadline)
+		if err != nil || seconds == 0 {
+			return nil, fmt.Errorf("--deadline: %q is neither auto nor a duration above 0, such as 90s", f.deadline)
+		}
+		s.Deadline = scenario.Deadline{FixedS: seconds}
+	}
+	return s, nil
+}
+
+func readWorkflows(cmd *cobra.Command, files []string) (all []*workflow.Workflow, err error) {
+	for _, file := range files {
+		workflows, err := formats.ReadWorkflows(file)
+		if err != nil {
+			return nil, err
+		}
+		assumed := 0
+		for _, w := range workflows {
+			for i := range w.Tasks {
+				if w.Tasks[i].RuntimeAssumed {
+					assumed++
+				}
+			}
+		}
+		if assumed > 0 {
+			cmd.PrintErrf("%s: tasks with no run time: %d; each is taken to need %d s\n", file, assumed, workflow.DefaultRuntimeS)
+		}
+		all = append(all, workflows...)
+	}
+	return all, nil
+}

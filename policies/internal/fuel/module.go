@@ -1,0 +1,125 @@
+// Package fuel rewrites a WebAssembly module so that it counts its own work and
+// traps when a counter runs out.
+//
+// wazero's guard checks only loops, so recursion escapes it, and a guest that does
+// not return stalls Go's garbage collector and with it the whole process. A counter
+// bounds calls too, costs less, and cuts off at the same place on every machine.
+package fuel
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// Export names the counter: a mutable i64 global that the host sets before a call.
+// It is negative after a trap for lack of fuel.
+const Export = "verge_fuel"
+
+const (
+	sectionCustom = 0
+	sectionImport = 2
+	sectionTable  = 4
+	sectionGlobal = 6
+	sectionExport = 7
+	sectionCode   = 10
+
+	typeI32, typeI64 = 0x7f, 0x7e
+	externGlobal     = 3
+	maxTableEntries  = 1 << 20
+)
+
+var magic = []byte("\x00asm\x01\x00\x00\x00")
+
+type section struct {
+	id   byte
+	body []byte
+}
+
+// Meter returns the module with a counter that starts at initial, which pays for
+// its start function. Custom sections are dropped, as their offsets no longer hold.
+func Meter(module []byte, initial int64) ([]byte, error) {
+	sections, err := split(module)
+	if err != nil {
+		return nil, err
+	}
+	out := append(make([]byte, 0, 2*len(module)), magic...)
+	var m meter
+	for _, s := range withSection(withSection(sections, sectionGlobal), sectionExport) {
+		r := &reader{data: s.body}
+		body := s.body
+		switch s.id {
+		case sectionImport:
+			checkImports(r)
+		case sectionTable:
+			checkTables(r)
+		case sectionGlobal:
+			m.counter = r.count()
+			body = append(binary.AppendUvarint(nil, m.counter+2), r.data...)
+			body = append(appendSigned(append(body, typeI64, 1, opI64Const), initial), opEnd)
+			body = append(body, typeI32, 1, opI32Const, 0, opEnd) // scratch, for lengths
+		case sectionExport:
+			body = append(binary.AppendUvarint(nil, r.count()+1), r.data...)
+			body = binary.AppendUvarint(append(appendSized(body, []byte(Export)), externGlobal), m.counter)
+		case sectionCode:
+			body = m.code(r)
+		}
+		if r.err != nil {
+			return nil, r.err
+		}
+		out = appendSized(append(out, s.id), body)
+	}
+	return out, nil
+}
+
+func split(module []byte) (sections []section, err error) {
+	rest, ok := bytes.CutPrefix(module, magic)
+	if !ok {
+		return nil, errors.New("it is not a WebAssembly module")
+	}
+	r := &reader{data: rest}
+	for len(r.data) > 0 {
+		if s := (section{r.byte(), r.sized()}); s.id != sectionCustom {
+			sections = append(sections, s)
+		}
+	}
+	return sections, r.err
+}
+
+// withSection adds an empty section, in its place, if the module has none.
+func withSection(sections []section, id byte) []section {
+	at := 0
+	for at < len(sections) && sections[at].id < id {
+		at++
+	}
+	if at < len(sections) && sections[at].id == id {
+		return sections
+	}
+	return append(sections[:at:at], append([]section{{id, []byte{0}}}, sections[at:]...)...)
+}
+
+// checkImports admits only functions, so the module's own globals count from 0.
+func checkImports(r *reader) {
+	for range r.count() {
+		module, name := r.sized(), r.sized()
+		if r.byte() != 0 {
+			r.fail(fmt.Errorf("it imports %s.%s, which is not a function", module, name))
+		}
+		r.unsigned()
+	}
+}
+
+func checkTables(r *reader) {
+	entries := uint64(0)
+	for range r.count() {
+		r.byte()
+		hasMax := r.byte() == 1
+		if entries += min(r.unsigned(), maxTableEntries+1); entries > maxTableEntries {
+			r.fail(fmt.Errorf("its tables have more than %d entries", maxTableEntries))
+		}
+		if hasMax {
+			r.unsigned()
+		}
+	}
+}

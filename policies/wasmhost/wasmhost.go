@@ -1,0 +1,217 @@
+// Package wasmhost runs a WebAssembly policy through wazero.
+package wasmhost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+
+	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/policies/internal/fuel"
+	"github.com/verge-runtime/verge/wasm/guest"
+)
+
+// Limits on a module that is not trusted.
+const (
+	MaxModuleBytes = 16 << 20
+	MaxMemoryBytes = 64 << 20
+	// MaxFuel is about the number of instructions that one decision, or starting the
+	// module, may take.
+	MaxFuel = 10_000_000
+)
+
+const pageBytes = 64 << 10
+
+// Options says how to load a module.
+type Options struct {
+	// Trusted leaves out the count of instructions.
+	Trusted bool
+	// CacheDir keeps compiled code between runs, which makes loading a Go module
+	// about twenty times faster. Empty means none.
+	CacheDir string
+}
+
+// Policy is a loaded module. It is not safe for concurrent use.
+type Policy struct {
+	cache    wazero.CompilationCache
+	runtime  wazero.Runtime
+	compiled wazero.CompiledModule
+
+	// Of the instance, which a trap discards.
+	instance       api.Module
+	memory         api.Memory
+	fuel           api.MutableGlobal // nil if trusted
+	reserve, place api.Function
+	buffer         uint32
+	bufferBytes    int
+	stack          [1]uint64
+}
+
+// Load compiles a module and starts it.
+func Load(module []byte, opts Options) (p *Policy, err error) {
+	if len(module) > MaxModuleBytes {
+		return nil, fmt.Errorf("the module is over the limit of %d MiB", MaxModuleBytes>>20)
+	}
+	if !opts.Trusted {
+		if module, err = fuel.Meter(module, MaxFuel); err != nil {
+			return nil, err
+		}
+	}
+	if opts.CacheDir != "" {
+		if p, err = load(module, opts.CacheDir); err == nil {
+			return p, nil
+		}
+		// A cache that is full, damaged or read-only must not keep a policy from loading.
+	}
+	return load(module, "")
+}
+
+func load(module []byte, cacheDir string) (_ *Policy, err error) {
+	ctx, p := context.Background(), &Policy{}
+	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(MaxMemoryBytes / pageBytes).WithDebugInfoEnabled(false)
+	if cacheDir != "" {
+		// Each policy has a cache object of its own: runtimes that share one share
+		// compiled code, and closing one policy would close its twin.
+		if p.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
+			return nil, err
+		}
+		config = config.WithCompilationCache(p.cache)
+	}
+	p.runtime = wazero.NewRuntimeWithConfig(ctx, config)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, p.Close())
+		}
+	}()
+	if p.compiled, err = p.runtime.CompileModule(ctx, module); err != nil {
+		return nil, fmt.Errorf("compiling the module: %w", err)
+	}
+	if err = checkExports(p.compiled); err != nil {
+		return nil, err
+	}
+	if err = p.offerWASI(ctx); err != nil {
+		return nil, err
+	}
+	return p, p.start()
+}
+
+func checkExports(m wazero.CompiledModule) error {
+	if m.ExportedMemories()["memory"] == nil {
+		return errors.New("the module does not export its memory")
+	}
+	i32 := []api.ValueType{api.ValueTypeI32}
+	for _, want := range []struct {
+		name, signature string
+		params, results []api.ValueType
+		optional        bool
+	}{
+		{"verge_abi", "() -> i32", nil, i32, false},
+		{"verge_buffer", "(i32) -> i32", i32, i32, false},
+		{"verge_place", "(i32) -> i32", i32, i32, false},
+		{"verge_observation", "() -> i32", nil, i32, true},
+		{"_initialize", "()", nil, nil, true},
+	} {
+		f := m.ExportedFunctions()[want.name]
+		if f == nil && want.optional {
+			continue
+		}
+		if f == nil || !slices.Equal(f.ParamTypes(), want.params) || !slices.Equal(f.ResultTypes(), want.results) {
+			return fmt.Errorf("the module must export %s%s", want.name, want.signature)
+		}
+	}
+	return nil
+}
+
+// start makes a new instance and asks it which versions it is for.
+func (p *Policy) start() (err error) {
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
+	if p.instance, err = p.runtime.InstantiateModule(context.Background(), p.compiled, config); err != nil {
+		p.instance = nil
+		return fmt.Errorf("starting the module: %s", firstLine(err))
+	}
+	p.memory, p.bufferBytes = p.instance.ExportedMemory("memory"), 0
+	p.fuel, _ = p.instance.ExportedGlobal(fuel.Export).(api.MutableGlobal)
+	p.reserve, p.place = p.instance.ExportedFunction("verge_buffer"), p.instance.ExportedFunction("verge_place")
+	for _, name := range []string{"_initialize", "verge_abi", "verge_observation"} {
+		f := p.instance.ExportedFunction(name)
+		if f == nil {
+			continue
+		}
+		switch v, err := p.call(f, name, 0); {
+		case err != nil:
+			return err
+		case name == "verge_abi" && v != guest.ABI:
+			return p.discard(fmt.Errorf("verge_abi returns %d; this Verge speaks ABI %d", v, guest.ABI))
+		case name == "verge_observation" && v > observation.Version:
+			return p.discard(fmt.Errorf("the policy is for observation version %d, newer than this Verge's %d; upgrade Verge", v, observation.Version))
+		}
+	}
+	return nil
+}
+
+// Place implements sched.Policy.
+func (p *Policy) Place(o *observation.Observation) (int, error) {
+	if p.instance == nil {
+		if err := p.start(); err != nil {
+			return 0, err
+		}
+	}
+	if p.fuel != nil {
+		p.fuel.Set(MaxFuel)
+	}
+	data := o.Bytes()
+	if len(data) > p.bufferBytes {
+		at, err := p.call(p.reserve, "verge_buffer", len(data))
+		if err != nil {
+			return 0, err
+		}
+		p.buffer, p.bufferBytes = uint32(at), len(data)
+	}
+	if !p.memory.Write(p.buffer, data) {
+		return 0, p.discard(fmt.Errorf("verge_buffer gave %d, where its memory has no room for %d bytes", p.buffer, len(data)))
+	}
+	return p.call(p.place, "verge_place", o.Len())
+}
+
+func (p *Policy) call(f api.Function, name string, argument int) (int, error) {
+	p.stack[0] = uint64(argument)
+	if err := f.CallWithStack(context.Background(), p.stack[:]); err != nil {
+		if p.fuel != nil && int64(p.fuel.Get()) < 0 {
+			return 0, p.discard(fmt.Errorf("%s passed the limit of %d instructions", name, MaxFuel))
+		}
+		return 0, p.discard(fmt.Errorf("%s trapped: %s", name, firstLine(err)))
+	}
+	return int(api.DecodeI32(p.stack[0])), nil
+}
+
+// firstLine drops the guest's stack trace.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// discard drops an instance whose state can no longer be trusted.
+func (p *Policy) discard(cause error) error {
+	err := p.instance.Close(context.Background())
+	p.instance, p.memory, p.fuel, p.reserve, p.place = nil, nil, nil, nil, nil
+	return errors.Join(cause, err)
+}
+
+// Close frees the instance and the compiled code.
+func (p *Policy) Close() error {
+	ctx := context.Background()
+	var err error
+	if p.compiled != nil {
+		err = p.compiled.Close(ctx)
+	}
+	err = errors.Join(err, p.runtime.Close(ctx))
+	if p.cache != nil {
+		err = errors.Join(err, p.cache.Close(ctx))
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+// Package report compares policies on the same arrivals and presents the results.
+package report
+
+import (
+	"fmt"
+	"math"
+
+	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/sim"
+	"github.com/verge-runtime/verge/sim/scenario"
+)
+
+// Row is one policy's result: with several seeds, the mean over them.
+type Row struct {
+	Policy          string    `json:"policy"`
+	Workflows       int       `json:"workflows"`
+	Tasks           int       `json:"tasks"`
+	EnergyJ         float64   `json:"energy_j"`
+	EnergyFloorJ    float64   `json:"energy_floor_j"`
+	MakespanMeanS   float64   `json:"makespan_mean_s"`
+	DeadlineHitRate *float64  `json:"deadline_hit_rate"`
+	CompletedRate   float64   `json:"completed_rate"`
+	DecisionMeanUs  float64   `json:"decision_mean_us"`
+	Fallbacks       int       `json:"fallbacks"` // over all seeds
+	Seeds           int       `json:"seeds"`
+	CI95            *Interval `json:"ci95,omitempty"`
+
+	FirstFault error `json:"-"`
+}
+
+// Interval holds the half-widths of 95% confidence intervals of a Row's means.
+type Interval struct {
+	EnergyJ         float64  `json:"energy_j"`
+	MakespanMeanS   float64  `json:"makespan_mean_s"`
+	DeadlineHitRate *float64 `json:"deadline_hit_rate"`
+}
+
+// OverFloor is the energy as a multiple of the floor.
+func (r *Row) OverFloor() float64 { return ratio(r.EnergyJ, r.EnergyFloorJ) }
+
+func ratio(a, b float64) float64 {
+	if a == b {
+		return 1
+	}
+	return a / b
+}
+
+// Comparison is a set of runs on one prepared scenario.
+type Comparison struct {
+	Scenario *scenario.Scenario
+	Seed     uint64 // the first of Seeds in a row
+	Seeds    int
+	Noise    float64
+	Workers  int // policies simulated at once
+	// Placements, if set, receives every task. Policies then take turns.
+	Placements *PlacementLog
+}
+
+// Run loads each policy and simulates it. The rows are in the order given.
+func (c *Comparison) Run(sources []*policies.Source) ([]Row, error) {
+	loaded := make([]*policies.Loaded, len(sources))
+	defer func() {
+		for _, p := range loaded {
+			if p != nil {
+				_ = p.Close() // the results stand either way
+			}
+		}
+	}()
+	err := each(len(sources), c.Workers, func(i int) (err error) {
+		if loaded[i], err = sources[i].Load(policies.UserCacheDir()); err != nil {
+			return err
+		}
+		return loaded[i].Serves(len(c.Scenario.Cluster.Nodes))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.RunLoaded(loaded)
+}
+
+// RunLoaded is Run for policies that are already loaded.
+func (c *Comparison) RunLoaded(loaded []*policies.Loaded) ([]Row, error) {
+	rows, workers := make([]Row, len(loaded)), c.Workers
+	if c.Placements != nil {
+		workers = 1
+	}
+	return rows, each(len(loaded), workers, func(i int) (err error) {
+		rows[i], err = c.simulate(loaded[i])
+		return err
+	})
+}
+
+func each(n, workers int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(max(workers, 1))
+	for i := range n {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}
+
+func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
+	results := make([]*sim.Result, max(c.Seeds, 1))
+	for i := range results {
+		opts := sim.Options{Seed: c.Seed + uint64(i), Noise: c.Noise}
+		if c.Placements != nil {
+			opts.Finished = c.Placements.recorder(p.Name, opts.Seed, c.Scenario.Cluster)
+		}
+		r, err := sim.Run(c.Scenario.Cluster, c.Scenario.Arrivals(opts.Seed), p, opts)
+		if err != nil {
+			return Row{}, fmt.Errorf("simulating %s: %w", p.Name, err)
+		}
+		results[i] = r
+	}
+	return summarise(p.Name, results), nil
+}
+
+func summarise(policy string, results []*sim.Result) Row {
+	n := float64(len(results))
+	// over returns the mean of a figure, and the half-width of its interval.
+	over := func(figure func(*sim.Result) float64) (mean, half float64) {
+		values := make([]float64, len(results))
+		for i, r := range results {
+			values[i] = figure(r)
+		}
+		mean, deviation := stat.MeanStdDev(values, nil)
+		if n < 2 {
+			return mean, 0
+		}
+		return mean, distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * deviation / math.Sqrt(n)
+	}
+	row, ci := Row{Policy: policy, Workflows: results[0].Workflows, Seeds: len(results)}, Interval{}
+	row.EnergyJ, ci.EnergyJ = over(func(r *sim.Result) float64 { return r.EnergyJoules })
+	row.MakespanMeanS, ci.MakespanMeanS = over((*sim.Result).MakespanMeanS)
+	row.EnergyFloorJ, _ = over(func(r *sim.Result) float64 { return r.FloorJoules })
+	row.CompletedRate, _ = over(func(r *sim.Result) float64 { return float64(r.Completed) / float64(r.Workflows) })
+	row.DecisionMeanUs, _ = over(func(r *sim.Result) float64 { return float64(r.DecisionMean.Nanoseconds()) / 1e3 })
+	tasks, _ := over(func(r *sim.Result) float64 { return float64(r.Tasks) })
+	row.Tasks = int(math.Round(tasks))
+	hitRate, hitHalf := over((*sim.Result).HitRate)
+	for _, r := range results {
+		if r.WithDeadline > 0 {
+			row.DeadlineHitRate, ci.DeadlineHitRate = &hitRate, &hitHalf
+		}
+		if row.Fallbacks += r.Fallbacks; row.FirstFault == nil {
+			row.FirstFault = r.FirstFault
+		}
+	}
+	if n > 1 {
+		row.CI95 = &ci
+	}
+	return row
+}

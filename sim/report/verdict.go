@@ -1,0 +1,45 @@
+package report
+
+import "fmt"
+
+func (r *Row) hitRate() float64 {
+	if r.DeadlineHitRate == nil {
+		return r.CompletedRate
+	}
+	return *r.DeadlineHitRate
+}
+
+// Verdict says in plain words how a trained policy did against its best rival: of
+// those that meet the deadline target the one that uses the least energy, or else
+// the one that meets the most deadlines.
+func Verdict(trained Row, rivals []Row, target float64) string {
+	met := func(r *Row) float64 { return min(r.hitRate(), target) }
+	best := &rivals[0]
+	for i := range rivals {
+		if r := &rivals[i]; met(r) > met(best) || met(r) == met(best) && r.EnergyJ < best.EnergyJ {
+			best = r
+		}
+	}
+	const sameEnergy, sameDeadlines = 0.005, 0.005
+	saving, gain := 1-ratio(trained.EnergyJ, best.EnergyJ), met(&trained)-met(best)
+	var outcome string
+	switch better, worse := saving > sameEnergy || gain > sameDeadlines, saving < -sameEnergy || gain < -sameDeadlines; {
+	case better && worse:
+		outcome = "trades energy against deadlines, and did not beat"
+	case better:
+		outcome = "beat"
+	case worse:
+		outcome = "LOST to"
+	default:
+		outcome = "did no better than"
+	}
+	text := fmt.Sprintf("The trained policy %s %s, the best heuristic here: %+.1f%% energy", outcome, best.Policy, -100*saving)
+	if trained.DeadlineHitRate == nil {
+		return text + "."
+	}
+	text += fmt.Sprintf(", %.1f%% of deadlines met against %.1f%%.", 100*trained.hitRate(), 100*best.hitRate())
+	if trained.hitRate() < target-sameDeadlines {
+		text += fmt.Sprintf(" That is short of the target of %.4g%%.", 100*target)
+	}
+	return text
+}

@@ -1,0 +1,225 @@
+// Package sim drives the scheduler with simulated time. The same arrivals, policy
+// and seed give the same schedule.
+package sim
+
+import (
+	"iter"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/policies"
+)
+
+// Arrival is one submission of a workflow.
+type Arrival struct {
+	Workflow  *workflow.Workflow
+	AtS       float64
+	DeadlineS float64 // from AtS; 0 for none
+}
+
+// Options sets what varies between runs on the same arrivals.
+type Options struct {
+	Seed uint64
+	// Noise makes each task take its actual run time times a factor drawn evenly
+	// from 1-Noise to 1+Noise. The factor depends only on the seed and the task.
+	Noise float64
+
+	// Each of these is called, if set, as its event happens.
+	Placed   func(t *sched.Task, s *sched.Scheduler)
+	Finished func(t *sched.Task, now float64) // or passed its timeout
+	Ended    func(w *sched.Workflow, now float64)
+}
+
+// Result sums up one run.
+type Result struct {
+	Workflows, Tasks  int
+	Completed         int // workflows with no task past its timeout
+	WithDeadline, Hit int
+	EnergyJoules      float64
+	FloorJoules       float64
+	MakespanSumS      float64 // of completed workflows
+	DecisionMean      time.Duration
+	Fallbacks         int
+	FirstFault        error // the reason for the first fallback
+}
+
+// MakespanMeanS is the mean time from arrival to end of the completed workflows.
+func (r *Result) MakespanMeanS() float64 { return r.MakespanSumS / float64(max(r.Completed, 1)) }
+
+// HitRate is the share of deadlines met, or 1 if there were none.
+func (r *Result) HitRate() float64 {
+	if r.WithDeadline == 0 {
+		return 1
+	}
+	return float64(r.Hit) / float64(r.WithDeadline)
+}
+
+// MetDeadline reports whether a workflow that ended at now did so in time. It
+// forgives rounding in sums of run times.
+func MetDeadline(w *sched.Workflow, now float64) bool {
+	return !w.Incomplete && now <= (w.SubmittedAt+w.DeadlineS)*(1+1e-12)
+}
+
+type simulator struct {
+	Options
+	policy    sched.Policy
+	cluster   *cluster.Cluster
+	sched     *sched.Scheduler
+	events    eventQueue
+	result    Result
+	workCoreS float64
+	lastEnd   float64
+
+	decisions, timed int
+	timedTotal       time.Duration
+}
+
+// Run simulates arrivals, which come in order of time, until the last has ended.
+// It keeps only unfinished workflows in memory.
+func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
+	s := &simulator{Options: opts, policy: p, cluster: c}
+	s.sched = sched.New(c, s, opts.Seed)
+	first, now := 0.0, math.Inf(-1)
+	for a := range arrivals {
+		if s.result.Workflows == 0 {
+			first, now = a.AtS, a.AtS
+		}
+		if a.AtS > now {
+			if err := s.runUntil(now, a.AtS); err != nil {
+				return nil, err
+			}
+			now = a.AtS
+		}
+		if _, err := s.sched.Submit(now, a.Workflow, now, a.DeadlineS); err != nil {
+			return nil, err
+		}
+		s.result.Workflows++
+		s.result.Tasks += len(a.Workflow.Tasks)
+	}
+	if err := s.runUntil(now, math.Inf(1)); err != nil {
+		return nil, err
+	}
+	s.result.EnergyJoules = s.sched.EnergyJoules(s.lastEnd)
+	s.result.FloorJoules = c.FloorJoules(s.lastEnd-first, s.workCoreS)
+	s.result.DecisionMean = s.timedTotal / time.Duration(max(s.timed, 1))
+	return &s.result, nil
+}
+
+// runUntil completes the instant now and all instants before limit. At limit it
+// reports the events but takes no step, as the arrivals there come before placements.
+func (s *simulator) runUntil(now, limit float64) error {
+	for now < limit {
+		effects, err := s.sched.Step(now)
+		if err != nil {
+			return err
+		}
+		s.apply(now, effects)
+		if now = s.events.nextAt(); now > limit || math.IsInf(now, 1) {
+			break
+		}
+		for s.events.nextAt() == now {
+			s.report(now, s.events.pop())
+		}
+	}
+	return nil
+}
+
+func (s *simulator) apply(now float64, e *sched.Effects) {
+	if s.Placed != nil {
+		for _, t := range e.Placed {
+			s.Placed(t, s.sched)
+		}
+	}
+	for _, w := range e.Wakes {
+		s.events.push(event{at: w.ReadyAt, node: int32(w.Node)})
+	}
+	for _, x := range e.Transfers {
+		s.events.push(event{at: x.ArrivesAt, transfer: x})
+	}
+	for _, t := range e.Started {
+		speed := s.cluster.Nodes[t.Node].Speed
+		runS := s.actualRuntimeS(t) / speed
+		timedOut := t.Spec.TimeoutS > 0 && runS > t.Spec.TimeoutS
+		if timedOut {
+			runS = t.Spec.TimeoutS
+		}
+		s.workCoreS += runS * speed * float64(t.Spec.Cores)
+		s.events.push(event{at: now + runS, task: t, timedOut: timedOut})
+	}
+	for _, w := range e.Ended {
+		s.end(now, w)
+	}
+}
+
+func (s *simulator) actualRuntimeS(t *sched.Task) float64 {
+	if s.Noise == 0 {
+		return t.Spec.ActualRuntimeS
+	}
+	var draw rand.PCG
+	draw.Seed(s.Seed, uint64(t.Workflow.Seq)<<24^uint64(t.Index))
+	even := float64(draw.Uint64()>>11) / (1 << 53)
+	return t.Spec.ActualRuntimeS * (1 + s.Noise*(2*even-1))
+}
+
+func (s *simulator) report(now float64, e event) {
+	switch {
+	case e.transfer != nil:
+		s.sched.Arrived(now, e.transfer)
+	case e.task == nil:
+		s.sched.Woke(int(e.node))
+	case e.timedOut:
+		s.sched.Failed(now, e.task, false)
+	default:
+		s.sched.Finished(now, e.task)
+	}
+	if e.task != nil && s.Finished != nil {
+		s.Finished(e.task, now)
+	}
+}
+
+func (s *simulator) end(now float64, w *sched.Workflow) {
+	r := &s.result
+	s.lastEnd = now
+	if !w.Incomplete {
+		r.Completed++
+		r.MakespanSumS += now - w.SubmittedAt
+	}
+	if w.DeadlineS > 0 {
+		r.WithDeadline++
+		if MetDeadline(w, now) {
+			r.Hit++
+		}
+	}
+	if s.Ended != nil {
+		s.Ended(w, now)
+	}
+}
+
+// Place guards the policy as the gateway does. It times one decision in sixteen,
+// since reading the clock costs as much as a quick policy.
+func (s *simulator) Place(o *observation.Observation) (int, error) {
+	var start time.Time
+	timed := s.decisions%16 == 1 || s.decisions == 0
+	if s.decisions++; timed {
+		start = time.Now()
+	}
+	node, fault := policies.Decide(s.policy, o)
+	if timed {
+		if s.decisions == 2 {
+			s.timed, s.timedTotal = 0, 0 // the first paid for setting up
+		}
+		s.timed++
+		s.timedTotal += time.Since(start)
+	}
+	if fault != nil {
+		if s.result.Fallbacks++; s.result.FirstFault == nil {
+			s.result.FirstFault = fault
+		}
+	}
+	return node, nil
+}

@@ -1,0 +1,5 @@
+//go:build !(goexperiment.simd && amd64)
+
+package matmul
+
+func supported() []vectorKernel { return nil }

@@ -1,0 +1,44 @@
+package trainer
+
+// method holds the settings with which an architecture is trained.
+type method struct {
+	paper bool // use the paper's reward, and keep its rates constant
+
+	// Rollouts.
+	stepsPerIteration int // at least one group of episodes is played
+	twins             int // episodes that share each draw of arrivals
+	episodeWorkflows  int // 0 for the scenario's own count
+
+	// Updates.
+	minibatch   int
+	minibatches int     // an iteration; 0 for as many as cover its steps
+	epochs      float64 // that many times
+	shards      int     // into which a minibatch is split among goroutines
+	actorRate   float64
+	criticRate  float64
+	entropy     float64 // weight of the bonus for it
+	polishFrom  float64 // the share of the run after which evolution takes over
+}
+
+const clipRange = 0.2
+
+var setMethod = method{
+	stepsPerIteration: int(tune("SPI", 40_000)), twins: int(tune("TWINS", 4)),
+	minibatch: int(tune("MB", 2048)), epochs: tune("EPOCHS", 2), shards: 4,
+	actorRate: tune("LR", 2e-3), criticRate: 2e-3, entropy: tune("ENT", 0.01), polishFrom: tune("POLISH", 0.5),
+}
+
+// paperMethod is Table 3 of the scheduling paper.
+var paperMethod = method{
+	paper: true, twins: 1, episodeWorkflows: 100,
+	minibatch: 64, minibatches: 50, shards: 1,
+	actorRate: 1e-5, criticRate: 5e-5, polishFrom: 1,
+}
+
+const (
+	paperEpisodes = 550
+	paperDiscount = 0.2
+	// The tier actor learns more slowly at first. The paper does not say by how much.
+	paperSlowEpisodes = 100
+	paperSlowFactor   = 0.1
+)

@@ -1,0 +1,115 @@
+package trainer
+
+import (
+	"math"
+
+	"github.com/verge-runtime/verge/core/sched"
+)
+
+var (
+	// horizonTasks is the time over which rewards are discounted by 1/e, in mean task
+	// lengths. Waking a large node pays off only over the tasks that follow.
+	horizonTasks = tune("H", 3)
+	gaeLambda    = tune("LAM", 0.98)
+	// valueScale keeps the critic's outputs near 1.
+	valueScale = tune("VS", 0.05)
+	ownW       = tune("OWN", 1)
+)
+
+// credit gives each step of episodes on the same arrivals its advantage.
+//
+// The objective is shared out among decisions: each pays for the energy that it
+// adds, and for how much later it makes its workflow's soonest end. Two things then
+// cut the noise. A decision answers in full for what later befalls its own
+// workflow, however many other decisions come between. And the mean advantage of
+// the same task over all the episodes is taken off, which removes the luck of the
+// arrivals.
+func (e *env) credit(twins []*episode, missPrice float64) {
+	joulesPerTask := 1e-9
+	for _, ep := range twins {
+		joulesPerTask += ep.result.EnergyJoules / float64(ep.result.Tasks*len(twins))
+	}
+	first := twins[0].result
+	tasksEach := float64(first.Tasks) / float64(first.Workflows)
+	costOfEnd := func(w *sched.Workflow, at float64) float64 {
+		if math.IsInf(at, 1) {
+			return tasksEach * (missPrice + mostMissPrice)
+		}
+		return tasksEach * (missPrice*lateness(w, at) + makespanPrice*(at-w.SubmittedAt)/e.makespanS())
+	}
+	for _, ep := range twins {
+		ep.shareOut(joulesPerTask, costOfEnd)
+		ep.addGAE(gaeLambda, func(gapS float64) float64 { return math.Exp(-gapS / (horizonTasks * e.taskS)) })
+	}
+
+	type total struct{ sum, count float32 }
+	totals := make([][]total, first.Workflows)
+	each := func(do func(s *step, t *total)) {
+		for _, ep := range twins {
+			for i := range ep.steps {
+				s := &ep.steps[i]
+				w := s.task.Workflow
+				if totals[w.Seq] == nil {
+					totals[w.Seq] = make([]total, len(w.Tasks))
+				}
+				do(s, &totals[w.Seq][s.task.Index])
+			}
+		}
+	}
+	each(func(s *step, t *total) { t.sum, t.count = t.sum+s.advantage, t.count+1 })
+	each(func(s *step, t *total) { s.advantage -= t.sum / t.count })
+}
+
+// shareOut sets each step's reward, and starts its advantage with what its
+// workflow costs after it.
+func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflow, float64) float64) {
+	type account struct {
+		endsAt, cost float64
+		last         *step
+	}
+	accounts := make([]account, len(ep.endsAt))
+	for i := range ep.steps {
+		s := &ep.steps[i]
+		w := s.task.Workflow
+		a := &accounts[w.Seq]
+		if a.last == nil {
+			a.cost = costOfEnd(w, s.atS+s.bestEndS)
+		}
+		before := a.cost
+		a.endsAt, a.last = max(a.endsAt, s.atS+s.endS), s
+		a.cost = costOfEnd(w, a.endsAt)
+		s.reward = float32(valueScale * (before - a.cost - s.wastedJoules/joulesPerTask))
+		s.advantage = float32(ownW * valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.Seq])))
+	}
+	for _, a := range accounts {
+		a.last.reward += a.last.advantage / float32(ownW)
+		a.last.advantage = 0
+	}
+}
+
+// addGAE adds the generalised advantage estimate to each step, and sets the critic's target.
+func (ep *episode) addGAE(lambda float64, discount func(gapS float64) float64) {
+	gae, nextValue, nextAt := 0.0, 0.0, ep.steps[len(ep.steps)-1].atS
+	for i := len(ep.steps) - 1; i >= 0; i-- {
+		s := &ep.steps[i]
+		gamma := discount(nextAt - s.atS)
+		gae = float64(s.reward) + gamma*nextValue - float64(s.value) + gamma*lambda*gae
+		s.advantage += float32(gae)
+		s.target, nextValue, nextAt = s.value+float32(gae), float64(s.value), s.atS
+	}
+}
+
+// creditAsPaper applies equations 19 and 20 of the scheduling paper, with a
+// one-step advantage. The paper gives no unit for the energy; we take kilojoules.
+func (ep *episode) creditAsPaper() {
+	spentAfter := ep.result.EnergyJoules
+	for i := len(ep.steps) - 1; i >= 0; i-- {
+		s := &ep.steps[i]
+		onTime := -1.0
+		if s.slackS > 0 {
+			onTime = 1
+		}
+		s.reward, s.advantage, spentAfter = float32(onTime-(spentAfter-s.spentJoules)/1000), 0, s.spentJoules
+	}
+	ep.addGAE(0, func(float64) float64 { return paperDiscount })
+}
