@@ -50,6 +50,11 @@ wasm:
 		gzip -9nf wasm/modules/$$name.wasm || exit; \
 	done
 
+# The guests that tests use; this needs wabt.
+test-guests:
+	cd policies/testdata && for f in refused/*.wat; do wat2wasm $$f -o $${f%.wat}.wasm || exit; done && \
+	for f in faults/*.wat; do { echo '(module'; cat $$f frame.wat; echo ')'; } | wat2wasm - -o $${f%.wat}.wasm || exit; done
+
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/verge"
 	install bin/verge "$(DESTDIR)$(PREFIX)/bin/"

@@ -79,6 +79,19 @@ func Read(ref string) (*Source, error) {
 // IsBuiltIn reports whether the source is only a name.
 func (s *Source) IsBuiltIn() bool { return s.Module == nil && s.Bundle == nil }
 
+// Hash identifies the source's files.
+func (s *Source) Hash() []byte {
+	h, parts := sha256.New(), [][]byte{s.Module}
+	if b := s.Bundle; b != nil {
+		parts = append(parts, b.Manifest, b.Tier, b.Node)
+	}
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:", len(part))
+		h.Write(part)
+	}
+	return h.Sum(nil)
+}
+
 // content returns the source with a built-in policy's files filled in.
 func (s *Source) content() (full Source, err error) {
 	switch full = *s; {

@@ -24,7 +24,6 @@ var (
 	priceRate     = tune("PRATE", 2)
 )
 
-const validateEvery = 0.025
 
 func (e *env) play(p sched.Policy, opts sim.Options) (*sim.Result, error) {
 	opts.Noise = e.Noise
@@ -45,13 +44,15 @@ func lateness(w *sched.Workflow, endsAt float64) float64 {
 	if w.DeadlineS == 0 {
 		return 0
 	}
-	return 1 / (1 + math.Exp((w.SubmittedAt+w.DeadlineS-endsAt)/(softness*w.DeadlineS)))
+	over := (endsAt-w.SubmittedAt)/w.DeadlineS - 1
+	return 1/(1+math.Exp(-over/softness)) + lin*math.Log1p(max(over, 0))
 }
 
+var lin, local = tune("LIN", 1), tune("LOCAL", 0.3)
 var softness = tune("SOFT", 0.02)
 
 func (t *Trainer) adjustPrice(i int, hitRate float64) {
-	step := max(-0.2, min(0.2, priceRate*(t.envs[i].target-hitRate)))
+	step := max(-0.3, min(0.3, priceRate*(t.envs[i].target-hitRate)))
 	t.state.MissPrices[i] = max(leastMissPrice, min(mostMissPrice, t.state.MissPrices[i]*math.Exp(step)))
 }
 
@@ -72,6 +73,11 @@ func (t *Trainer) validate() error {
 	if err != nil {
 		return err
 	}
+	// Validation takes at most about a tenth of the run.
+	t.state.ValidateAt = t.state.Steps
+	for _, r := range results {
+		t.state.ValidateAt += 5 * int64(r.Tasks)
+	}
 	cost := 0.0
 	for i, e := range envs {
 		hitRate := 0.0
@@ -88,7 +94,7 @@ func (t *Trainer) validate() error {
 		p := s.progress("")
 		println("val", int(100*t.Done()), int(p.EnergyOverFloor*1000), int(p.DeadlineHitRate*1000), int(p.MakespanMeanS), int(1000*cost/float64(len(envs))), int(100*t.state.MissPrices[0]), t.state.Steps/1000000)
 	}
-	if t.state.Validated = t.Done(); cost < t.state.BestCost || t.state.Best == nil {
+	if cost < t.state.BestCost || t.state.Best == nil {
 		t.state.Best, t.state.BestCost = slices.Clone(t.state.Actors), cost
 	}
 	return nil

@@ -85,6 +85,11 @@ func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflo
 		a.last.reward += a.last.advantage / float32(ownW)
 		a.last.advantage = 0
 	}
+	for i := range ep.steps {
+		s := &ep.steps[i]
+		w := s.task.Workflow
+		s.advantage -= float32(local * valueScale * (costOfEnd(w, s.atS+s.endS) - costOfEnd(w, s.atS+s.bestEndS)))
+	}
 }
 
 // addGAE adds the generalised advantage estimate to each step, and sets the critic's target.

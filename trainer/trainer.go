@@ -74,7 +74,7 @@ type state struct {
 	Optimisers [3]nn.Adam // of the tier actor, the node actor and the critic
 	Polisher   nn.Adam
 	MissPrices []float64 // by env
-	Validated  float64   // the share that was done at the last validation
+	ValidateAt int64 // steps
 	Best       []float32
 	BestCost   float64
 }
@@ -156,7 +156,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 		}
 		t.state.Iteration++
 		t.state.Elapsed = time.Since(started)
-		if t.Done() >= min(t.state.Validated+validateEvery, 1) {
+		if t.state.Steps >= t.state.ValidateAt || t.Done() == 1 {
 			if err := t.validate(); err != nil {
 				return err
 			}

@@ -4,9 +4,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -21,7 +19,8 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(simCommand(), trainCommand())
+	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), submitCommand(), statusCommand(), logsCommand(),
+		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)
 		os.Exit(1)
@@ -34,10 +33,4 @@ func interruptible(cmd *cobra.Command) context.Context {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	return ctx
-}
-
-func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

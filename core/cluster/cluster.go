@@ -39,6 +39,9 @@ type Latency struct{ EdgeEdgeS, EdgeCloudS, CloudCloudS float64 }
 // DefaultLatency is that of a cluster which states none.
 var DefaultLatency = Latency{EdgeEdgeS: 0.001, EdgeCloudS: 0.010, CloudCloudS: 0.001}
 
+// DefaultBandwidthBps is that of a node which states none: a gigabit.
+const DefaultBandwidthBps = 1e9 / 8
+
 // Sleep describes a node that powers down when it has nothing to do.
 type Sleep struct {
 	Watts, AfterS, WakeS      float64

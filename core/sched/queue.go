@@ -102,6 +102,14 @@ func (n *node) add(now float64, t *Task) {
 	}
 }
 
+// run takes room until a release.
+func (n *node) run(now float64, r release) {
+	n.free, n.usedBytes = n.free.minus(r.room), n.usedBytes+r.memoryBytes
+	n.running = insertRelease(n.running, r)
+	n.power.AddCores(now, r.cores)
+	n.outdatePlans()
+}
+
 // remove undoes add, whatever state the task has reached.
 func (n *node) remove(now float64, t *Task) {
 	switch t.State {
@@ -167,10 +175,7 @@ func (s *Scheduler) startQueued(now float64, n *node) {
 			}
 			queue.remove(t)
 			t.State, t.StartedAt = Running, now
-			n.free, n.usedBytes = n.free.minus(need), n.usedBytes+need.memoryBytes
-			n.running = insertRelease(n.running, release{now + t.runS, t.runS, need})
-			n.power.AddCores(now, need.cores)
-			n.outdatePlans()
+			n.run(now, release{now + t.runS, t.runS, need})
 			s.effects.Started = append(s.effects.Started, t)
 		}
 	}

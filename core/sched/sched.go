@@ -187,6 +187,22 @@ func (s *Scheduler) SetAvailable(now float64, i int, available bool) {
 	}
 }
 
+// Occupy counts work that the scheduler did not place as running on an awake node,
+// and as expected to end after forS. It is never reported to have ended, so it
+// suits a scheduler that is made to answer one question.
+func (s *Scheduler) Occupy(now float64, i, cores int, memoryBytes, forS float64) {
+	n := &s.nodes[i]
+	wakeS := n.power.ReadyAt(now) - now
+	n.power.Hold(now - wakeS)
+	if cores == 0 && memoryBytes == 0 {
+		n.power.Release(now)
+		return
+	}
+	n.unfinished++
+	n.claimedCores += cores
+	n.run(now, release{now + forS, forS, room{cores, cores, memoryBytes}})
+}
+
 // NodeStatus is the state of one node at some time.
 type NodeStatus struct {
 	Asleep       bool

@@ -11,10 +11,7 @@ import (
 	"github.com/verge-runtime/verge/formats/units"
 )
 
-const (
-	defaultBandwidthBps = 1e9 / 8
-	maxCores            = 1 << 20
-)
+const maxCores = 1 << 20
 
 var (
 	clusterKeys = []string{"network", "uplink", "latency", "nodes"}
@@ -82,7 +79,7 @@ func readLatency(v yamlnode.Value, l *cluster.Latency) {
 
 // appendNodes reads one entry of nodes, which stands for count of them.
 func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
-	n := cluster.Node{Speed: 1, BandwidthBps: defaultBandwidthBps, IdleWatts: -1, BusyWatts: -1}
+	n := cluster.Node{Speed: 1, BandwidthBps: cluster.DefaultBandwidthBps, IdleWatts: -1, BusyWatts: -1}
 	count := 0
 	item.Fields(nodeKeys, func(key string, v yamlnode.Value) {
 		switch key {

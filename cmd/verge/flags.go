@@ -1,0 +1,35 @@
+package main
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/verge-runtime/verge/formats/units"
+)
+
+// amountFlag is a flag in the units that files use.
+type amountFlag struct {
+	kind  string
+	parse func(string) (float64, error)
+	set   func(float64)
+	show  func() string
+}
+
+func (f amountFlag) Type() string   { return f.kind }
+func (f amountFlag) String() string { return f.show() }
+
+func (f amountFlag) Set(text string) error {
+	amount, err := f.parse(text)
+	f.set(amount)
+	return err
+}
+
+func durationFlag(d *time.Duration) amountFlag {
+	const longestS = 9e9 // about what a time.Duration holds
+	return amountFlag{"duration", units.Seconds, func(s float64) { *d = time.Duration(min(s, longestS) * float64(time.Second)) }, func() string { return d.String() }}
+}
+
+func sizeFlag(n *int64) amountFlag {
+	return amountFlag{"size", units.Bytes, func(bytes float64) { *n = int64(bytes) }, func() string { return humanize.IBytes(uint64(*n)) }}
+}

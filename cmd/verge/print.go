@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func printLines(w io.Writer, lines ...string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(w, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printTable[T any](w io.Writer, header string, items []T, cells func(*T) []string) error {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, header)
+	for i := range items {
+		fmt.Fprintln(table, strings.Join(cells(&items[i]), "\t"))
+	}
+	_ = table.Flush() // a Builder takes anything
+	var lines []string
+	for line := range strings.Lines(text.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return printLines(w, strings.Join(lines, "\n"))
+}
+
+func formatSeconds(s float64) string {
+	if s == 0 {
+		return "-"
+	}
+	return time.Duration(s * float64(time.Second)).Round(time.Millisecond).String()
+}
+
+func formatTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func took(w *api.Workflow) string {
+	if !w.State.Ended() {
+		return "-"
+	}
+	return formatSeconds(max(w.EndedAt.Sub(w.SubmittedAt).Seconds(), 0))
+}
+
+func deadline(w *api.Workflow) string {
+	switch {
+	case w.DeadlineMet == nil:
+		return formatSeconds(w.DeadlineS)
+	case *w.DeadlineMet:
+		return formatSeconds(w.DeadlineS) + " met"
+	}
+	return formatSeconds(w.DeadlineS) + " missed"
+}
+
+func printWorkflow(out io.Writer, w *api.Workflow) error {
+	summary := fmt.Sprintf("%s %s: %s", w.Name, w.ID, w.State)
+	if w.State.Ended() {
+		summary += " after " + took(w)
+	}
+	if w.DeadlineS > 0 {
+		summary += "; deadline of " + deadline(w)
+	}
+	if w.Error != "" {
+		summary += "; " + w.Error
+	}
+	if err := printLines(out, summary, ""); err != nil {
+		return err
+	}
+	return printTable(out, "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tRUN TIME\t", w.Tasks, func(t *api.Task) []string {
+		return []string{t.Name, string(t.State), cmp.Or(t.Node, "-"), cmp.Or(t.Policy, "-"), strconv.Itoa(t.Attempts), formatSeconds(t.RuntimeS), t.Error}
+	})
+}
+
+func printWorkflows(out io.Writer, list *api.Workflows) error {
+	return printTable(out, "ID\tNAME\tSTATE\tSUBMITTED\tTOOK\tDEADLINE", list.Workflows, func(w *api.Workflow) []string {
+		return []string{w.ID, w.Name, string(w.State), formatTime(w.SubmittedAt), took(w), deadline(w)}
+	})
+}
+
+func printNodes(out io.Writer, list *api.Nodes) error {
+	return printTable(out, "NODE\tTIER\tSTATE\tCORES IN USE\tRUNNING\tWAITING\tMODELLED ENERGY", list.Nodes, func(n *api.Node) []string {
+		return []string{
+			n.Name, n.Tier, n.State, fmt.Sprintf("%d of %d", n.RunningCores, n.Cores),
+			strconv.Itoa(n.RunningTasks), strconv.Itoa(n.WaitingTasks), humanize.SIWithDigits(n.EnergyJ, 1, "J"),
+		}
+	})
+}
+
+func printPolicies(out io.Writer, list *api.Policies) error {
+	err := printTable(out, "POLICY\tKIND\tVERSION\tSTATE\tLAST ACTIVATED\t", list.Policies, func(p *api.Policy) []string {
+		return []string{p.Name, p.Kind, p.Version, string(p.State), formatTime(p.ActivatedAt), p.Fault}
+	})
+	return cmp.Or(err, printLines(out, "", "Built in: "+strings.Join(list.BuiltIn, ", ")))
+}

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/client"
+	"github.com/verge-runtime/verge/runtime/gateway"
+)
+
+type runFlags struct {
+	cluster, policy, out string
+	params               []string
+	asJSON               bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run WORKFLOW",
+		Short: "Run one workflow on this machine, with no server",
+		Long: "Run one workflow on this machine, with no server. Tasks run as you, with your PATH but none of\n" +
+			"your other variables. With a cluster of several local nodes the run is a rehearsal.",
+		Example: "  verge run examples/wordfreq/workflow.yaml --out results --param TOP=20",
+		Args:    cobra.ExactArgs(1),
+		RunE:    f.run,
+	}
+	cmd.Flags().StringVar(&f.cluster, "cluster", "", "cluster `file` (default: this machine alone)")
+	cmd.Flags().StringVar(&f.policy, "policy", "", policyHelp)
+	cmd.Flags().StringVar(&f.out, "out", "", "`folder` for the final outputs (default: a new one, verge-ID)")
+	cmd.Flags().StringArrayVar(&f.params, "param", nil, paramHelp)
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// run sets up a gateway on a folder that is thrown away, and submits to it.
+func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
+	submission, err := readSubmission(args[0], f.params)
+	if err != nil {
+		return err
+	}
+	config := gateway.Defaults()
+	if f.cluster != "" {
+		if config.Cluster, err = formats.ReadCluster(f.cluster); err != nil {
+			return err
+		}
+	}
+	config.Policy, config.CacheDir = choosePolicy(cmd, f.policy), policies.UserCacheDir()
+	config.Volatile, config.TaskPath = true, cmp.Or(os.Getenv("PATH"), config.TaskPath)
+	config.Limits = gateway.Limits{FilesBytes: math.MaxInt64 / 2, Tasks: math.MaxInt, QueuedWorkflows: 1, QueuedTasks: math.MaxInt}
+	config.AttemptEnded = func(t api.Task, logPath string) { printAttempt(cmd.ErrOrStderr(), t, logPath) }
+	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+	if f.out != "" {
+		if err := os.MkdirAll(f.out, 0o755); err != nil {
+			return err
+		}
+	}
+	if config.DataDir, err = os.MkdirTemp("", "verge-run-"); err != nil {
+		return err
+	}
+	keep := false
+	defer func() {
+		if !keep {
+			err = errors.Join(err, os.RemoveAll(config.DataDir))
+		}
+	}()
+	interrupted := interruptible(cmd)
+	g, err := gateway.Open(config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, g.Close(0)) }()
+	g.Start()
+
+	id, err := g.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, NextFile: submission.Reader()})
+	if err != nil {
+		return err
+	}
+	if g.Wait(interrupted, id); interrupted.Err() != nil {
+		if err := g.Cancel(context.Background(), id); err != nil {
+			return err
+		}
+		g.Wait(context.Background(), id)
+	}
+	result := runResult{Outputs: []string{}}
+	for _, n := range g.Nodes().Nodes {
+		if n.State != "offline" {
+			result.EnergyJ, result.nodes = result.EnergyJ+n.EnergyJ, result.nodes+1
+		}
+	}
+	if result.Workflow, err = g.Status(id); err != nil {
+		return err
+	}
+	if err := f.deliver(g, &result); err != nil {
+		keep = true
+		return fmt.Errorf("%w; the outputs are kept in %s", err, config.DataDir)
+	}
+	return f.print(cmd, &result, len(config.Cluster.Nodes))
+}
+
+type runResult struct {
+	*api.Workflow
+	EnergyJ float64  `json:"modelled_energy_j"`
+	Outputs []string `json:"outputs"`
+	nodes   int
+}
+
+func (f *runFlags) deliver(g *gateway.Gateway, r *runResult) error {
+	write, err := g.Outputs(r.ID)
+	if err != nil {
+		return err
+	}
+	archive, pipe := io.Pipe()
+	defer archive.Close()
+	go func() { pipe.CloseWithError(write(pipe)) }()
+	paths, err := client.Extract(archive, outputDir(f.out, r.ID))
+	r.Outputs = append(r.Outputs, paths...)
+	return err
+}
+
+func (f *runFlags) print(cmd *cobra.Command, r *runResult, nodes int) error {
+	out := cmd.OutOrStdout()
+	if f.asJSON {
+		return cmp.Or(printJSON(out, r), outcome(r.Workflow))
+	}
+	if err := printWorkflow(out, r.Workflow); err != nil {
+		return err
+	}
+	fmt.Fprintln(out)
+	if r.nodes < nodes {
+		fmt.Fprintf(out, "Only local nodes run tasks, so %d of the cluster's %d were left out.\n", nodes-r.nodes, nodes)
+	}
+	if r.nodes > 1 {
+		fmt.Fprintf(out, "This was a rehearsal: all %d nodes are this machine. ", r.nodes)
+	}
+	fmt.Fprintf(out, "Energy is modelled, not measured: %.1f J.\n", r.EnergyJ)
+	if len(r.Outputs) > 0 {
+		fmt.Fprintf(out, "Outputs are in %s.\n", outputDir(f.out, r.ID))
+	}
+	return outcome(r.Workflow)
+}
+
+func printAttempt(w io.Writer, t api.Task, logPath string) {
+	log, _ := os.ReadFile(logPath) // there is none if the task printed nothing
+	text := prefixLines(t.Name, string(log))
+	if t.Error != "" {
+		text += fmt.Sprintf("%s: attempt %d: %s\n", t.Name, t.Attempts, t.Error)
+	}
+	fmt.Fprint(w, text)
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/client"
+	"github.com/verge-runtime/verge/runtime/gateway"
+)
+
+const paramHelp = "set one of the workflow's params, as `NAME=value`; may be repeated"
+
+func readSubmission(path string, params []string) (*client.Submission, error) {
+	text, err := formats.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	w, err := gateway.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	files, err := client.OwnFiles(w)
+	return &client.Submission{Path: path, Text: text, Files: files, Params: params}, err
+}
+
+// outcome is the error of a command that waited for a workflow.
+func outcome(w *api.Workflow) error {
+	if w.State == api.Succeeded {
+		return nil
+	}
+	for _, t := range w.Tasks {
+		if t.State == api.Failed {
+			return fmt.Errorf("workflow %s failed: task %q: %s", w.Name, t.Name, t.Error)
+		}
+	}
+	return fmt.Errorf("workflow %s was %s", w.Name, w.State)
+}
+
+func submitCommand() *cobra.Command {
+	var (
+		params []string
+		key    string
+		wait   bool
+	)
+	cmd := clientCommand(&cobra.Command{
+		Use: "submit WORKFLOW", Short: "Send a workflow and its files to the gateway, and print its id", Args: cobra.ExactArgs(1),
+		Example: "  verge submit job.yaml --param DAY=2027-01-02 --wait",
+	}, func(c *call) error {
+		s, err := readSubmission(c.args[0], params)
+		if err != nil {
+			return err
+		}
+		s.Key = key
+		id, err := c.Submit(c.ctx, s)
+		if !wait || err != nil {
+			return show(c, api.Submitted{ID: id}, err, func(w io.Writer, s *api.Submitted) error { return printLines(w, s.ID) })
+		}
+		c.cmd.PrintErrf("Submitted %s.\n", id)
+		w, err := c.Wait(c.ctx, id)
+		return cmp.Or(show(c, w, err, printWorkflow), outcome(&w))
+	})
+	cmd.Flags().StringArrayVar(&params, "param", nil, paramHelp)
+	cmd.Flags().StringVar(&key, "idempotency-key", "", "makes it safe to repeat the command: the same `key` gives the same workflow")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for it to end, and fail unless it succeeded")
+	return cmd
+}
+
+func statusCommand() *cobra.Command {
+	var limit int
+	cmd := clientCommand(&cobra.Command{
+		Use: "status [ID]", Short: "Show a workflow's tasks, or list the newest workflows", Args: cobra.MaximumNArgs(1),
+		Example: "  verge status\n  verge status k3v7q2m5x6abcd --json",
+	}, func(c *call) error {
+		if len(c.args) == 0 {
+			list, err := c.List(c.ctx, limit)
+			return show(c, list, err, printWorkflows)
+		}
+		w, err := c.Status(c.ctx, c.args[0])
+		return show(c, w, err, printWorkflow)
+	})
+	cmd.Flags().IntVar(&limit, "limit", 20, "how many workflows to list")
+	return cmd
+}
+
+func cancelCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use: "cancel ID", Short: "Stop a workflow, and wait until its processes have gone", Args: cobra.ExactArgs(1),
+		Example: "  verge cancel k3v7q2m5x6abcd",
+	}, func(c *call) error {
+		w, err := c.Cancel(c.ctx, c.args[0])
+		if err == nil && !w.State.Ended() {
+			w, err = c.Wait(c.ctx, w.ID)
+		}
+		return show(c, w, err, printWorkflow)
+	})
+}
+
+func outputDir(given, id string) string { return cmp.Or(given, "verge-"+id) }
+
+func fetchCommand() *cobra.Command {
+	type fetched struct {
+		Outputs []string `json:"outputs"`
+	}
+	var out string
+	cmd := clientCommand(&cobra.Command{
+		Use: "fetch ID", Short: "Download an ended workflow's final outputs", Args: cobra.ExactArgs(1),
+		Example: "  verge fetch k3v7q2m5x6abcd --out results",
+	}, func(c *call) error {
+		archive, err := c.Outputs(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		defer archive.Close()
+		paths, err := client.Extract(archive, outputDir(out, c.args[0]))
+		if err == nil && len(paths) == 0 {
+			c.cmd.PrintErrln("The workflow has no final outputs.")
+		}
+		return show(c, fetched{append([]string{}, paths...)}, err, func(w io.Writer, f *fetched) error { return printLines(w, f.Outputs...) })
+	})
+	cmd.Flags().StringVar(&out, "out", "", "`folder` to write to (default verge-ID)")
+	return cmd
+}
+
+func historyCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use: "history", Short: "Export the run times of finished tasks as JSON Lines, with or without --json", Args: cobra.NoArgs,
+		Example: "  verge history > history.jsonl",
+	}, func(c *call) error {
+		lines, err := c.History(c.ctx)
+		if err != nil {
+			return err
+		}
+		defer lines.Close()
+		_, err = io.Copy(c.cmd.OutOrStdout(), lines)
+		return err
+	})
+}
+
+func nodesCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{Use: "nodes", Short: "Show the gateway's nodes", Args: cobra.NoArgs, Example: "  verge nodes"},
+		func(c *call) error {
+			nodes, err := c.Nodes(c.ctx)
+			return show(c, nodes, err, printNodes)
+		})
+}

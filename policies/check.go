@@ -1,0 +1,68 @@
+package policies
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/wasm/heuristics"
+)
+
+// MaxDecisionTime is what a policy's median decision may take when it is checked.
+const MaxDecisionTime = 20 * time.Millisecond
+
+// Check runs a policy on observations, which also warms it up, and fails at its
+// first fault.
+func Check(p *Loaded, observations []*observation.Observation) error {
+	slow := 0
+	for i, o := range observations {
+		if err := p.Serves(o.Len()); err != nil {
+			return err
+		}
+		start := time.Now()
+		if _, fault := Decide(p, o); fault != nil {
+			return fmt.Errorf("policy %s: it failed trial decision %d of %d: %w", p.Name, i+1, len(observations), fault)
+		}
+		if took := time.Since(start); took > MaxDecisionTime {
+			if slow++; 2*slow > len(observations) {
+				return fmt.Errorf("policy %s: a decision takes it %v; the limit is %v", p.Name, took.Round(time.Millisecond), MaxDecisionTime)
+			}
+		}
+	}
+	return nil
+}
+
+// Probes returns observations of a cluster as it fills up, with and without
+// deadlines. The nodes listed as unavailable are ineligible in all of them.
+func Probes(c *cluster.Cluster, unavailable []int) (probes []*observation.Observation, err error) {
+	s := sched.New(c, Native(func(o *observation.Observation) int {
+		probes = append(probes, o.Clone())
+		return heuristics.EFT(o)
+	}), 0)
+	for _, i := range unavailable {
+		s.SetAvailable(0, i, false)
+	}
+	// A priority lets the tasks onto nodes whose cores are all reserved.
+	w := &workflow.Workflow{Name: "probe", Priority: 1}
+	for i, runtimeS := range []float64{0, 0.01, 5, 3000} {
+		w.Tasks = append(w.Tasks, workflow.Task{Name: strconv.Itoa(i), RuntimeS: runtimeS, Cores: 1})
+	}
+	if err := w.Link(); err != nil {
+		return nil, err
+	}
+	for i, deadlineS := range []float64{0, 1, 60, 1e5} {
+		now := float64(10 * i)
+		if _, err := s.Submit(now, w, now, deadlineS); err != nil {
+			return nil, err
+		}
+		if _, err := s.Step(now); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Clip(probes), nil
+}

@@ -1,0 +1,95 @@
+package policies
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/wasm/heuristics"
+)
+
+// A policy is shut out once it has faulted on this many of its last 64 decisions.
+const faultsToTrip = 3
+
+// FallbackIdentity marks a decision that the fallback made.
+var FallbackIdentity = Identity{Name: Fallback, Kind: "native", Version: "fallback"}
+
+// Slot holds the active policy. It is safe for concurrent use: decisions take turns,
+// and a swap falls between two of them.
+type Slot struct {
+	mu      sync.Mutex
+	active  *Loaded
+	recent  uint64 // a bit for each recent decision, set if it faulted
+	tripped bool
+
+	samples   [32]*observation.Observation
+	decisions uint64
+}
+
+// Decision is the outcome of asking the slot.
+type Decision struct {
+	Node int
+	By   Identity
+	// Fault is why Faulty did not decide, if it was asked and failed.
+	Fault  error
+	Faulty *Loaded
+	// Tripped is set on the one fault that shuts the policy out. From then on the
+	// fallback decides, until the next swap.
+	Tripped bool
+}
+
+// Decide always gives an eligible node.
+func (s *Slot) Decide(o *observation.Observation) Decision {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tripped || s.active.Serves(o.Len()) != nil {
+		return Decision{Node: heuristics.EFT(o), By: FallbackIdentity}
+	}
+	node, fault := Decide(s.active, o)
+	if s.recent <<= 1; fault == nil {
+		return Decision{Node: node, By: s.active.Identity}
+	}
+	s.recent |= 1
+	s.tripped = bits.OnesCount64(s.recent) >= faultsToTrip
+	return Decision{node, FallbackIdentity, fault, s.active, s.tripped}
+}
+
+// Swap makes p the active policy, and closes the one before. Nil empties the slot for good.
+func (s *Slot) Swap(p *Loaded) error {
+	s.mu.Lock()
+	old := s.active
+	s.active, s.recent, s.tripped = p, 0, p == nil
+	s.mu.Unlock()
+	if old == nil {
+		return nil
+	}
+	return old.Close()
+}
+
+// Holds reports whether p is the active policy.
+func (s *Slot) Holds(p *Loaded) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active == p
+}
+
+// Sample keeps some of the observations that it is shown, for checking later
+// policies: the first few, then one in 64.
+func (s *Slot) Sample(o *observation.Observation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	const kept, every = uint64(len(s.samples)), 64
+	if n := s.decisions; n < kept {
+		s.samples[n] = o.Clone()
+	} else if n%every == 0 {
+		s.samples[n/every%kept] = o.Clone()
+	}
+	s.decisions++
+}
+
+// Samples returns the observations kept by Sample.
+func (s *Slot) Samples() []*observation.Observation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]*observation.Observation(nil), s.samples[:min(s.decisions, uint64(len(s.samples)))]...)
+}

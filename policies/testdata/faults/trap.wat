@@ -1,0 +1,1 @@
+(func $fault (result i32) unreachable)

@@ -1,0 +1,6 @@
+(module
+  (import "env" "now" (func))
+  (memory (export "memory") 1)
+  (func (export "verge_abi") (result i32) (i32.const 1))
+  (func (export "verge_buffer") (param i32) (result i32) (i32.const 0))
+  (func (export "verge_place") (param i32) (result i32) (i32.const 0)))

@@ -1,0 +1,137 @@
+// Package api holds the messages of the gateway's HTTP interface, and the OpenAPI
+// document that describes it.
+package api
+
+import (
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/verge-runtime/verge/policies"
+)
+
+// OpenAPI is the document, in YAML.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte
+
+// The parts of a submission that comes with files.
+const (
+	WorkflowPart   = "workflow"
+	FilePartPrefix = "file:"
+)
+
+// State is how far a workflow or a task has come.
+type State string
+
+// The states. Waiting and Skipped are for tasks only.
+const (
+	Waiting   State = "waiting" // for its parents, for max_parallel or to be retried
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	Skipped   State = "skipped" // an ancestor failed
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s != Waiting && s != Queued && s != Running }
+
+// Submitted is the answer to a submission.
+type Submitted struct {
+	ID string `json:"id"`
+}
+
+// Workflow is the status of one submission. Lists leave out its tasks.
+type Workflow struct {
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	State       State     `json:"state"`
+	SubmittedAt time.Time `json:"submitted_at"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	DeadlineS   float64   `json:"deadline_s,omitzero"`
+	DeadlineMet *bool     `json:"deadline_met,omitempty"`
+	Error       string    `json:"error,omitempty"`
+	Tasks       []Task    `json:"tasks,omitempty"`
+}
+
+// Workflows is a list of submissions, newest first.
+type Workflows struct {
+	Workflows []Workflow `json:"workflows"`
+}
+
+// Task is the status of one task, with its latest attempt.
+type Task struct {
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	Attempts int    `json:"attempts"` // that have started
+	Attempt
+	Earlier []Attempt `json:"earlier_attempts,omitempty"`
+}
+
+// Attempt is one placement of a task, and what came of it.
+type Attempt struct {
+	Node          string    `json:"node"`
+	Policy        string    `json:"policy"`
+	PolicyVersion string    `json:"policy_version"`
+	StartedAt     time.Time `json:"started_at,omitzero"`
+	RuntimeS      float64   `json:"runtime_s,omitzero"`
+	ExitCode      *int      `json:"exit_code,omitzero"`
+	Error         string    `json:"error,omitempty"`
+}
+
+// Node is the status of one node.
+type Node struct {
+	Name         string  `json:"name"`
+	Tier         string  `json:"tier"`
+	State        string  `json:"state"` // awake, asleep or offline
+	Cores        int     `json:"cores"`
+	RunningCores int     `json:"running_cores"`
+	RunningTasks int     `json:"running_tasks"`
+	WaitingTasks int     `json:"waiting_tasks"`
+	EnergyJ      float64 `json:"modelled_energy_j"`
+}
+
+// Nodes lists the nodes in the cluster's order.
+type Nodes struct {
+	Nodes []Node `json:"nodes"`
+}
+
+// PolicyState is a stored policy's place in the line of roll-backs.
+type PolicyState string
+
+// The states of a stored policy.
+const (
+	Active     PolicyState = "active"
+	Standby    PolicyState = "standby" // a roll-back can return to it
+	RolledBack PolicyState = "rolled_back"
+	Faulty     PolicyState = "faulty"
+)
+
+// Policy is one that is or has been active.
+type Policy struct {
+	policies.Identity
+	State       PolicyState `json:"state"`
+	ActivatedAt time.Time   `json:"activated_at"`
+	Fault       string      `json:"fault,omitempty"`
+}
+
+// Policies lists them, newest first, and the names of the built-in ones.
+type Policies struct {
+	Policies []Policy `json:"policies"`
+	BuiltIn  []string `json:"built_in"`
+}
+
+// Error is a refusal: the body of any answer that is not a success, and its status.
+type Error struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns a refusal with an HTTP status.
+func Errorf(status int, format string, args ...any) error {
+	return &Error{status, fmt.Sprintf(format, args...)}
+}

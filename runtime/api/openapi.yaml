@@ -1,0 +1,352 @@
+openapi: 3.0.3
+info:
+  title: Verge gateway
+  version: "1"
+  description: Runs workflows, and swaps the policy that places their tasks. Answers may gain fields.
+  license: {name: Apache-2.0}
+security:
+  - token: []
+paths:
+  /healthz:
+    get:
+      summary: Liveness. The one call that needs no token.
+      operationId: health
+      security: []
+      responses:
+        "200": {description: The gateway is up., content: {text/plain: {schema: {type: string}}}}
+  /metrics:
+    get:
+      summary: Prometheus metrics.
+      operationId: metrics
+      responses:
+        "200": {description: The text exposition format., content: {text/plain: {schema: {type: string}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/openapi.yaml:
+    get:
+      summary: This document.
+      operationId: openapi
+      responses:
+        "200": {description: OpenAPI 3.0., content: {application/yaml: {schema: {type: object}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/workflows:
+    post:
+      summary: Submit one workflow.
+      operationId: submit
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: A repeat with the same key returns the first id, for as long as that workflow is retained.
+          schema: {type: string, maxLength: 255}
+        - name: param
+          in: query
+          description: NAME=value, for one of the workflow's params.
+          schema: {type: array, items: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema: {type: object, description: A workflow file. Any content type but multipart is read as one.}
+          multipart/form-data:
+            schema:
+              type: object
+              description: First the workflow file, then a part named file:PATH for each of its own files.
+              required: [workflow]
+              properties:
+                workflow: {type: string, format: binary}
+              additionalProperties: {type: string, format: binary}
+      responses:
+        "201":
+          description: The workflow is on the disk.
+          content:
+            application/json:
+              schema: {type: object, required: [id], properties: {id: {type: string}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {description: The key was used for another request., content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+        "429": {description: The queue is full., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+    get:
+      summary: List workflows, newest first, without their tasks.
+      operationId: list
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 1000, default: 50}}
+        - {name: before, in: query, description: The last id of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [workflows]
+                properties:
+                  workflows: {type: array, items: {$ref: "#/components/schemas/Workflow"}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /v1/workflows/{id}:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: A workflow and its tasks, as committed to the disk.
+      operationId: status
+      parameters:
+        - {name: wait_s, in: query, description: Wait up to this long for it to end., schema: {type: integer, minimum: 0, maximum: 600}}
+      responses:
+        "200": {$ref: "#/components/responses/Workflow"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /v1/workflows/{id}/cancel:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Stop a workflow. It ends once its processes have gone. One that has ended stays as it is.
+      operationId: cancel
+      responses:
+        "200": {$ref: "#/components/responses/Workflow"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Stopping"}
+  /v1/workflows/{id}/log:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: What one attempt has printed so far.
+      operationId: log
+      parameters:
+        - {name: task, in: query, required: true, schema: {type: string}}
+        - {name: attempt, in: query, description: "From 1; 0 is the latest.", schema: {type: integer, minimum: 0}}
+        - {name: offset, in: query, description: The first byte., schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: Standard output and standard error together., content: {text/plain: {schema: {type: string}}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /v1/workflows/{id}/outputs:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: The final outputs of the tasks that succeeded.
+      operationId: outputs
+      responses:
+        "200": {description: A tar archive., content: {application/x-tar: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {description: The workflow has not ended., content: *error}
+  /v1/history:
+    get:
+      summary: A row for each task that has succeeded, oldest first.
+      operationId: history
+      responses:
+        "200": {description: "JSON Lines, with type, node, submitted, input_bytes and runtime_s.", content: {application/jsonl: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/nodes:
+    get:
+      summary: The cluster's nodes.
+      operationId: nodes
+      responses:
+        "200":
+          description: In the order of the cluster file.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes]
+                properties:
+                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/place:
+    post:
+      summary: Ask the active policy where a task should run, on nodes that you describe. Nothing is run.
+      operationId: place
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PlaceRequest"}}}
+      responses:
+        "200": {description: The chosen node., content: {application/json: {schema: {$ref: "#/components/schemas/Placement"}}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+  /v1/policies:
+    get:
+      summary: The active policy and those before it, newest first.
+      operationId: policies
+      responses:
+        "200":
+          description: With the names of the built-in policies.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [policies, built_in]
+                properties:
+                  policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+                  built_in: {type: array, items: {type: string}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+    post:
+      summary: Check a policy and make it the active one.
+      operationId: usePolicy
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PolicySource"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {description: It failed its checks. The active policy is unchanged., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/policies/rollback:
+    post:
+      summary: Return to the policy before the active one.
+      operationId: rollBack
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {description: There is none., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+  responses:
+    Workflow: {description: The workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
+    Policy: {description: The policy that is now active., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
+    Invalid: {description: The request is wrong. The message names the place and the cause., content: *error}
+    Unauthorized: {description: The token is missing or wrong., content: *error}
+    NotFound: {description: "There is no such workflow, task or attempt.", content: *error}
+    TooLarge: {description: The request passes a limit., content: *error}
+    Stopping: {description: The gateway is stopping., content: *error}
+    DiskFull: {description: The gateway's disk is full., content: *error}
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string}
+    Workflow:
+      type: object
+      required: [id, name, state, submitted_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        state: {type: string, enum: [queued, running, succeeded, failed, cancelled]}
+        submitted_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        deadline_s: {type: number}
+        deadline_met: {type: boolean, description: Once a workflow with a deadline has ended.}
+        error: {type: string, description: Why it is held.}
+        tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+    Task:
+      type: object
+      description: A task, with its latest attempt.
+      required: [name, state, attempts, node, policy, policy_version]
+      properties:
+        <<: &attempt
+          node: {type: string, description: Empty until it is placed.}
+          policy: {type: string}
+          policy_version: {type: string, description: "The start of the policy's hash, or fallback."}
+          started_at: {type: string, format: date-time}
+          runtime_s: {type: number}
+          exit_code: {type: integer}
+          error: {type: string}
+        name: {type: string}
+        state: {type: string, enum: [waiting, queued, running, succeeded, failed, skipped, cancelled]}
+        attempts: {type: integer, description: That have started.}
+        earlier_attempts: {type: array, description: The last twenty., items: {$ref: "#/components/schemas/Attempt"}}
+    Attempt:
+      type: object
+      required: [node, policy, policy_version]
+      properties: *attempt
+    Node:
+      type: object
+      required: [name, tier, state, cores, running_cores, running_tasks, waiting_tasks, modelled_energy_j]
+      properties:
+        name: {type: string}
+        tier: {type: string, enum: [edge, cloud]}
+        state: {type: string, enum: [awake, asleep, offline]}
+        cores: {type: integer}
+        running_cores: {type: integer}
+        running_tasks: {type: integer}
+        waiting_tasks: {type: integer}
+        modelled_energy_j: {type: number, description: Since the first workflow after the gateway started.}
+    Policy:
+      type: object
+      required: [name, kind, version, state, activated_at]
+      properties:
+        name: {type: string}
+        kind: {type: string, enum: [wasm, onnx]}
+        version: {type: string}
+        state: {type: string, enum: [active, standby, rolled_back, faulty]}
+        activated_at: {type: string, format: date-time}
+        fault: {type: string}
+    PolicySource:
+      type: object
+      description: With neither module nor bundle, the name is that of a built-in policy.
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 200}
+        module: {type: string, format: byte}
+        bundle:
+          type: object
+          required: [manifest, tier, node]
+          properties:
+            manifest: {type: string, format: byte}
+            tier: {type: string, format: byte}
+            node: {type: string, format: byte}
+    PlaceRequest:
+      type: object
+      required: [task, nodes]
+      additionalProperties: false
+      properties:
+        uplink_bytes_per_s: {type: number, minimum: 0, description: Between the tiers; 0 for no limit.}
+        task:
+          type: object
+          additionalProperties: false
+          properties:
+            runtime_s: {type: number, minimum: 0, description: On cores of speed 1; 0 means 10.}
+            cores: {type: integer, minimum: 0, description: 0 means 1.}
+            memory_bytes: {type: number, minimum: 0}
+            deadline_s: {type: number, minimum: 0, description: From now; 0 for none.}
+            priority: {type: integer, minimum: 0, maximum: 100}
+        nodes: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/PlaceNode"}}
+    PlaceNode:
+      type: object
+      required: [name, cores]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        tier: {type: string, description: "edge, the default, or cloud."}
+        cores: {type: integer, minimum: 1}
+        speed: {type: number, minimum: 0, description: 0 means 1.}
+        memory_bytes: {type: number, minimum: 0, description: 0 for no limit.}
+        bandwidth_bytes_per_s: {type: number, minimum: 0, description: 0 means a gigabit.}
+        idle_watts: {type: number, minimum: 0}
+        busy_watts: {type: number, minimum: 0}
+        sleep:
+          type: object
+          nullable: true
+          description: Only for a node that can sleep.
+          additionalProperties: false
+          properties:
+            asleep: {type: boolean}
+            watts: {type: number, minimum: 0}
+            after_s: {type: number, minimum: 0}
+            wake_s: {type: number, minimum: 0}
+        ineligible: {type: boolean}
+        input_bytes: {type: number, minimum: 0, description: "Of the task's inputs, which this node holds."}
+        busy_cores: {type: integer, minimum: 0}
+        busy_memory_bytes: {type: number, minimum: 0}
+        busy_for_s: {type: number, minimum: 0, description: Until the busy cores and memory are free.}
+    Placement:
+      type: object
+      required: [node, policy, policy_version, finish_s, added_energy_j]
+      properties:
+        node: {type: string}
+        policy: {type: string}
+        policy_version: {type: string}
+        finish_s: {type: number, description: "Estimated, from now."}
+        added_energy_j: {type: number, description: Modelled.}

@@ -1,0 +1,211 @@
+// Package client calls a gateway's HTTP interface.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// Client is safe for concurrent use. A refusal by the gateway is an *api.Error.
+type Client struct {
+	base, token string
+	// HTTP may be wrapped before the first call.
+	HTTP *http.Client
+}
+
+// New returns a client. An address with no scheme is plain HTTP on loopback and TLS
+// elsewhere. With a fingerprint the gateway's key must match it; without, its
+// certificate must be one that the system trusts.
+func New(address, token, fingerprint string) (*Client, error) {
+	explicit := strings.Contains(address, "://")
+	if !explicit {
+		address = "https://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("%q is not a gateway's address, such as %s or https://gateway:7411", address, api.DefaultAddress)
+	}
+	loopback := u.Hostname() == "localhost" || u.Hostname() == "" || net.ParseIP(u.Hostname()).IsLoopback()
+	if !explicit && loopback && fingerprint == "" {
+		u.Scheme = "http"
+	}
+	if u.Scheme == "http" && !loopback {
+		return nil, fmt.Errorf("%s: the token is sent over plain HTTP on loopback only; use https://", address)
+	}
+	transport := &http.Transport{
+		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSHandshakeTimeout: 10 * time.Second,
+		ResponseHeaderTimeout: 3 * waitS * time.Second, MaxIdleConnsPerHost: 16,
+	}
+	if fingerprint != "" {
+		// The pin takes the place of the chain, the name and the dates.
+		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
+			if got := api.Fingerprint(s.PeerCertificates[0]); got != fingerprint {
+				return fmt.Errorf("the gateway's fingerprint is %s, not %s", got, fingerprint)
+			}
+			return nil
+		}}
+	}
+	return &Client{strings.TrimSuffix(u.String(), "/"), token, &http.Client{Transport: transport}}, nil
+}
+
+func (c *Client) request(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
+	r, err := http.NewRequestWithContext(ctx, method, c.base+path, body)
+	if err == nil {
+		r.URL.RawQuery = query.Encode()
+		r.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return r, err
+}
+
+// send returns the body of a successful answer.
+func (c *Client) send(r *http.Request) (io.ReadCloser, error) {
+	response, err := c.HTTP.Do(r)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // its URL may hold the values of parameters
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		err = fmt.Errorf("%w; if it made its own certificate, set VERGE_FINGERPRINT to what it logs at start", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("calling the gateway at %s: %w", c.base, err)
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
+	refusal := &api.Error{Status: response.StatusCode}
+	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {
+		refusal.Message = fmt.Sprintf("%s answered %s: %.200s", c.base, response.Status, bytes.TrimSpace(text))
+	}
+	return nil, refusal
+}
+
+func (c *Client) open(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
+	r, err := c.request(ctx, http.MethodGet, path, query, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(r)
+}
+
+func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
+	if err != nil {
+		return value, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body) // to its end, so that the connection is reused
+	if err != nil {
+		return value, err
+	}
+	return value, json.Unmarshal(data, &value)
+}
+
+func post[In, Out any](ctx context.Context, c *Client, path string, in *In) (out Out, err error) {
+	var data []byte
+	if in != nil {
+		if data, err = json.Marshal(in); err != nil {
+			return out, err
+		}
+	}
+	r, err := c.request(ctx, http.MethodPost, path, nil, bytes.NewReader(data))
+	if err != nil {
+		return out, err
+	}
+	r.Header.Set("Content-Type", "application/json")
+	return decode[Out](c.send(r))
+}
+
+func workflowPath(id string) string { return "/v1/workflows/" + url.PathEscape(id) }
+
+// Status returns a workflow with its tasks.
+func (c *Client) Status(ctx context.Context, id string) (api.Workflow, error) {
+	return decode[api.Workflow](c.open(ctx, workflowPath(id), nil))
+}
+
+const waitS = 30
+
+// Wait returns a workflow once it has ended. It rides out a restart of the gateway
+// of up to a minute.
+func (c *Client) Wait(ctx context.Context, id string) (api.Workflow, error) {
+	for heard := time.Now(); ; {
+		w, err := decode[api.Workflow](c.open(ctx, workflowPath(id), url.Values{"wait_s": {strconv.Itoa(waitS)}}))
+		refusal, refused := errors.AsType[*api.Error](err)
+		switch {
+		case err == nil && !w.State.Ended():
+			heard = time.Now()
+		case err == nil, ctx.Err() != nil, time.Since(heard) > waitS*time.Second+time.Minute, refused && refusal.Status != http.StatusServiceUnavailable:
+			return w, err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// List returns the newest workflows.
+func (c *Client) List(ctx context.Context, limit int) (api.Workflows, error) {
+	return decode[api.Workflows](c.open(ctx, "/v1/workflows", url.Values{"limit": {strconv.Itoa(limit)}}))
+}
+
+// Cancel stops a workflow. It may still be running when this returns.
+func (c *Client) Cancel(ctx context.Context, id string) (api.Workflow, error) {
+	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/cancel", nil)
+}
+
+// Log returns the log of an attempt, or with 0 of the latest, from a byte on.
+func (c *Client) Log(ctx context.Context, id, task string, attempt, offset int) ([]byte, error) {
+	body, err := c.open(ctx, workflowPath(id)+"/log", url.Values{"task": {task}, "attempt": {strconv.Itoa(attempt)}, "offset": {strconv.Itoa(offset)}})
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// Outputs opens an ended workflow's final outputs, as a tar archive.
+func (c *Client) Outputs(ctx context.Context, id string) (io.ReadCloser, error) {
+	return c.open(ctx, workflowPath(id)+"/outputs", nil)
+}
+
+// History opens the history, as JSON Lines.
+func (c *Client) History(ctx context.Context) (io.ReadCloser, error) {
+	return c.open(ctx, "/v1/history", nil)
+}
+
+// Nodes returns the state of each node.
+func (c *Client) Nodes(ctx context.Context) (api.Nodes, error) {
+	return decode[api.Nodes](c.open(ctx, "/v1/nodes", nil))
+}
+
+// Place asks where a task should run, and runs nothing.
+func (c *Client) Place(ctx context.Context, r *api.PlaceRequest) (api.Placement, error) {
+	return post[api.PlaceRequest, api.Placement](ctx, c, "/v1/place", r)
+}
+
+// Policies lists the policies that are or have been active.
+func (c *Client) Policies(ctx context.Context) (api.Policies, error) {
+	return decode[api.Policies](c.open(ctx, "/v1/policies", nil))
+}
+
+// UsePolicy uploads a policy, which becomes active if it passes the gateway's checks.
+func (c *Client) UsePolicy(ctx context.Context, source *policies.Source) (api.Policy, error) {
+	return post[policies.Source, api.Policy](ctx, c, "/v1/policies", source)
+}
+
+// RollBack returns to the policy before the active one.
+func (c *Client) RollBack(ctx context.Context) (api.Policy, error) {
+	return post[struct{}, api.Policy](ctx, c, "/v1/policies/rollback", nil)
+}

@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+type metrics struct {
+	registry                               *prometheus.Registry
+	submitted, fallbacks, rollbacks, swaps prometheus.Counter
+	workflows, attempts, deadlines         *prometheus.CounterVec
+	decisions                              prometheus.Histogram
+	policy                                 *prometheus.GaugeVec
+}
+
+// Metrics returns what /metrics serves.
+func (g *Gateway) Metrics() prometheus.Gatherer { return g.metrics.registry }
+
+func newMetrics(g *Gateway) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{g})
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	return &metrics{
+		registry:  registry,
+		submitted: counter("verge_workflows_submitted_total", "Workflows accepted.").WithLabelValues(),
+		workflows: counter("verge_workflows_ended_total", "Workflows that have ended.", "state"),
+		deadlines: counter("verge_deadlines_total", "Ended workflows that had a deadline.", "met"),
+		attempts:  counter("verge_attempts_total", "Attempts that have ended.", "state"),
+		fallbacks: counter("verge_policy_fallbacks_total", "Decisions that the fallback made in the policy's place.").WithLabelValues(),
+		rollbacks: counter("verge_policy_rollbacks_total", "Policies withdrawn for repeated faults.").WithLabelValues(),
+		swaps:     counter("verge_policy_activations_total", "Times that a policy became active, at start too.").WithLabelValues(),
+		policy:    with.NewGaugeVec(prometheus.GaugeOpts{Name: "verge_policy_info", Help: "The active policy."}, []string{"name", "kind", "version"}),
+		decisions: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "verge_decision_seconds", Help: "Time that a decision takes, with its fallback if any.",
+			Buckets: []float64{1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.025, 0.05},
+		}),
+	}
+}
+
+func (m *metrics) decided(fellBack bool, took time.Duration) {
+	if m.decisions.Observe(took.Seconds()); fellBack {
+		m.fallbacks.Inc()
+	}
+}
+
+func (m *metrics) activated(p policies.Identity) {
+	m.swaps.Inc()
+	m.policy.Reset()
+	m.policy.WithLabelValues(strings.ToValidUTF8(p.Name, "?"), p.Kind, p.Version).Set(1)
+}
+
+func (m *metrics) attemptEnded(state api.State) {
+	if state == api.Waiting { // for a retry
+		state = api.Failed
+	}
+	m.attempts.WithLabelValues(string(state)).Inc()
+}
+
+func (m *metrics) workflowEnded(w *api.Workflow) {
+	if m.workflows.WithLabelValues(string(w.State)).Inc(); w.DeadlineMet != nil {
+		m.deadlines.WithLabelValues(strconv.FormatBool(*w.DeadlineMet)).Inc()
+	}
+}
+
+// stateCollector reads the queue and the nodes when it is scraped.
+type stateCollector struct{ g *Gateway }
+
+var (
+	queuedWorkflowsDesc = prometheus.NewDesc("verge_queue_workflows", "Unfinished workflows.", nil, nil)
+	queuedTasksDesc     = prometheus.NewDesc("verge_queue_tasks", "Tasks in unfinished workflows.", nil, nil)
+	retainedDesc        = prometheus.NewDesc("verge_retained_bytes", "Disk space that ended workflows take.", nil, nil)
+	runningCoresDesc    = prometheus.NewDesc("verge_node_running_cores", "Cores that running tasks hold.", []string{"node"}, nil)
+	waitingTasksDesc    = prometheus.NewDesc("verge_node_waiting_tasks", "Tasks placed on the node that have not started.", []string{"node"}, nil)
+	energyDesc          = prometheus.NewDesc("verge_node_modelled_energy_joules_total", "Energy by the model, not by a meter.", []string{"node"}, nil)
+)
+
+func (c stateCollector) Describe(descs chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, runningCoresDesc, waitingTasksDesc, energyDesc} {
+		descs <- d
+	}
+}
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
+	}
+	c.g.mu.Lock()
+	workflows, tasks := len(c.g.submissions), c.g.queuedTasks
+	c.g.mu.Unlock()
+	gauge(queuedWorkflowsDesc, float64(workflows))
+	gauge(queuedTasksDesc, float64(tasks))
+	gauge(retainedDesc, float64(c.g.retention.bytes.Load()))
+	for _, n := range c.g.Nodes().Nodes {
+		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
+		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)
+		out <- prometheus.MustNewConstMetric(energyDesc, prometheus.CounterValue, n.EnergyJ, n.Name)
+	}
+}

@@ -1,0 +1,199 @@
+package gateway
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Everything here reads the database, so a client never sees what a crash could undo.
+
+func (g *Gateway) find(id string) (*store.Workflow, error) {
+	w, err := g.store.Workflow(id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, api.Errorf(http.StatusNotFound, "there is no workflow %q; ended ones are removed after a time", id)
+	}
+	return w, err
+}
+
+func (g *Gateway) unfinished(id string) *submission {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.submissions[id]
+}
+
+// Status returns a workflow with its tasks.
+func (g *Gateway) Status(id string) (*api.Workflow, error) {
+	w, err := g.find(id)
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := g.store.Tasks(w.Seq)
+	for i := range tasks {
+		w.Tasks = append(w.Tasks, tasks[i].Task)
+	}
+	if s := g.unfinished(id); s != nil && s.held && !w.State.Ended() {
+		w.Error = s.Error
+	}
+	return &w.Workflow, err
+}
+
+// Wait returns when a workflow has ended, or ctx has.
+func (g *Gateway) Wait(ctx context.Context, id string) {
+	if s := g.unfinished(id); s != nil {
+		select {
+		case <-s.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// List returns the newest workflows, or those before the one with a given id.
+func (g *Gateway) List(beforeID string, limit int) (api.Workflows, error) {
+	list, before := api.Workflows{Workflows: []api.Workflow{}}, int64(math.MaxInt64)
+	if beforeID != "" {
+		w, err := g.find(beforeID)
+		if err != nil {
+			return list, err
+		}
+		before = w.Seq
+	}
+	found, err := g.store.Latest(before, limit)
+	for i := range found {
+		list.Workflows = append(list.Workflows, found[i].Workflow)
+	}
+	return list, err
+}
+
+// Cancel returns once the workflow is sure to stop. One that has ended stays as it is.
+func (g *Gateway) Cancel(ctx context.Context, id string) error {
+	w, err := g.find(id)
+	if err != nil {
+		return err
+	}
+	outcome := make(chan error, 1)
+	g.event(func(now float64) {
+		switch s := g.submissions[id]; {
+		case g.draining:
+			outcome <- store.ErrClosed
+		case s == nil || s.ending:
+			outcome <- nil
+		default:
+			g.cancel(now, s, w.Seq, func(err error) { outcome <- err })
+		}
+	})
+	return await(ctx, outcome)
+}
+
+// OpenLog opens the log of one of a task's attempts, or with 0 of its latest. It
+// returns nil if that attempt has printed nothing.
+func (g *Gateway) OpenLog(id, task string, attempt int) (*os.File, error) {
+	w, err := g.find(id)
+	if err != nil {
+		return nil, err
+	}
+	position, status, err := g.store.TaskNamed(w.Seq, task)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, api.Errorf(http.StatusNotFound, "workflow %s has no task %q", id, task)
+	case err != nil:
+		return nil, err
+	case attempt > status.Attempts:
+		return nil, api.Errorf(http.StatusNotFound, "task %q has had %d attempts", task, status.Attempts)
+	case attempt == 0:
+		attempt = status.Attempts
+	}
+	f, err := os.Open(g.folder.log(id, position, attempt))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return f, err
+}
+
+// WriteHistory writes a line of JSON for each task that has succeeded, oldest first.
+func (g *Gateway) WriteHistory(w io.Writer) error {
+	for after := int64(0); ; {
+		lines, err := g.store.History(after, 2000)
+		if err != nil || len(lines) == 0 {
+			return err
+		}
+		var page []byte
+		for _, line := range lines {
+			page, after = append(append(page, line.JSON...), '\n'), line.Seq
+		}
+		if _, err := w.Write(page); err != nil {
+			return err
+		}
+	}
+}
+
+// Outputs returns a function that writes an ended workflow's final outputs as a tar
+// archive: those of the tasks that succeeded.
+func (g *Gateway) Outputs(id string) (func(io.Writer) error, error) {
+	w, err := g.find(id)
+	if err != nil {
+		return nil, err
+	}
+	if !w.State.Ended() {
+		return nil, api.Errorf(http.StatusConflict, "workflow %s is still %s", id, w.State)
+	}
+	s, err := g.load(*w)
+	if err != nil {
+		return nil, err
+	}
+	var final []int
+	for i := range s.spec.Files {
+		if s.isFinal(i) {
+			final = append(final, i)
+		}
+	}
+	return func(out io.Writer) error {
+		archive := tar.NewWriter(out)
+		for k, name := range s.names(final) {
+			if s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded {
+				if err := addTree(archive, s.stored(final[k]), name); err != nil {
+					return err
+				}
+			}
+		}
+		return archive.Close()
+	}, nil
+}
+
+func addTree(archive *tar.Writer, stored, name string) error {
+	return filepath.WalkDir(stored, func(at string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		f, err := os.Open(at)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		header := &tar.Header{Name: path.Join(name, at[len(stored):]), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
+		if info.IsDir() {
+			header.Typeflag = tar.TypeDir
+			return archive.WriteHeader(header)
+		}
+		header.Size = info.Size()
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err = io.Copy(archive, f)
+		return err
+	})
+}

@@ -1,0 +1,262 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Request is a submission.
+type Request struct {
+	Source string // names the text in messages
+	Text   []byte
+	Params []string // NAME=value
+	// Key, if set, makes a repeat of the same request return the first one's id.
+	Key string
+	// NextFile, if set, returns each of the workflow's own files in turn, then io.EOF.
+	NextFile func() (name string, content io.Reader, err error)
+}
+
+// maxSentFiles bounds the files within the folders that a workflow names.
+const maxSentFiles = 10_000
+
+// Submit returns a workflow's id once the workflow is on the disk.
+func (g *Gateway) Submit(r Request) (id string, err error) {
+	spec, err := g.vet(r)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
+	s := g.newSubmission(store.Workflow{Key: r.Key, Workflow: api.Workflow{
+		ID: newID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
+	}}, spec, store.Definition{Text: r.Text, Params: r.Params})
+
+	// A repeat is answered even when the queue or the disk is full.
+	if r.Key != "" {
+		if first, err := g.store.WorkflowByKey(r.Key); err == nil {
+			if err := g.receive(s, r, digest, false); err != nil {
+				return "", err
+			}
+			return repeated(first, digest.Sum(nil))
+		}
+	}
+	if err := g.reserve(s); err != nil {
+		return "", err
+	}
+	if err = g.receive(s, r, digest, true); err == nil {
+		err = g.keep(s, r.Text, digest.Sum(nil))
+	}
+	if err == nil && s.Seq != 0 {
+		g.metrics.submitted.Inc()
+		g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
+		g.event(func(now float64) { g.admit(now, now, s) })
+		return s.ID, nil
+	}
+
+	executor.RemoveAll(s.dir)
+	g.forget(s)
+	if err != nil {
+		return "", asDiskFull(err)
+	}
+	first, err := g.store.WorkflowByKey(r.Key) // its twin got there first
+	if err != nil {
+		return "", err
+	}
+	return repeated(first, s.RequestHash)
+}
+
+func repeated(first *store.Workflow, hash []byte) (string, error) {
+	if !bytes.Equal(first.RequestHash, hash) {
+		return "", api.Errorf(http.StatusUnprocessableEntity, "that Idempotency-Key was used for another request, which made workflow %s", first.ID)
+	}
+	return first.ID, nil
+}
+
+func (g *Gateway) vet(r Request) (*workflow.Workflow, error) {
+	// Parsing takes a hundred times the text in memory, so large texts take turns.
+	if len(r.Text) > 64<<10 {
+		g.parsing.Lock()
+		defer g.parsing.Unlock()
+	}
+	spec, err := Parse(r.Source, r.Text)
+	if err != nil {
+		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	if limit := min(g.config.Limits.Tasks, g.config.Limits.QueuedTasks); len(spec.Tasks) > limit {
+		return nil, api.Errorf(http.StatusRequestEntityTooLarge, "%s: it has %d tasks; the limit is %d", r.Source, len(spec.Tasks), limit)
+	}
+	if err := g.fits(spec); err != nil {
+		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	return spec, checkParams(spec, r.Params)
+}
+
+func (g *Gateway) fits(spec *workflow.Workflow) error {
+	_, err := workflow.NewRanker(g.local).Rank(spec)
+	if err != nil && len(g.offline) > 0 {
+		return fmt.Errorf("%w; only local nodes run tasks", err)
+	}
+	return err
+}
+
+var errDiskFull = api.Errorf(http.StatusInsufficientStorage, "the gateway's disk is full, so it takes no new work; free some space and try again")
+
+func asDiskFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || store.IsFull(err) {
+		return errDiskFull
+	}
+	return err
+}
+
+// reserve takes a place in the queue.
+func (g *Gateway) reserve(s *submission) error {
+	if spare, err := g.folder.spareBytes(); err != nil || spare <= 0 {
+		return cmp.Or(err, errDiskFull)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch limits := &g.config.Limits; {
+	case g.draining:
+		return store.ErrClosed
+	case len(g.submissions) >= limits.QueuedWorkflows:
+		return api.Errorf(http.StatusTooManyRequests, "the queue is at its limit of %d workflows; try again later", limits.QueuedWorkflows)
+	case g.queuedTasks+len(s.spec.Tasks) > limits.QueuedTasks:
+		return api.Errorf(http.StatusTooManyRequests, "the queue would pass its limit of %d tasks; try again later", limits.QueuedTasks)
+	}
+	g.remember(s)
+	return nil
+}
+
+func (g *Gateway) remember(s *submission) {
+	s.ctx, s.stop = context.WithCancelCause(g.lifetime)
+	g.submissions[s.ID] = s
+	g.queuedTasks += len(s.spec.Tasks)
+}
+
+func (g *Gateway) forget(s *submission) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.submissions, s.ID)
+	g.queuedTasks -= len(s.spec.Tasks)
+	s.stop(nil)
+	close(s.done)
+}
+
+// receive reads the workflow's own files into the digest and, to keep them, onto the disk.
+func (g *Gateway) receive(s *submission, r Request, digest hash.Hash, keep bool) error {
+	declared, arrived := map[string]int{}, map[string]bool{}
+	for i, f := range s.spec.Files {
+		if f.Producer == workflow.NoTask {
+			declared[f.Name] = i
+		}
+	}
+	left, tooMuch := g.config.Limits.FilesBytes, api.Errorf(http.StatusRequestEntityTooLarge,
+		"the workflow's files pass the limit of %d bytes or %d files", g.config.Limits.FilesBytes, maxSentFiles)
+	if spare, err := g.folder.spareBytes(); keep && err == nil && spare < left {
+		left, tooMuch = spare, errDiskFull
+	}
+	for count := 0; r.NextFile != nil; count++ {
+		name, content, err := r.NextFile()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		name = path.Clean(name)
+		top := name
+		for _, ok := declared[top]; !ok; _, ok = declared[top] {
+			if top = path.Dir(top); top == "." || !filepath.IsLocal(name) {
+				return api.Errorf(http.StatusBadRequest, "%s: file %q was sent, but is not among its files", r.Source, name)
+			}
+		}
+		arrived[top] = true
+		content = io.TeeReader(io.LimitReader(content, left+1), digest)
+		var size int64
+		if keep {
+			size, err = createFile(s.stored(declared[top])+name[len(top):], content)
+		} else {
+			size, err = io.Copy(io.Discard, content)
+		}
+		fmt.Fprintf(digest, "%q%d", name, size)
+		switch left -= size; {
+		case errors.Is(err, os.ErrExist) || errors.Is(err, syscall.ENOTDIR):
+			return api.Errorf(http.StatusBadRequest, "%s: file %q was sent twice", r.Source, name)
+		case err != nil:
+			return err
+		case left < 0 || count >= maxSentFiles:
+			return tooMuch
+		}
+	}
+	for _, f := range s.spec.Files {
+		if f.Producer == workflow.NoTask && !arrived[f.Name] {
+			return api.Errorf(http.StatusBadRequest, "%s: file %q is among its files, but was not sent; verge submit sends them", r.Source, f.Name)
+		}
+	}
+	if !keep || len(declared) == 0 {
+		return nil
+	}
+	return g.syncFiles(s, s.dir)
+}
+
+// createFile makes every file a program, since HTTP carries no modes and a workflow's
+// own files are often scripts.
+func createFile(path string, content io.Reader) (int64, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return 0, err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755)
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(f, content)
+	return size, errors.Join(err, f.Close())
+}
+
+// syncFiles flushes files of a workflow, and the names that lead to them.
+func (g *Gateway) syncFiles(s *submission, paths ...string) (err error) {
+	if g.config.Volatile || len(paths) == 0 {
+		return nil
+	}
+	for _, path := range paths {
+		err = errors.Join(err, durable.SyncTree(path))
+	}
+	if err = errors.Join(err, durable.Sync(s.dir)); err == nil && !s.dirSaved.Load() {
+		err = durable.Sync(g.folder.files())
+		s.dirSaved.Store(err == nil)
+	}
+	return err
+}
+
+func (g *Gateway) keep(s *submission, text, hash []byte) error {
+	w, tasks := s.Workflow, make([]store.Task, len(s.spec.Tasks))
+	for i := range tasks {
+		tasks[i].Name, tasks[i].State = s.spec.Tasks[i].Name, api.Waiting
+	}
+	w.SubmittedAt, w.RequestHash = time.Now().UTC(), hash
+	err := g.store.Try(func(tx *store.Tx) error {
+		return tx.AddWorkflow(&w, store.Definition{Text: text, Params: s.params}, tasks)
+	})
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.Seq, s.SubmittedAt, s.RequestHash, s.tasks = w.Seq, w.SubmittedAt, hash, tasks
+	return err
+}

@@ -1,0 +1,112 @@
+// Package executor runs attempts on this machine, each in a folder and a process
+// group of its own.
+//
+// It reaps every child of the process, so nothing else in a program that uses it
+// may wait for one.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Executor holds what all attempts share.
+type Executor struct {
+	WorkDir string // holds the attempts' folders
+	User    *User  // whom tasks run as; nil for this process's own user
+	Path    string // the tasks' PATH
+}
+
+// File is a file or a folder: Name within the attempt's folder, Stored outside it.
+type File struct{ Name, Stored string }
+
+// Attempt is one run of a task's command.
+type Attempt struct {
+	ID      string // unique on this machine; names its folder and marks its processes
+	Command string
+	Env     []string // NAME=value; the last of a name wins
+	Timeout time.Duration
+	Inputs  []File // copied in
+	Outputs []File // moved out if the command succeeds
+	Log     string // made only if the command prints something
+
+	// Started is called when the process exists but has not begun the command, which
+	// it does only if this returns nil. A command therefore never runs unrecorded.
+	Started func(Process) error
+}
+
+// Result is how an attempt ended.
+type Result struct {
+	Err         error // nil if it succeeded
+	ExitCode    *int  // nil if the command did not exit by itself
+	Runtime     time.Duration
+	InputBytes  int64
+	OutputBytes int64
+	LogBytes    int64
+}
+
+// Run runs an attempt and returns once none of its processes is left. Ending ctx
+// stops it.
+func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
+	dir := filepath.Join(e.WorkDir, a.ID)
+	if r.Err = os.Mkdir(dir, 0o700); r.Err != nil {
+		return r
+	}
+	defer RemoveAll(dir)
+	if r.InputBytes, r.Err = e.stage(dir, a.Inputs); r.Err != nil {
+		return r
+	}
+	if e.supervise(ctx, dir, a, &r); r.Err == nil {
+		r.OutputBytes, r.Err = e.collect(dir, a.Outputs)
+	}
+	return r
+}
+
+func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, r *Result) {
+	p, err := e.spawn(dir, a)
+	if err != nil {
+		r.Err = fmt.Errorf("starting the command: %w", err)
+		return
+	}
+	log := capture(p.output, a.Log)
+	if r.Err = a.Started(p.Process); r.Err == nil {
+		r.Err = context.Cause(ctx)
+	}
+	began := time.Now()
+	if r.Err == nil {
+		p.release()
+		timeout := time.NewTimer(a.Timeout)
+		select {
+		case <-p.exited:
+			r.ExitCode, r.Err = p.outcome()
+		case <-ctx.Done():
+			r.Err = context.Cause(ctx)
+		case <-timeout.C:
+			r.Err = fmt.Errorf("it passed its timeout of %v", a.Timeout)
+		}
+		timeout.Stop()
+	}
+	r.Runtime = time.Since(began)
+	p.stop()
+	r.LogBytes = log.finish()
+}
+
+// RemoveAll removes a folder that a task has used, even if it made parts read-only.
+// What cannot be removed now is tried again at the next start.
+func RemoveAll(dir string) {
+	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
+		if d != nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}

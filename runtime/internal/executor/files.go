@@ -1,0 +1,160 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// stage copies the inputs into a new folder, then hands it to the task's user. They
+// are copies, not links, so that a task which changes one cannot spoil its siblings'.
+func (e *Executor) stage(dir string, inputs []File) (total int64, err error) {
+	for _, in := range inputs {
+		bytes, err := stageOne(in, filepath.Join(dir, in.Name))
+		if err != nil {
+			return 0, fmt.Errorf("copying input %q: %w", in.Name, err)
+		}
+		total += bytes
+	}
+	if e.User == nil {
+		return total, nil
+	}
+	own := func(path string) error { return os.Lchown(path, int(e.User.UID), int(e.User.GID)) }
+	if len(inputs) > 0 {
+		err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || path == dir {
+				return err
+			}
+			return own(path)
+		})
+	}
+	// The folder itself comes last: until then no task can reach inside it.
+	return total, errors.Join(err, own(dir))
+}
+
+func stageOne(in File, to string) (int64, error) {
+	store, err := os.OpenRoot(filepath.Dir(in.Stored))
+	if err != nil {
+		return 0, err
+	}
+	defer store.Close()
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return 0, err
+	}
+	return copyTree(store, filepath.Base(in.Stored), to, nil, 0)
+}
+
+// collect takes the outputs out of a folder that the task controlled. Every path is
+// opened through an os.Root, so that no link can lead outside it.
+func (e *Executor) collect(dir string, outputs []File) (total int64, err error) {
+	if len(outputs) == 0 {
+		return 0, nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer root.Close()
+	for _, out := range outputs {
+		if _, err := root.Lstat(out.Name); errors.Is(err, fs.ErrNotExist) {
+			return 0, fmt.Errorf("it did not write its output %q", out.Name)
+		}
+	}
+	// Links are copied before anything moves, as they may point at other outputs.
+	var movable []File
+	for _, out := range outputs {
+		RemoveAll(out.Stored) // left by an attempt that was interrupted
+		if err = os.MkdirAll(filepath.Dir(out.Stored), 0o700); err != nil {
+			break
+		}
+		if info, err := root.Lstat(out.Name); err == nil && e.plain(info) {
+			movable = append(movable, out)
+			continue
+		}
+		bytes, err := copyTree(root, out.Name, out.Stored, e.User, 0)
+		if total += bytes; err != nil {
+			return total, fmt.Errorf("keeping output %q: %w", out.Name, err)
+		}
+	}
+	for _, out := range movable {
+		bytes, err := e.move(root, out)
+		if total += bytes; err != nil {
+			return total, fmt.Errorf("keeping output %q: %w", out.Name, err)
+		}
+	}
+	return total, err
+}
+
+// plain reports whether a file is the task's own, with no other name.
+func (e *Executor) plain(info fs.FileInfo) bool {
+	return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 && e.User.owns(info)
+}
+
+func (e *Executor) move(root *os.Root, out File) (int64, error) {
+	parent, err := root.OpenFile(filepath.Dir(out.Name), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer parent.Close()
+	if err := unix.Renameat(int(parent.Fd()), filepath.Base(out.Name), unix.AT_FDCWD, out.Stored); errors.Is(err, syscall.EXDEV) {
+		return copyTree(root, out.Name, out.Stored, e.User, 0)
+	} else if err != nil {
+		return 0, err
+	}
+	// Only now is it out of every task's reach, so only now can it be trusted.
+	info, err := os.Lstat(out.Stored)
+	if err != nil || !e.plain(info) {
+		RemoveAll(out.Stored)
+		return 0, errors.New("it was replaced while it was being kept")
+	}
+	return info.Size(), os.Chmod(out.Stored, keptMode(info))
+}
+
+// keptMode keeps only whether a file is a program.
+func keptMode(info fs.FileInfo) fs.FileMode { return 0o644 | info.Mode()&0o111 }
+
+// copyTree copies a file or a folder, following links within the root. If owner is
+// set, the files must be that user's.
+func copyTree(root *os.Root, name, to string, owner *User, depth int) (total int64, err error) {
+	const maxDepth = 32
+	from, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not block
+	if err != nil {
+		return 0, err
+	}
+	defer from.Close()
+	info, err := from.Stat()
+	switch {
+	case err != nil:
+		return 0, err
+	case !owner.owns(info):
+		return 0, fmt.Errorf("%s belongs to another user", name)
+	case info.Mode().IsRegular():
+		f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, keptMode(info))
+		if err != nil {
+			return 0, err
+		}
+		total, err = io.Copy(f, from)
+		return total, errors.Join(err, f.Close())
+	case !info.IsDir():
+		return 0, fmt.Errorf("%s is neither a file nor a folder", name)
+	case depth > maxDepth:
+		return 0, fmt.Errorf("folders nest more than %d deep", maxDepth)
+	}
+	entries, err := from.Readdirnames(0)
+	if err = errors.Join(err, os.Mkdir(to, 0o755)); err != nil {
+		return 0, err
+	}
+	for _, entry := range entries {
+		bytes, err := copyTree(root, filepath.Join(name, entry), filepath.Join(to, entry), owner, depth+1)
+		if total += bytes; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}

@@ -1,0 +1,77 @@
+package executor
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// A log keeps its start, which is written as it comes, and its end, which is where
+// errors are. Together they are at most MaxLogBytes and a line.
+const (
+	MaxLogBytes = 1 << 20
+	tailBytes   = MaxLogBytes / 4
+	headBytes   = MaxLogBytes - tailBytes
+)
+
+// cappedLog never fails a write, so that a full disk costs a task its log and no more.
+type cappedLog struct {
+	path    string
+	source  *os.File
+	done    chan struct{}
+	file    *os.File
+	seen    int64
+	written int64
+	tail    []byte
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func capture(source *os.File, path string) *cappedLog {
+	l := &cappedLog{path: path, source: source, done: make(chan struct{})}
+	go func() {
+		defer close(l.done)
+		buffer := buffers.Get().(*[32 << 10]byte)
+		defer buffers.Put(buffer)
+		_, _ = io.CopyBuffer(l, struct{ io.Reader }{source}, buffer[:]) // the wrapper makes it use the buffer
+	}()
+	return l
+}
+
+func (l *cappedLog) Write(data []byte) (int, error) {
+	head := max(0, min(int64(len(data)), headBytes-l.seen))
+	l.store(data[:head])
+	if l.tail = append(l.tail, data[head:]...); len(l.tail) > 2*tailBytes {
+		l.tail = append(l.tail[:0], l.tail[len(l.tail)-tailBytes:]...)
+	}
+	l.seen += int64(len(data))
+	return len(data), nil
+}
+
+func (l *cappedLog) store(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if l.file == nil && os.MkdirAll(filepath.Dir(l.path), 0o700) == nil {
+		l.file, _ = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	}
+	n, _ := l.file.Write(data) // a nil file returns an error too
+	l.written += int64(n)
+}
+
+// finish reads what is left, and returns the log's size. A process that could not be
+// found may still hold the pipe, so it does not wait for its end for long.
+func (l *cappedLog) finish() int64 {
+	_ = l.source.SetReadDeadline(time.Now().Add(stopGrace))
+	<-l.done
+	l.tail = l.tail[max(0, len(l.tail)-tailBytes):]
+	if dropped := l.seen - headBytes - int64(len(l.tail)); dropped > 0 {
+		l.store(fmt.Appendf(nil, "\n[verge: %d bytes of the log are left out here]\n", dropped))
+	}
+	l.store(l.tail)
+	_, _ = l.source.Close(), l.file.Close()
+	return l.written
+}

@@ -1,0 +1,37 @@
+package executor
+
+import "golang.org/x/sys/unix"
+
+// macOS has no /proc, so an attempt's tree is its process group.
+
+func guardProcess() error { return nil }
+
+func bootID() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid") // without it, start times still tell processes apart
+	return id
+}
+
+func startTicks(p *unix.KinfoProc) uint64 { return uint64(p.Proc.P_starttime.Nano()) }
+
+func identify(pid int) Process {
+	p := Process{PID: pid, BootID: bootID()}
+	if info, err := unix.SysctlKinfoProc("kern.proc.pid", pid); err == nil {
+		p.StartTicks = startTicks(info)
+	}
+	return p
+}
+
+func findTree(shell Process, _ string, _ []Process) (tree []Process) {
+	const zombie = 5
+	group, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", shell.PID)
+	for i := range group {
+		p := Process{int(group[i].Proc.P_pid), startTicks(&group[i]), shell.BootID}
+		if p.PID == shell.PID && p != shell {
+			return nil // the id has been reused
+		}
+		if group[i].Proc.P_stat != zombie {
+			tree = append(tree, p)
+		}
+	}
+	return tree
+}

@@ -1,0 +1,64 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+// User is an account that tasks run as.
+type User struct {
+	UID, GID uint32
+	Groups   []uint32
+}
+
+// LookUpUser finds an account by name.
+func LookUpUser(name string) (*User, error) {
+	account, err := user.Lookup(name)
+	if err != nil {
+		return nil, fmt.Errorf("finding the user that tasks run as: %w", err)
+	}
+	groups, err := account.GroupIds()
+	var ids []uint32
+	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {
+		id, parseErr := strconv.ParseInt(text, 10, 64)
+		ids, err = append(ids, uint32(id)), errors.Join(err, parseErr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the groups of user %s: %w", name, err)
+	}
+	return &User{ids[0], ids[1], ids[2:]}, nil
+}
+
+// owns reports whether a file is the user's. A nil user, the process's own, may keep any.
+func (u *User) owns(info fs.FileInfo) bool {
+	return u == nil || info.Sys().(*syscall.Stat_t).Uid == u.UID
+}
+
+// CanEnter reports whether the user can reach a folder by its path, which has no links.
+func (u *User) CanEnter(dir string) bool {
+	for ; ; dir = filepath.Dir(dir) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			return false
+		}
+		bit := fs.FileMode(0o001)
+		if gid := info.Sys().(*syscall.Stat_t).Gid; u.owns(info) {
+			bit = 0o100
+		} else if gid == u.GID || slices.Contains(u.Groups, gid) {
+			bit = 0o010
+		}
+		if info.Mode()&bit == 0 {
+			return false
+		}
+		if dir == filepath.Dir(dir) {
+			return true
+		}
+	}
+}

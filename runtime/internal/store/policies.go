@@ -1,0 +1,94 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/verge-runtime/verge/models/bundle"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// keptPolicies is how far back roll-backs can go.
+const keptPolicies = 10
+
+// Policy is a stored policy, without its files.
+type Policy struct {
+	api.Policy
+	Seq int64
+}
+
+// Policies lists the stored policies, newest first.
+func (s *Store) Policies() ([]Policy, error) {
+	return collect(s.readers, func(rows *sql.Rows, p *Policy) error {
+		var activated int64
+		err := rows.Scan(&p.Seq, &p.Name, &p.Kind, &p.Version, &p.State, &activated, &p.Fault)
+		p.ActivatedAt = time.UnixMicro(activated).UTC()
+		return err
+	}, "SELECT seq, name, kind, version, state, activated_us, fault FROM policies ORDER BY seq DESC")
+}
+
+// PolicySource returns what it takes to load a stored policy.
+func (s *Store) PolicySource(seq int64) (*policies.Source, error) {
+	source, b := &policies.Source{}, &bundle.Bundle{}
+	err := s.readers.QueryRow("SELECT name, module, manifest, tier, node FROM policies LEFT JOIN policy_files ON files = hash WHERE seq = ?", seq).
+		Scan(&source.Name, &source.Module, &b.Manifest, &b.Tier, &b.Node)
+	if len(b.Manifest) > 0 {
+		source.Bundle = b
+	}
+	if len(source.Module) == 0 {
+		source.Module = nil
+	}
+	return source, err
+}
+
+// AddPolicy stores a policy as the active one and sets its Seq. The one before
+// goes on standby. Files that are already stored are not written again.
+func (tx *Tx) AddPolicy(p *Policy, source *policies.Source) (err error) {
+	var hash sql.Null[[]byte]
+	if !source.IsBuiltIn() {
+		hash = sql.Null[[]byte]{V: source.Hash(), Valid: true}
+		b := source.Bundle
+		if b == nil {
+			b = &bundle.Bundle{}
+		}
+		if err := tx.exec("INSERT OR IGNORE INTO policy_files VALUES (?, ?, ?, ?, ?)", hash, source.Module, b.Manifest, b.Tier, b.Node); err != nil {
+			return err
+		}
+	}
+	if err := tx.exec("UPDATE policies SET state = ? WHERE state = ?", api.Standby, api.Active); err != nil {
+		return err
+	}
+	p.Seq, err = tx.insert("INSERT INTO policies (name, kind, version, state, activated_us, files) VALUES (?, ?, ?, ?, ?, ?)",
+		p.Name, p.Kind, p.Version, api.Active, p.ActivatedAt.UnixMicro(), hash)
+	if err != nil {
+		return err
+	}
+	// Those on standby and those withdrawn are counted apart, so that a run of bad
+	// policies cannot push out the last good one.
+	if err := tx.exec(`DELETE FROM policies WHERE seq IN (SELECT seq FROM (SELECT seq,
+		row_number() OVER (PARTITION BY state IN ('active', 'standby') ORDER BY seq DESC) AS age FROM policies) WHERE age > ?)`, keptPolicies); err != nil {
+		return err
+	}
+	return tx.exec("DELETE FROM policy_files WHERE hash NOT IN (SELECT files FROM policies WHERE files IS NOT NULL)")
+}
+
+// UpdatePolicy stores a policy's version, state, time and fault.
+func (tx *Tx) UpdatePolicy(p *Policy) error {
+	return tx.exec("UPDATE policies SET version = ?, state = ?, activated_us = ?, fault = ? WHERE seq = ?",
+		p.Version, p.State, p.ActivatedAt.UnixMicro(), p.Fault, p.Seq)
+}
+
+// StartingPolicy returns what SetStartingPolicy last stored, or "".
+func (s *Store) StartingPolicy() (marker string, err error) {
+	if err = s.readers.QueryRow("SELECT value FROM settings WHERE name = 'starting_policy'").Scan(&marker); errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return marker, err
+}
+
+// SetStartingPolicy records which policy the gateway was told to start with.
+func (tx *Tx) SetStartingPolicy(marker string) error {
+	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('starting_policy', ?)", marker)
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+)
+
+// migrations[i] takes a database from version i to i+1. They are only ever appended.
+var migrations = []string{`
+CREATE TABLE workflows (
+	seq             INTEGER PRIMARY KEY AUTOINCREMENT,
+	id              TEXT NOT NULL UNIQUE,
+	name            TEXT NOT NULL,
+	state           TEXT NOT NULL,
+	submitted_us    INTEGER NOT NULL,
+	deadline_s      REAL NOT NULL,
+	idempotency_key TEXT,
+	request_hash    BLOB NOT NULL,
+	cancelling      INTEGER NOT NULL DEFAULT 0,
+	ended_us        INTEGER NOT NULL DEFAULT 0,
+	ended_uptime_s  REAL, -- on the clock that retention uses; NULL until it has ended
+	deadline_met    INTEGER,
+	error           TEXT NOT NULL DEFAULT '',
+	bytes           INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX workflows_by_key ON workflows (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX workflows_by_end ON workflows (ended_uptime_s);
+
+CREATE TABLE definitions (
+	workflow INTEGER PRIMARY KEY,
+	text     BLOB NOT NULL,
+	params   TEXT NOT NULL -- a JSON list of NAME=value
+) STRICT;
+
+CREATE TABLE tasks (
+	workflow INTEGER NOT NULL,
+	position INTEGER NOT NULL,
+	status   TEXT NOT NULL, -- JSON
+	PRIMARY KEY (workflow, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE history (
+	seq INTEGER PRIMARY KEY,
+	row TEXT NOT NULL -- a line of a history file
+) STRICT;
+
+CREATE TABLE policies (
+	seq          INTEGER PRIMARY KEY AUTOINCREMENT,
+	name         TEXT NOT NULL,
+	kind         TEXT NOT NULL,
+	version      TEXT NOT NULL,
+	state        TEXT NOT NULL,
+	activated_us INTEGER NOT NULL,
+	fault        TEXT NOT NULL DEFAULT '',
+	files        BLOB -- NULL for a built-in policy
+) STRICT;
+
+CREATE TABLE policy_files (
+	hash     BLOB PRIMARY KEY,
+	module   BLOB,
+	manifest BLOB,
+	tier     BLOB,
+	node     BLOB
+) STRICT;
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+`}
+
+// migrate applies the steps that a database lacks, all or none.
+func migrate(db *sql.DB, steps []string) error {
+	var version int
+	if err := db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	if version > len(steps) {
+		return fmt.Errorf("its schema is version %d, newer than this Verge's %d; upgrade Verge", version, len(steps))
+	}
+	if version == len(steps) {
+		return nil
+	}
+	tx, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	for i := version; i < len(steps); i++ {
+		if _, err := tx.Exec(steps[i] + fmt.Sprintf(";PRAGMA user_version = %d", i+1)); err != nil {
+			return fmt.Errorf("migrating to schema version %d: %w", i+1, err)
+		}
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,172 @@
+// Package store is the gateway's record, in SQLite. One goroutine writes, and
+// commits together whatever has queued up during its last commit.
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// Store is an open database. It is safe for concurrent use. Reads see only what
+// has been committed.
+type Store struct {
+	writer, readers *sql.DB
+	log             *slog.Logger
+
+	mu      sync.Mutex
+	queue   []pending
+	closing bool
+	wake    chan struct{}
+	done    chan struct{}
+}
+
+// Change is one write. It may be applied again if its transaction fails.
+type Change func(tx *Tx) error
+
+type pending struct {
+	change    Change
+	mustStick bool
+	after     func(error)
+}
+
+// ErrClosed is the fate of a change that comes too late.
+var ErrClosed = errors.New("the gateway is stopping")
+
+// IsFull reports whether a change was refused for lack of space.
+func IsFull(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && e.Code()&0xff == sqlite3.SQLITE_FULL
+}
+
+// Open opens or makes the database at an absolute path. Unless it is volatile,
+// each commit is on the disk before it is reported.
+func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
+	synchronous := "FULL"
+	if volatile {
+		synchronous = "OFF"
+	}
+	open := func(connections int, pragmas ...string) *sql.DB {
+		query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)", "cache_size(-1024)", "temp_store(MEMORY)")}
+		db, _ := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()) // fails only for an unknown driver
+		db.SetMaxOpenConns(connections)
+		db.SetMaxIdleConns(connections)
+		return db
+	}
+	s := &Store{
+		writer:  open(1, "journal_mode(WAL)", "synchronous("+synchronous+")", "journal_size_limit(8388608)"),
+		readers: open(2, "query_only(1)"),
+		log:     log, wake: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	err := migrate(s.writer, migrations)
+	var tx *Tx
+	if err == nil {
+		tx, err = newTx(s.writer)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
+	}
+	go s.write(tx)
+	return s, nil
+}
+
+// Record queues a change that describes what has already happened, and so is tried
+// until it sticks. It does not block. Changes commit in the order given; after, if
+// set, is called with nil once this one has, or with an error if the store closes first.
+func (s *Store) Record(change Change, after func(error)) { s.enqueue(pending{change, true, after}) }
+
+// Try queues a change that may be refused, and waits for the outcome.
+func (s *Store) Try(change Change) error {
+	outcome := make(chan error, 1)
+	s.enqueue(pending{change, false, func(err error) { outcome <- err }})
+	return <-outcome
+}
+
+func (s *Store) enqueue(p pending) {
+	if p.after == nil {
+		p.after = func(error) {}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		go p.after(ErrClosed)
+		return
+	}
+	s.queue = append(s.queue, p)
+	s.signal()
+}
+
+func (s *Store) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) write(tx *Tx) {
+	defer close(s.done)
+	defer tx.close()
+	var batch []pending
+	var retry <-chan time.Time
+	for closing := false; !closing; {
+		select {
+		case <-s.wake:
+		case <-retry:
+		}
+		s.mu.Lock()
+		batch, s.queue, closing = append(batch, s.queue...), nil, s.closing
+		s.mu.Unlock()
+		if len(batch) == 0 {
+			continue
+		}
+		err := tx.commit(batch)
+		var kept []pending
+		for _, p := range batch {
+			if err != nil && p.mustStick && !closing {
+				kept = append(kept, p)
+			} else {
+				p.after(err)
+			}
+		}
+		if err != nil && retry == nil {
+			s.log.Error("cannot write to the database; tasks wait until it can be written", "error", err)
+		}
+		if batch, retry = kept, nil; len(kept) > 0 {
+			retry = time.After(time.Second)
+		}
+	}
+}
+
+// Close commits what is queued, and closes the database.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closing = true
+	s.signal()
+	s.mu.Unlock()
+	<-s.done
+	return errors.Join(s.readers.Close(), s.writer.Close())
+}
+
+// collect runs a query and reads each of its rows.
+func collect[T any](db *sql.DB, read func(*sql.Rows, *T) error, query string, args ...any) (all []T, err error) {
+	rows, err := db.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var item T
+		if err := read(rows, &item); err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}

@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+)
+
+// Workflow is the stored state of a submission, without its tasks.
+type Workflow struct {
+	api.Workflow
+	Seq         int64
+	Key         string // the Idempotency-Key, if any
+	RequestHash []byte
+	Cancelling  bool
+}
+
+// Definition is what was submitted.
+type Definition struct {
+	Text   []byte
+	Params []string // NAME=value
+}
+
+// Task is the stored state of a task. It is kept as JSON, so its fields are only
+// ever added to.
+type Task struct {
+	api.Task
+	Failures int              `json:"failures,omitzero"` // attempts that count against its retries
+	Process  executor.Process `json:"process,omitzero"`  // while it runs
+}
+
+// encode mends text that is not UTF-8, such as a file's name in an error.
+func encode[T any](value T) (string, error) {
+	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	return string(data), err
+}
+
+// AddWorkflow stores a new workflow and sets its Seq. If its key has been used it
+// stores nothing, and sets Seq to 0.
+func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
+	key := sql.NullString{String: w.Key, Valid: w.Key != ""}
+	if key.Valid {
+		var taken bool
+		err := tx.conn.QueryRowContext(context.Background(), "SELECT EXISTS (SELECT 1 FROM workflows WHERE idempotency_key = ?)", key).Scan(&taken)
+		if w.Seq = 0; err != nil || taken {
+			return err
+		}
+	}
+	params, err := encode(d.Params)
+	if err != nil {
+		return err
+	}
+	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash)
+		VALUES (?, ?, ?, ?, ?, ?, ?)`, w.ID, w.Name, w.State, w.SubmittedAt.UnixMicro(), w.DeadlineS, key, w.RequestHash)
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		err = tx.SaveTask(w.Seq, i, &tasks[i])
+	}
+	if err != nil {
+		return err
+	}
+	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?)", w.Seq, d.Text, params)
+}
+
+// SaveTask stores a task's state.
+func (tx *Tx) SaveTask(workflow int64, position int, t *Task) error {
+	status, err := encode(t)
+	if err != nil {
+		return err
+	}
+	return tx.exec("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", workflow, position, status)
+}
+
+// MarkRunning records that a workflow's first task has started.
+func (tx *Tx) MarkRunning(workflow int64) error {
+	return tx.exec("UPDATE workflows SET state = ? WHERE seq = ?", api.Running, workflow)
+}
+
+// MarkCancelling records that a workflow is to be cancelled.
+func (tx *Tx) MarkCancelling(workflow int64) error {
+	return tx.exec("UPDATE workflows SET cancelling = 1 WHERE seq = ?", workflow)
+}
+
+// EndWorkflow records a workflow's end, and the bytes that it keeps on disk.
+func (tx *Tx) EndWorkflow(w *Workflow, uptimeS float64, bytes int64) error {
+	if err := tx.addBytes(bytes); err != nil {
+		return err
+	}
+	return tx.exec("UPDATE workflows SET state = ?, ended_us = ?, deadline_met = ?, error = ?, ended_uptime_s = ?, bytes = ? WHERE seq = ?",
+		w.State, w.EndedAt.UnixMicro(), w.DeadlineMet, w.Error, uptimeS, bytes, w.Seq)
+}
+
+func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
+	return collect(s.readers, func(rows *sql.Rows, w *Workflow) error {
+		var submitted, ended int64
+		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash, &w.Cancelling)
+		if w.SubmittedAt = time.UnixMicro(submitted).UTC(); w.State.Ended() {
+			w.EndedAt = time.UnixMicro(ended).UTC()
+		}
+		return err
+	}, "SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash, cancelling FROM workflows "+clause, args...)
+}
+
+// ErrNotFound means that there is no such workflow or task.
+var ErrNotFound = errors.New("not found")
+
+func only(found []Workflow, err error) (*Workflow, error) {
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, ErrNotFound
+	}
+	return &found[0], nil
+}
+
+// Workflow finds a workflow by its id.
+func (s *Store) Workflow(id string) (*Workflow, error) { return only(s.workflows("WHERE id = ?", id)) }
+
+// WorkflowByKey finds a workflow by its idempotency key.
+func (s *Store) WorkflowByKey(key string) (*Workflow, error) {
+	return only(s.workflows("WHERE idempotency_key = ?", key))
+}
+
+// Latest lists the newest workflows whose Seq is below before.
+func (s *Store) Latest(before int64, limit int) ([]Workflow, error) {
+	return s.workflows("WHERE seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
+}
+
+// Unfinished lists the workflows that have not ended, oldest first.
+func (s *Store) Unfinished() ([]Workflow, error) {
+	return s.workflows("INDEXED BY workflows_by_end WHERE ended_uptime_s IS NULL ORDER BY seq")
+}
+
+// Definition returns what was submitted.
+func (s *Store) Definition(workflow int64) (d Definition, err error) {
+	var params []byte
+	if err := s.readers.QueryRow("SELECT text, params FROM definitions WHERE workflow = ?", workflow).Scan(&d.Text, &params); err != nil {
+		return d, err
+	}
+	return d, json.Unmarshal(params, &d.Params)
+}
+
+// TaskNamed finds one task of a workflow.
+func (s *Store) TaskNamed(workflow int64, name string) (position int, t Task, err error) {
+	var status []byte
+	err = s.readers.QueryRow("SELECT position, status FROM tasks WHERE workflow = ? AND status ->> 'name' = ?", workflow, name).Scan(&position, &status)
+	if errors.Is(err, sql.ErrNoRows) {
+		return 0, t, ErrNotFound
+	} else if err != nil {
+		return 0, t, err
+	}
+	return position, t, json.Unmarshal(status, &t)
+}
+
+// Tasks lists a workflow's tasks in the order of its file.
+func (s *Store) Tasks(workflow int64) ([]Task, error) {
+	return collect(s.readers, func(rows *sql.Rows, t *Task) error {
+		var status sql.RawBytes
+		if err := rows.Scan(&status); err != nil {
+			return err
+		}
+		return json.Unmarshal(status, t)
+	}, "SELECT status FROM tasks WHERE workflow = ? ORDER BY position", workflow)
+}

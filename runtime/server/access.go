@@ -1,0 +1,142 @@
+package server
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+)
+
+const minTokenBytes = 16
+
+// Token returns the token in a data folder, after making one if there is none.
+func Token(dataDir string) (string, error) {
+	path := filepath.Join(dataDir, api.TokenFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		token := rand.Text()
+		return token, durable.WriteFile(path, []byte(token+"\n"), 0o600)
+	} else if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(string(data))
+	if len(token) < minTokenBytes {
+		return "", fmt.Errorf("%s: a token has at least %d characters; delete the file to get a new one", path, minTokenBytes)
+	}
+	return token, os.Chmod(path, 0o600)
+}
+
+// Endpoint is where a gateway listens.
+type Endpoint struct {
+	net.Listener
+	URL         string
+	Fingerprint string // of its certificate, if it made that itself
+}
+
+// Access says how clients are to reach a gateway.
+type Access struct {
+	// CertFile and KeyFile are the operator's own certificate, used on loopback too.
+	CertFile, KeyFile string
+	// DataDir receives the address and the fingerprint for clients on this machine,
+	// and StateDir keeps the generated key.
+	DataDir, StateDir string
+}
+
+// Listen takes the port. Call Prepare before serving on it.
+func Listen(address string) (*Endpoint, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &Endpoint{Listener: listener, URL: "http://" + listener.Addr().String()}, nil
+}
+
+// Prepare turns on TLS, which any address but loopback must have, and tells clients
+// on this machine where to go.
+func (e *Endpoint) Prepare(c Access) error {
+	if bound := e.Addr().(*net.TCPAddr); !bound.IP.IsLoopback() || c.CertFile != "" {
+		if err := e.secure(c, bound); err != nil {
+			return err
+		}
+	}
+	return errors.Join(publish(c.DataDir, api.FingerprintFile, e.Fingerprint), publish(c.DataDir, api.AddressFile, e.URL))
+}
+
+// publish leaves a file alone if it is right, so that a gateway can start on a full disk.
+func publish(dir, name, value string) error {
+	path := filepath.Join(dir, name)
+	if old, _ := os.ReadFile(path); strings.TrimSpace(string(old)) == value {
+		return nil
+	}
+	return durable.WriteFile(path, []byte(value+"\n"), 0o644)
+}
+
+func (e *Endpoint) secure(c Access, bound *net.TCPAddr) error {
+	generated := c.CertFile == ""
+	if generated {
+		c.CertFile = filepath.Join(c.StateDir, "tls.pem")
+		if c.KeyFile = c.CertFile; !exists(c.CertFile) {
+			if err := generateCertificate(c.CertFile); err != nil {
+				return fmt.Errorf("making a certificate: %w", err)
+			}
+		}
+	}
+	certificate, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+	if err != nil {
+		return fmt.Errorf("loading the certificate %s: %w", c.CertFile, err)
+	}
+	if generated {
+		e.Fingerprint = api.Fingerprint(certificate.Leaf)
+	}
+	host := bound.IP.String()
+	if bound.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	e.URL = "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	e.Listener = tls.NewListener(e.Listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// generateCertificate makes one that never expires: clients pin its key, and an edge
+// box's clock may be anything.
+func generateCertificate(path string) error {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return err
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "verge gateway"}, NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return err
+	}
+	secret, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(path, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})...), 0o600)
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/labstack/echo/v5"
+
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+func tooLarge(what string, limit int64) error {
+	return api.Errorf(http.StatusRequestEntityTooLarge, "%s is over the limit of %d bytes", what, limit)
+}
+
+// clientReader reports a failure to read as the client's fault.
+type clientReader struct{ io.Reader }
+
+func (r clientReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	return n, blameClient(err)
+}
+
+func blameClient(err error) error {
+	if err == nil || err == io.EOF {
+		return err
+	}
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge("the request", over.Limit)
+	}
+	return api.Errorf(http.StatusBadRequest, "reading the request: %v", err)
+}
+
+func readAll(r io.Reader, what string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(clientReader{r}, limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLarge(what, limit)
+	}
+	return data, err
+}
+
+// readBody refuses a body that is declared too large without reading it.
+func readBody(c *echo.Context, what string, limit int64) ([]byte, error) {
+	if c.Request().ContentLength > limit {
+		return nil, tooLarge(what, limit)
+	}
+	return readAll(c.Request().Body, what, limit)
+}
+
+func readJSON[T any](c *echo.Context, limit int64) (*T, error) {
+	data, err := readBody(c, "the request", limit)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal(data, value, json.RejectUnknownMembers(true)); err != nil {
+		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	return value, nil
+}

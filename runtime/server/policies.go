@@ -1,0 +1,49 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/labstack/echo/v5"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+const (
+	maxPlaceBytes      = 4 << 20
+	maxPolicyBytes     = 24 << 20 // the largest module, in base64
+	maxPolicyNameBytes = 200
+)
+
+func (h *handlers) place(c *echo.Context) error {
+	r, err := readJSON[api.PlaceRequest](c, maxPlaceBytes)
+	if err != nil {
+		return err
+	}
+	placement, err := h.gateway.Place(r)
+	return reply(c, placement, err)
+}
+
+func (h *handlers) policies(c *echo.Context) error {
+	list, err := h.gateway.Policies()
+	return reply(c, list, err)
+}
+
+func (h *handlers) usePolicy(c *echo.Context) error {
+	source, err := readJSON[policies.Source](c, maxPolicyBytes)
+	if err != nil {
+		return err
+	}
+	if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
+		return api.Errorf(http.StatusBadRequest, "a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
+	}
+	policy, err := h.gateway.UsePolicy(source)
+	return reply(c, policy, err)
+}
+
+func (h *handlers) rollBack(c *echo.Context) error {
+	policy, err := h.gateway.RollBack()
+	return reply(c, policy, err)
+}

@@ -1,0 +1,118 @@
+// Package server serves a gateway over HTTP.
+package server
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v5"
+	"github.com/labstack/echo/v5/middleware"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+const healthPath = "/healthz"
+
+type handlers struct {
+	gateway *gateway.Gateway
+	limits  gateway.Limits
+	log     *slog.Logger
+}
+
+// routes lists every call of api.OpenAPI.
+func (h *handlers) routes(e *echo.Echo) {
+	e.GET(healthPath, func(c *echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.GET("/metrics", func(c *echo.Context) error {
+		promhttp.HandlerFor(h.gateway.Metrics(), promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(c.Response(), c.Request())
+		return nil
+	})
+	e.GET("/v1/openapi.yaml", func(c *echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
+	e.POST("/v1/workflows", h.submit)
+	e.GET("/v1/workflows", h.list)
+	e.GET("/v1/workflows/:id", h.status)
+	e.POST("/v1/workflows/:id/cancel", h.cancel)
+	e.GET("/v1/workflows/:id/log", h.taskLog)
+	e.GET("/v1/workflows/:id/outputs", h.outputs)
+	e.GET("/v1/history", h.history)
+	e.GET("/v1/nodes", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Nodes()) })
+	e.POST("/v1/place", h.place)
+	e.GET("/v1/policies", h.policies)
+	e.POST("/v1/policies", h.usePolicy)
+	e.POST("/v1/policies/rollback", h.rollBack)
+}
+
+// Serve answers on the listener until ctx ends, and then for as long as it takes to
+// finish the requests under way, within a few seconds.
+func Serve(ctx context.Context, listener net.Listener, token string, g *gateway.Gateway, config *gateway.Config) error {
+	h := &handlers{g, config.Limits, config.Log}
+	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse})
+	e.Use(middleware.Recover(), requireToken(token))
+	h.routes(e)
+	s := &http.Server{
+		Handler: e, ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return ctx }, // so that waiting requests return
+	}
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(listener) }()
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	if s.Shutdown(grace) != nil {
+		return s.Close()
+	}
+	return nil
+}
+
+func requireToken(token string) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c *echo.Context) error {
+			r := c.Request()
+			if r.URL.Path == healthPath {
+				return next(c)
+			}
+			scheme, given, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
+			if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+				c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+				return api.Errorf(http.StatusUnauthorized, "the token is missing or wrong; it is in the file named token in the gateway's data folder")
+			}
+			return next(c)
+		}
+	}
+}
+
+// refuse turns any error into an api.Error.
+func (h *handlers) refuse(c *echo.Context, err error) {
+	if response, _ := echo.UnwrapResponse(c.Response()); response != nil && response.Committed {
+		h.log.Debug("an answer was cut short", "path", c.Request().URL.Path, "error", err)
+		panic(http.ErrAbortHandler) // breaks the connection, so that the client cannot take a part for the whole
+	}
+	refusal, known := errors.AsType[*api.Error](err)
+	switch status := echo.StatusCode(err); {
+	case known:
+	case errors.Is(err, store.ErrClosed), errors.Is(err, context.Canceled):
+		refusal = &api.Error{Status: http.StatusServiceUnavailable, Message: store.ErrClosed.Error()}
+	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		refusal = &api.Error{Status: status, Message: strings.ToLower(http.StatusText(status))}
+	default:
+		h.log.Error("a request failed", "method", c.Request().Method, "path", c.Request().URL.Path, "error", err)
+		refusal = &api.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	}
+	if refusal.Status == http.StatusTooManyRequests {
+		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	_ = c.JSON(refusal.Status, refusal) // the client has gone
+}

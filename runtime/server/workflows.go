@@ -1,0 +1,172 @@
+package server
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"mime/multipart"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v5"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/gateway"
+)
+
+const (
+	maxKeyBytes  = 255
+	maxWaitS     = 600
+	maxListed    = 1000
+	partOverhead = 4 << 20 // for the headers of a submission's parts
+)
+
+func (h *handlers) submit(c *echo.Context) (err error) {
+	r := gateway.Request{Source: "workflow", Params: c.QueryParams()["param"], Key: c.Request().Header.Get("Idempotency-Key")}
+	if len(r.Key) > maxKeyBytes {
+		return api.Errorf(http.StatusBadRequest, "the Idempotency-Key is longer than %d bytes", maxKeyBytes)
+	}
+	if strings.HasPrefix(c.Request().Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
+		err = h.readParts(c, &r)
+	} else {
+		r.Text, err = readBody(c, "the workflow", h.limits.WorkflowBytes)
+	}
+	if err != nil {
+		return err
+	}
+	id, err := h.gateway.Submit(r)
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set(echo.HeaderLocation, "/v1/workflows/"+id)
+	return c.JSON(http.StatusCreated, api.Submitted{ID: id})
+}
+
+// readParts reads the workflow, and leaves its files to be streamed to the disk.
+func (h *handlers) readParts(c *echo.Context, r *gateway.Request) error {
+	request, limit := c.Request(), h.limits.WorkflowBytes+h.limits.FilesBytes+partOverhead
+	if request.ContentLength > limit {
+		return tooLarge("the workflow with its files", limit)
+	}
+	request.Body = http.MaxBytesReader(nil, request.Body, limit)
+	parts, err := request.MultipartReader()
+	var first *multipart.Part
+	if err == nil {
+		first, err = parts.NextPart()
+	}
+	if err != nil || first.FormName() != api.WorkflowPart {
+		return api.Errorf(http.StatusBadRequest, "the first part of the form must be named %s", api.WorkflowPart)
+	}
+	r.Source = cmp.Or(first.FileName(), r.Source)
+	r.NextFile = func() (string, io.Reader, error) {
+		part, err := parts.NextPart()
+		if err != nil {
+			return "", nil, blameClient(err)
+		}
+		name, ok := strings.CutPrefix(part.FormName(), api.FilePartPrefix)
+		if !ok {
+			return "", nil, api.Errorf(http.StatusBadRequest, "part %q: name a file's part %sPATH", part.FormName(), api.FilePartPrefix)
+		}
+		return name, clientReader{part}, nil
+	}
+	r.Text, err = readAll(first, "the workflow", h.limits.WorkflowBytes)
+	return err
+}
+
+// number reads a whole number from the query.
+func number(c *echo.Context, name string, absent, most int) (int, error) {
+	text := c.QueryParam(name)
+	if text == "" {
+		return absent, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 || n > most {
+		return 0, api.Errorf(http.StatusBadRequest, "%s must be a whole number from 0 to %d", name, most)
+	}
+	return n, nil
+}
+
+func reply[T any](c *echo.Context, value T, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, value)
+}
+
+func (h *handlers) list(c *echo.Context) error {
+	limit, err := number(c, "limit", 50, maxListed)
+	if err != nil {
+		return err
+	}
+	list, err := h.gateway.List(c.QueryParam("before"), limit)
+	return reply(c, list, err)
+}
+
+func (h *handlers) status(c *echo.Context) error {
+	waitS, err := number(c, "wait_s", 0, maxWaitS)
+	if err != nil {
+		return err
+	}
+	if waitS > 0 {
+		ctx, cancel := context.WithTimeout(c.Request().Context(), time.Duration(waitS)*time.Second)
+		defer cancel()
+		h.gateway.Wait(ctx, c.Param("id"))
+	}
+	status, err := h.gateway.Status(c.Param("id"))
+	return reply(c, status, err)
+}
+
+func (h *handlers) cancel(c *echo.Context) error {
+	if err := h.gateway.Cancel(c.Request().Context(), c.Param("id")); err != nil {
+		return err
+	}
+	return h.status(c)
+}
+
+// stream answers with bytes that a browser must not take for a page.
+func stream(c *echo.Context, contentType string, write func(io.Writer) error) error {
+	c.Response().Header().Set(echo.HeaderContentType, contentType)
+	c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
+	c.Response().WriteHeader(http.StatusOK)
+	out := bufio.NewWriterSize(c.Response(), 32<<10)
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (h *handlers) taskLog(c *echo.Context) error {
+	attempt, attemptErr := number(c, "attempt", 0, math.MaxInt32)
+	offset, offsetErr := number(c, "offset", 0, math.MaxInt32)
+	if err := cmp.Or(attemptErr, offsetErr); err != nil {
+		return err
+	}
+	f, err := h.gateway.OpenLog(c.Param("id"), c.QueryParam("task"), attempt)
+	if err != nil {
+		return err
+	}
+	return stream(c, echo.MIMETextPlainCharsetUTF8, func(w io.Writer) error {
+		if f == nil {
+			return nil
+		}
+		defer f.Close()
+		_, err := io.Copy(w, io.NewSectionReader(f, int64(offset), math.MaxInt32))
+		return err
+	})
+}
+
+func (h *handlers) outputs(c *echo.Context) error {
+	write, err := h.gateway.Outputs(c.Param("id"))
+	if err != nil {
+		return err
+	}
+	return stream(c, "application/x-tar", write)
+}
+
+func (h *handlers) history(c *echo.Context) error {
+	return stream(c, "application/jsonl", h.gateway.WriteHistory)
+}
