@@ -45,13 +45,28 @@ func lateness(w *sched.Workflow, endsAt float64) float64 {
 		return 0
 	}
 	over := (endsAt-w.SubmittedAt)/w.DeadlineS - 1
-	return 1/(1+math.Exp(-over/softness)) + lin*math.Log1p(max(over, 0))
+	cost := softW / (1 + math.Exp(-over/softness))
+	if over > 1e-6 { // projected ends carry the rounding of a float32
+		cost += 1 - softW + lin*math.Log1p(over)
+	}
+	return cost
 }
 
 var lin, local = tune("LIN", 1), tune("LOCAL", 0.3)
+var softW = tune("SOFTW", 0.2)
 var softness = tune("SOFT", 0.02)
 
+var ramp = tune("RAMP", 0.3)
+
+func (t *Trainer) missPrice(i int) float64 {
+	if t.From != nil { return t.state.MissPrices[i] }
+	return t.state.MissPrices[i] * math.Pow(0.02, max(0, 1-t.Done()/t.method.polishFrom/ramp))
+}
+
 func (t *Trainer) adjustPrice(i int, hitRate float64) {
+	if t.missPrice(i) < t.state.MissPrices[i] {
+		return
+	}
 	step := max(-0.3, min(0.3, priceRate*(t.envs[i].target-hitRate)))
 	t.state.MissPrices[i] = max(leastMissPrice, min(mostMissPrice, t.state.MissPrices[i]*math.Exp(step)))
 }
@@ -94,7 +109,7 @@ func (t *Trainer) validate() error {
 		p := s.progress("")
 		println("val", int(100*t.Done()), int(p.EnergyOverFloor*1000), int(p.DeadlineHitRate*1000), int(p.MakespanMeanS), int(1000*cost/float64(len(envs))), int(100*t.state.MissPrices[0]), t.state.Steps/1000000)
 	}
-	if cost < t.state.BestCost || t.state.Best == nil {
+	if cost < t.state.BestCost || t.state.Best == nil || t.method.paper {
 		t.state.Best, t.state.BestCost = slices.Clone(t.state.Actors), cost
 	}
 	return nil

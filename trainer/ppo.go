@@ -43,7 +43,7 @@ func (t *Trainer) ppoIteration() (Progress, error) {
 		if twins := episodes[g*m.twins:][:m.twins]; m.paper {
 			twins[0].creditAsPaper()
 		} else {
-			t.envs[groups[g]].credit(twins, t.state.MissPrices[groups[g]])
+			t.envs[groups[g]].credit(twins, t.missPrice(groups[g]))
 		}
 		return nil
 	})

@@ -30,7 +30,12 @@ type summary struct {
 // observe writes the observation for t, and reports whether any node is eligible.
 func (s *Scheduler) observe(now float64, t *Task) bool {
 	s.estimateInbound(now, t)
-	sum := s.observeNodes(now, t)
+	// Placement is final, and a policy that has time to spare would queue behind a hung
+	// task on a thrifty node. So such a node is offered only if there is no other.
+	sum := s.observeNodes(now, t, false)
+	if sum.capacityCores == 0 {
+		sum = s.observeNodes(now, t, true)
+	}
 	if sum.capacityCores == 0 {
 		return false
 	}
@@ -56,7 +61,7 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 	return true
 }
 
-func (s *Scheduler) observeNodes(now float64, t *Task) summary {
+func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary {
 	w, spec, need := t.Workflow, t.Spec, t.needs()
 	priority, cores := w.Spec.Priority, float64(spec.Cores)
 	sum := summary{bestFinishS: math.Inf(1), leastJoules: math.Inf(1), joulesPerWork: math.Inf(1)}
@@ -71,17 +76,18 @@ func (s *Scheduler) observeNodes(now float64, t *Task) summary {
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
-		if n.unavailable || !spec.Fits(n.spec, priority) {
+		eligible := !n.unavailable && spec.Fits(n.spec, priority)
+		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
+		if eligible && n.unfinished > 0 {
+			roomAt, plannedUntil, stuck := n.outlook(now, priority, need)
+			start, busyUntil, eligible = cluster.Later(start, roomAt), cluster.Later(busyUntil, plannedUntil), offerStuck || !stuck
+		}
+		if !eligible {
 			row.Eligible, row.TransferS, row.StartS, row.WaitS, row.RunS = 0, 0, 0, 0, 0
 			row.FinishS, row.SlackS, row.AddedEnergyJ, row.FullEnergyJ, row.AwakeS, row.OutputS = 0, 0, 0, 0, 0, 0
 			continue
 		}
 
-		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
-		if n.unfinished > 0 {
-			roomAt, plannedUntil := n.outlook(now, priority, need)
-			start, busyUntil = cluster.Later(start, roomAt), cluster.Later(busyUntil, plannedUntil)
-		}
 		runS := spec.RuntimeS / n.spec.Speed
 		finish := start + runS
 		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)

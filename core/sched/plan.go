@@ -33,6 +33,7 @@ type plan struct {
 	releases  []release // after that time, in order
 	busyUntil float64
 	overdueAt float64 // when the first running task passes its estimate
+	hung      bool    // a running task is past hungFactor times its estimate
 	changes   int     // to the node, since the plan was made
 }
 
@@ -41,7 +42,8 @@ const (
 	// exactUpTo is the number of unfinished tasks up to which a node is planned
 	// afresh after every change. A longer queue is planned once in so many changes,
 	// which keeps the cost of a decision independent of its length.
-	exactUpTo = 128
+	exactUpTo  = 128
+	hungFactor = 10
 )
 
 func (n *node) outdatePlans() {
@@ -70,9 +72,9 @@ func (p *plan) book(t *Task, nodeReadyAt float64) {
 	p.busyUntil = cluster.Later(p.busyUntil, finish)
 }
 
-// outlook returns when a task of some priority would find room on the node, and
-// until when the node is busy without it.
-func (n *node) outlook(now float64, priority int, need room) (roomAt, busyUntil float64) {
+// outlook returns when a task of some priority would find room on the node, until
+// when the node is busy without it, and whether it would wait where a task has hung.
+func (n *node) outlook(now float64, priority int, need room) (roomAt, busyUntil float64, stuck bool) {
 	own := n.lane(priority)
 	all := &n.lanes[len(n.lanes)-1]
 	n.refresh(now, all)
@@ -80,7 +82,7 @@ func (n *node) outlook(now float64, priority int, need room) (roomAt, busyUntil 
 		n.refresh(now, own)
 	}
 	roomAt, _, _ = own.plan.roomAt(need)
-	return roomAt, all.plan.busyUntil
+	return roomAt, all.plan.busyUntil, all.plan.hung && roomAt > now
 }
 
 // refresh remakes a lane's plan if enough has changed.
@@ -96,7 +98,7 @@ func (n *node) refresh(now float64, l *lane) {
 	if len(p.releases) > 0 {
 		if p.overdueAt = p.releases[0].at; p.overdueAt < now {
 			p.overdueAt = now
-			extendOverdue(now, p.releases)
+			p.hung = extendOverdue(now, p.releases)
 		}
 		p.busyUntil = p.releases[len(p.releases)-1].at
 	}
@@ -112,10 +114,12 @@ func (n *node) refresh(now float64, l *lane) {
 
 // extendOverdue expects a late task to need its overrun again, and a tenth of its
 // estimate, so that a hung task repels work more the longer it hangs.
-func extendOverdue(now float64, releases []release) {
+func extendOverdue(now float64, releases []release) (hung bool) {
 	for i := 0; i < len(releases) && releases[i].at < now; i++ {
 		r := &releases[i]
+		hung = hung || now-r.at > (hungFactor-1)*r.runS
 		r.at = now + (now - r.at) + r.runS/10
 	}
 	slices.SortStableFunc(releases, func(a, b release) int { return cmp.Compare(a.at, b.at) })
+	return hung
 }

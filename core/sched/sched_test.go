@@ -139,10 +139,15 @@ func TestAHungTaskRepelsWorkMoreAsTimePasses(t *testing.T) {
 	r := newRig(t, cluster.Node{Cores: 1}, cluster.Node{Cores: 8})
 	r.one(0, 1, 0)
 	r.choice = 1
-	for _, now := range []float64{2, 10, 100} {
-		r.one(now, 1, 0)
-		r.want("start behind the hung task", r.seen.Node(0).StartS, float32(now-1+0.1))
+	for _, now := range []float64{2, 5, 9} {
+		r.one(now, 100, 0)
+		r.want("start behind the late task", r.seen.Node(0).StartS, float32(now-1+0.1))
 	}
+	r.one(100, 1, 0)
+	r.want("the hung node's eligibility", r.seen.Node(0).Eligible, 0)
+	r.SetAvailable(100, 1, false)
+	r.one(100, 1, 0)
+	r.want("start there when no other node is left", r.seen.Node(0).StartS, 99.1)
 }
 
 func TestALongQueueIsStillEstimatedClosely(t *testing.T) {

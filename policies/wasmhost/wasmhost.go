@@ -10,6 +10,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies/internal/fuel"
@@ -20,9 +21,10 @@ import (
 const (
 	MaxModuleBytes = 16 << 20
 	MaxMemoryBytes = 64 << 20
-	// MaxFuel is about the number of instructions that one decision, or starting the
-	// module, may take.
-	MaxFuel = 10_000_000
+	// MaxFuel is about the number of instructions that one decision may take, and
+	// MaxStartFuel the number for starting the module. Go's runtime takes 65 million.
+	MaxFuel      = 20_000_000
+	MaxStartFuel = 300_000_000
 )
 
 const pageBytes = 64 << 10
@@ -44,6 +46,7 @@ type Policy struct {
 
 	// Of the instance, which a trap discards.
 	instance       api.Module
+	mapping        mapping
 	memory         api.Memory
 	fuel           api.MutableGlobal // nil if trusted
 	reserve, place api.Function
@@ -58,7 +61,7 @@ func Load(module []byte, opts Options) (p *Policy, err error) {
 		return nil, fmt.Errorf("the module is over the limit of %d MiB", MaxModuleBytes>>20)
 	}
 	if !opts.Trusted {
-		if module, err = fuel.Meter(module, MaxFuel); err != nil {
+		if module, err = fuel.Meter(module, MaxStartFuel); err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +133,14 @@ func checkExports(m wazero.CompiledModule) error {
 // start makes a new instance and asks it which versions it is for.
 func (p *Policy) start() (err error) {
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
-	if p.instance, err = p.runtime.InstantiateModule(context.Background(), p.compiled, config); err != nil {
-		p.instance = nil
-		return fmt.Errorf("starting the module: %s", firstLine(err))
+	if p.mapping, err = reserveMemory(); err != nil {
+		return fmt.Errorf("reserving the module's memory: %w", err)
 	}
+	instance, err := p.runtime.InstantiateModule(experimental.WithMemoryAllocator(context.Background(), p.mapping), p.compiled, config)
+	if err != nil {
+		return p.discard(fmt.Errorf("starting the module: %s", firstLine(err)))
+	}
+	p.instance = instance
 	p.memory, p.bufferBytes = p.instance.ExportedMemory("memory"), 0
 	p.fuel, _ = p.instance.ExportedGlobal(fuel.Export).(api.MutableGlobal)
 	p.reserve, p.place = p.instance.ExportedFunction("verge_buffer"), p.instance.ExportedFunction("verge_place")
@@ -182,7 +189,7 @@ func (p *Policy) call(f api.Function, name string, argument int) (int, error) {
 	p.stack[0] = uint64(argument)
 	if err := f.CallWithStack(context.Background(), p.stack[:]); err != nil {
 		if p.fuel != nil && int64(p.fuel.Get()) < 0 {
-			return 0, p.discard(fmt.Errorf("%s passed the limit of %d instructions", name, MaxFuel))
+			return 0, p.discard(fmt.Errorf("%s ran past its limit of instructions", name))
 		}
 		return 0, p.discard(fmt.Errorf("%s trapped: %s", name, firstLine(err)))
 	}
@@ -197,17 +204,19 @@ func firstLine(err error) string {
 
 // discard drops an instance whose state can no longer be trusted.
 func (p *Policy) discard(cause error) error {
-	err := p.instance.Close(context.Background())
-	p.instance, p.memory, p.fuel, p.reserve, p.place = nil, nil, nil, nil, nil
-	return errors.Join(cause, err)
+	if p.instance != nil {
+		cause = errors.Join(cause, p.instance.Close(context.Background()))
+	}
+	cause = errors.Join(cause, p.mapping.release())
+	p.instance, p.mapping, p.memory, p.fuel, p.reserve, p.place = nil, nil, nil, nil, nil, nil
+	return cause
 }
 
 // Close frees the instance and the compiled code.
 func (p *Policy) Close() error {
-	ctx := context.Background()
-	var err error
+	ctx, err := context.Background(), p.discard(nil)
 	if p.compiled != nil {
-		err = p.compiled.Close(ctx)
+		err = errors.Join(err, p.compiled.Close(ctx))
 	}
 	err = errors.Join(err, p.runtime.Close(ctx))
 	if p.cache != nil {

@@ -18,12 +18,12 @@ const (
 
 // Costs, in units of one simple instruction.
 const (
-	callCost  = 40 // also holds the stack of a runaway recursion to a few megabytes
-	helpCost  = 50 // of an instruction that leaves compiled code
+	callCost  = 100 // also holds the stack of a runaway recursion to a few megabytes
+	helpCost  = 50  // of an instruction that leaves compiled code
 	maxLocals = 50_000
 
-	// Per unit of length, as powers of two.
-	byteShift, entryShift, pageShift = -3, 2, 12
+	// Per unit of length, as powers of two. A new page pays for faulting it in.
+	byteShift, entryShift, pageShift = -3, 2, 17
 )
 
 // instruction is what metering needs to know of one.

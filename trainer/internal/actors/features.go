@@ -39,7 +39,8 @@ var features = [...]feature{
 	func(t *task, n *node) (float32, float32) {
 		return t.WorkflowDeadlineS - n.FinishS - t.RankS, left(t) / 4
 	},
-	func(t *task, n *node) (float32, float32) { return n.SlackS, t.BestFinishS / 2 },
+	func(t *task, n *node) (float32, float32) { return margin(t, n), left(t) / 1000 },
+	func(t *task, n *node) (float32, float32) { return n.FinishS - t.BestFinishS, left(t) / 2000 },
 	func(t *task, _ *node) (float32, float32) { return t.WorkflowDeadlineS - left(t), left(t) / 4 },
 	func(t *task, _ *node) (float32, float32) { return t.PathAfterS, t.BestFinishS },
 	func(_ *task, n *node) (float32, float32) { return n.TransferS, n.RunS / 4 },
@@ -71,7 +72,6 @@ var features = [...]feature{
 	func(t *task, _ *node) (float32, float32) { return t.ReadyCoreS, 8 * t.RuntimeS },
 	func(t *task, n *node) (float32, float32) { return t.Children, 2 * n.Eligible },
 	func(t *task, n *node) (float32, float32) { return t.Priority, n.Eligible },
-	func(t *task, n *node) (float32, float32) { return n.Eligible - t.HasDeadline, n.Eligible },
 }
 
 const (

@@ -1,0 +1,275 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/client"
+)
+
+// This file holds the rig with which the other tests drive `verge serve`.
+
+func try(args ...string) (stdout string, err error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command("verge", args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = errors.New(stderr.String())
+	}
+	return string(out), err
+}
+
+func verge(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := try(args...)
+	if err != nil {
+		t.Fatalf("verge %s: %v", strings.Join(args, " "), err)
+	}
+	return out
+}
+
+func contains(t *testing.T, got any, parts ...string) {
+	t.Helper()
+	text := fmt.Sprint(got)
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in: %.2000s", part, text)
+		}
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+	}
+}
+
+func readFile(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(data))
+}
+
+// alive reports whether the process whose id a task wrote to a file exists, if only as a zombie.
+func alive(pidFile string) bool { return syscall.Kill(must(strconv.Atoi(readFile(pidFile))), 0) == nil }
+
+type rig struct {
+	*testing.T
+	*client.Client
+	data    string
+	shared  string   // a folder that tasks may write, as $SHARED
+	flags   []string // for each start
+	wrapper []string // a command to run the gateway under
+	process *exec.Cmd
+}
+
+func newRig(t *testing.T, flags ...string) *rig {
+	r := &rig{T: t, data: filepath.Join(t.TempDir(), "data"), shared: must(os.MkdirTemp("/tmp", "verge-test-")), flags: flags}
+	if err := os.Chmod(r.shared, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if r.process != nil {
+			r.stop(syscall.SIGTERM)
+		}
+		if log := r.log(); t.Failed() || strings.Contains(log, "DATA RACE") {
+			t.Errorf("the gateway's log ends:\n%s", log[max(0, len(log)-6000):])
+		}
+		os.RemoveAll(r.shared)
+	})
+	return r
+}
+
+func serve(t *testing.T, flags ...string) *rig {
+	t.Parallel()
+	return newRig(t, flags...).start()
+}
+
+func (r *rig) log() string { return readFile(filepath.Join(r.shared, "gateway.log")) }
+
+func (r *rig) launch() {
+	args := slices.Concat(r.wrapper, []string{"verge", "serve", "--data", r.data, "--listen", "127.0.0.1:0", "--grace", "0"}, r.flags)
+	r.process = exec.Command(args[0], args[1:]...)
+	r.process.Env = append(os.Environ(), "GATEWAY_SECRET=hidden")
+	log := must(os.OpenFile(filepath.Join(r.shared, "gateway.log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
+	defer log.Close()
+	r.process.Stderr, r.process.SysProcAttr = log, &syscall.SysProcAttr{Setpgid: true}
+	if err := r.process.Start(); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) start() *rig {
+	r.Helper()
+	before := strings.Count(r.log(), "msg=ready")
+	r.launch()
+	eventually(r.T, "the gateway is ready", func() bool {
+		log := r.log()
+		if strings.Contains(log, "\nverge: ") || strings.HasPrefix(log, "verge: ") {
+			r.Fatal("the gateway did not start")
+		}
+		return strings.Count(log, "msg=ready") > before
+	})
+	r.Client = must(client.New(r.file(api.AddressFile), r.file(api.TokenFile), r.file(api.FingerprintFile)))
+	r.HTTP.Transport = conforming{r.T, r.HTTP.Transport}
+	return r
+}
+
+func (r *rig) stop(sig syscall.Signal) {
+	syscall.Kill(-r.process.Process.Pid, sig)
+	if err := r.process.Wait(); err != nil && sig != syscall.SIGKILL {
+		r.Errorf("the gateway stopped with %v", err)
+	}
+	r.process = nil
+}
+
+func (r *rig) file(name string) string { return readFile(filepath.Join(r.data, name)) }
+func (r *rig) path(name string) string { return filepath.Join(r.shared, name) }
+
+func (r *rig) write(name, text string) string {
+	if err := os.WriteFile(r.path(name), []byte(text), 0o644); err != nil {
+		r.Fatal(err)
+	}
+	return r.path(name)
+}
+
+// appears waits for a task to write a file.
+func (r *rig) appears(names ...string) {
+	r.Helper()
+	for _, name := range names {
+		eventually(r.T, "a task writes "+name, func() bool { return readFile(r.path(name)) != "" })
+	}
+}
+
+func (r *rig) cli(args ...string) string {
+	r.Helper()
+	return verge(r.T, append(args, "--data", r.data)...)
+}
+
+func (r *rig) submission(text string) *client.Submission {
+	return &client.Submission{Path: "test.yaml", Text: []byte("env: {SHARED: " + r.shared + "}\n" + text)}
+}
+
+func (r *rig) submit(text string) string {
+	r.Helper()
+	id, err := r.Submit(r.Context(), r.submission(text))
+	if err != nil {
+		r.Fatal(err)
+	}
+	return id
+}
+
+func (r *rig) wait(id string) api.Workflow {
+	r.Helper()
+	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Minute)
+	defer cancel()
+	w, err := r.Wait(ctx, id)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return w
+}
+
+// outline gives a workflow as "state: task state attempts, ...".
+func outline(w api.Workflow) string {
+	var tasks []string
+	for _, t := range w.Tasks {
+		tasks = append(tasks, fmt.Sprintf("%s %s %d", t.Name, t.State, t.Attempts))
+	}
+	return string(w.State) + ": " + strings.Join(tasks, ", ")
+}
+
+func (r *rig) ends(id, want string) api.Workflow {
+	r.Helper()
+	w := r.wait(id)
+	if got := outline(w); got != want {
+		r.Errorf(" got %s\nwant %s\n%+v", got, want, w)
+	}
+	return w
+}
+
+// http makes a call by hand, with the token unless a header replaces it, and returns "STATUS body".
+func (r *rig) http(method, path, body string, header ...string) string {
+	r.Helper()
+	request := must(http.NewRequest(method, r.file(api.AddressFile)+path, strings.NewReader(body)))
+	request.Header.Set("Authorization", "Bearer "+r.file(api.TokenFile))
+	for pair := range slices.Chunk(header, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := r.HTTP.Do(request)
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer response.Body.Close()
+	return strconv.Itoa(response.StatusCode) + " " + string(must(io.ReadAll(response.Body)))
+}
+
+func (r *rig) metric(name string) float64 {
+	r.Helper()
+	_, rest, _ := strings.Cut(r.http("GET", "/metrics", ""), "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return must(strconv.ParseFloat(value, 64))
+}
+
+// document is the OpenAPI document, made strict: an answer may have no field that it leaves out.
+var document = sync.OnceValues(func() (*openapi3.T, routers.Router) {
+	doc := must(openapi3.NewLoader().LoadFromData(api.OpenAPI))
+	for _, schema := range doc.Components.Schemas {
+		schema.Value.AdditionalProperties.Has = new(false)
+	}
+	return doc, must(legacy.NewRouter(doc))
+})
+
+// conforming holds every answer in every test to the document.
+type conforming struct {
+	t    *testing.T
+	next http.RoundTripper
+}
+
+func (c conforming) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := c.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(response.Body)
+	if response.Body.Close(); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	_, router := document()
+	route, params, err := router.FindRoute(request)
+	if err == nil {
+		err = openapi3filter.ValidateResponse(request.Context(), &openapi3filter.ResponseValidationInput{
+			RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, PathParams: params, Route: route},
+			Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(body)),
+			Options: &openapi3filter.Options{IncludeResponseStatus: true},
+		})
+	}
+	if err != nil {
+		c.t.Errorf("%s %s breaks the OpenAPI document: %v", request.Method, request.URL.Path, err)
+	}
+	return response, nil
+}
