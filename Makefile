@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+PYTHON ?= python3
 HEURISTICS := $(notdir $(wildcard wasm/cmd/*))
 LINT_VERSION := v2.15.0
 LINT := $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
@@ -8,7 +9,8 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race lint bench wasm install clean
+.PHONY: build onnxruntime demo test race test-system test-long lint bench bench-gateway \
+	check-onnx experiments unseen wasm test-guests models install clean
 
 build: onnxruntime
 	go build -trimpath -o bin/verge ./cmd/verge
@@ -29,10 +31,17 @@ test: onnxruntime
 	go test ./...
 
 race: onnxruntime
-	go test -race -short ./policies/... ./runtime/... ./trainer/...
+	go test -race -short ./cmd/... ./policies/... ./runtime/... ./trainer/...
+
+# Needs Linux, root and strace.
+test-system: onnxruntime
+	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody' ./cmd/verge
+
+test-long: onnxruntime
+	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad' ./cmd/verge -kills 200 -swaps 1000
 
 lint: $(LINT)
-	go vet ./...
+	go vet -tags system ./...
 	CGO_ENABLED=0 GOEXPERIMENT= GOARCH=arm go vet ./...
 	$(LINT) run
 
@@ -42,6 +51,20 @@ $(LINT):
 
 bench: onnxruntime
 	go test -run '^$$' -bench . -benchmem -p 1 ./bench/... ./trainer/...
+
+bench-gateway: build
+	go run ./bench/gateway
+
+# Needs a Python with the onnx package.
+check-onnx: build
+	bin/verge train --arch paper --steps 1 --out out/paper-arch >/dev/null
+	$(PYTHON) bench/check_onnx.py models/default out/paper-arch
+
+experiments: onnxruntime
+	go run ./bench/experiments -out out/experiments
+
+unseen: onnxruntime
+	go run ./bench/unseen -instances '$(INSTANCES)'
 
 wasm:
 	for name in $(HEURISTICS); do \
@@ -54,6 +77,10 @@ wasm:
 test-guests:
 	cd policies/testdata && for f in refused/*.wat; do wat2wasm $$f -o $${f%.wat}.wasm || exit; done && \
 	for f in faults/*.wat; do { echo '(module'; cat $$f frame.wat; echo ')'; } | wat2wasm - -o $${f%.wat}.wasm || exit; done
+
+# The same steps and seed give the same files, with the same kernel.
+models: build
+	bin/verge train --scenario mixed --seed 1 --steps 120000000 --deadline-target 0.995 --out models/default
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/verge"

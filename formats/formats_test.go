@@ -114,6 +114,7 @@ func TestBadWorkflowsNameFilePlaceAndCause(t *testing.T) {
 		"tasks:\n- {name: a, repeatable: no, retries: 1}":                             `f:2: tasks: task "a" has retries, but is not repeatable`,
 		"tasks:\n- &t {<<: *t, name: a}":                                              `merges (<<) nest more than 16 deep`,
 		"tasks: [":                                                                    `f: line 1:`,
+		"tasks:\n\t- name: a":                                                         `line 2 has a tab`,
 		"# nothing":                                                                   `f: the file holds no workflow`,
 		bomb:                                                                          `aliases expand to far more than the file holds`,
 		edit(`"parents": []`, `"parents": ["sum_1"]`):                                 `f: task "cut_1": it is in a cycle: cut_1 -> sum_1 -> cut_1`,

@@ -180,12 +180,10 @@ func TestDamagedModulesNeverPanicOrHang(t *testing.T) {
 
 func TestTheSlotShutsOutAPolicyThatKeepsFailing(t *testing.T) {
 	var slot policies.Slot
-	p, err := load("testdata/faults/trap.wasm")
-	if err != nil {
+	p := mustLoad(t, "testdata/faults/trap.wasm")
+	if err := slot.Swap(p); err != nil {
 		t.Fatal(err)
 	}
-	slot.Swap(p)
-	defer slot.Swap(nil)
 	good, bad := observation.New(1), observation.New(1)
 	good.Node(0).Eligible, bad.Node(0).Eligible, bad.Task().Priority = 1, 1, 7
 	for range 5 { // rare faults are forgiven

@@ -59,12 +59,6 @@ func (r *Result) HitRate() float64 {
 	return float64(r.Hit) / float64(r.WithDeadline)
 }
 
-// MetDeadline reports whether a workflow that ended at now did so in time. It
-// forgives rounding in sums of run times.
-func MetDeadline(w *sched.Workflow, now float64) bool {
-	return !w.Incomplete && now <= (w.SubmittedAt+w.DeadlineS)*(1+1e-12)
-}
-
 type simulator struct {
 	Options
 	policy    sched.Policy
@@ -191,7 +185,7 @@ func (s *simulator) end(now float64, w *sched.Workflow) {
 	}
 	if w.DeadlineS > 0 {
 		r.WithDeadline++
-		if MetDeadline(w, now) {
+		if w.MeetsDeadline(now) {
 			r.Hit++
 		}
 	}

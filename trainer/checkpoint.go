@@ -80,7 +80,7 @@ func (t *Trainer) Resume(dir string) error {
 
 func (t *Trainer) fits(s *state) bool {
 	actors, tier, critic := len(t.state.Actors), t.arch.Shape()[:1].Size(), len(t.state.Critic)
-	optimisers := slices.EqualFunc(append(s.Optimisers[:], s.Polisher), []int{tier, actors - tier, critic, actors - tier},
+	optimisers := slices.EqualFunc(append(s.Optimisers[:], s.Polisher), []int{tier, actors - tier, critic, len(t.levers())},
 		func(a nn.Adam, size int) bool { return a.Mean == nil || len(a.Mean) == size && len(a.Variance) == size })
 	return optimisers && len(s.Actors) == actors && len(s.Best) == actors && len(s.Critic) == critic && len(s.MissPrices) == len(t.state.MissPrices)
 }

@@ -11,9 +11,8 @@ type method struct {
 
 	// Updates.
 	minibatch   int
-	minibatches int     // an iteration; 0 for as many as cover its steps
-	epochs      float64 // that many times
-	shards      int     // into which a minibatch is split among goroutines
+	minibatches int // an iteration; 0 for as many as cover its steps once
+	shards      int // into which a minibatch is split among goroutines
 	actorRate   float64
 	criticRate  float64
 	entropy     float64 // weight of the bonus for it
@@ -23,9 +22,9 @@ type method struct {
 const clipRange = 0.2
 
 var setMethod = method{
-	stepsPerIteration: int(tune("SPI", 40_000)), twins: int(tune("TWINS", 4)),
-	minibatch: int(tune("MB", 2048)), epochs: tune("EPOCHS", 2), shards: 4,
-	actorRate: tune("LR", 2e-3), criticRate: 2e-3, entropy: tune("ENT", 0.01), polishFrom: tune("POLISH", 0.5),
+	stepsPerIteration: 60_000, twins: 3,
+	minibatch: 1024, shards: 4,
+	actorRate: 2e-3, criticRate: 2e-3, entropy: 0.01, polishFrom: 1.0 / 3,
 }
 
 // paperMethod is Table 3 of the scheduling paper.

@@ -7,7 +7,7 @@ import (
 )
 
 // Mixed is the workload of the shipped policy: hundreds of generated clusters,
-// rates and shapes of workflow, half of them with noisy run times.
+// rates and shapes of workflow, a quarter of them with noisy run times.
 func Mixed() Workload {
 	const (
 		training, validation = 600, 100
@@ -16,7 +16,7 @@ func Mixed() Workload {
 	rng := rand.New(rand.NewPCG(firstSeed, 0))
 	cases := make([]Case, training+validation)
 	for i := range cases {
-		cases[i] = Case{Scenario: scenario.Varied(firstSeed + uint64(i)), Noise: max(0, 0.8*rng.Float64()-0.4), OverEFT: tune("OVER", 0.02)}
+		cases[i] = Case{Scenario: scenario.Varied(firstSeed + uint64(i)), Noise: max(0, 1.6*rng.Float64()-1.2), OverEFT: 0.015}
 	}
 	return Workload{Name: "mixed", Training: cases[:training], Validation: cases[training:]}
 }

@@ -15,15 +15,13 @@ import (
 // The price of a miss is a Lagrange multiplier: it rises while the deadline target
 // is missed and falls while it is beaten. Its cap says that a point of deadlines is
 // never worth more than that many percent of energy, in case the target is out of reach.
-var (
-	firstMissPrice = tune("P0", 1)
-	leastMissPrice = tune("PMIN", 0.2)
-	mostMissPrice  = tune("PMAX", 4)
-	// makespanPrice keeps workflows that have no deadline, or have missed it, moving.
-	makespanPrice = tune("MU", 0.05)
-	priceRate     = tune("PRATE", 2)
+const (
+	firstMissPrice = 1.5
+	leastMissPrice = 0.1
+	mostMissPrice  = 8
+	// makespanPrice keeps workflows that have no deadline moving.
+	makespanPrice = 0.02
 )
-
 
 func (e *env) play(p sched.Policy, opts sim.Options) (*sim.Result, error) {
 	opts.Noise = e.Noise
@@ -38,36 +36,25 @@ func (e *env) cost(r *sim.Result) float64 {
 	return math.Log(r.EnergyJoules+1e-9) + makespanPrice*r.MakespanMeanS()/e.makespanS() + mostMissPrice*failed
 }
 
-// lateness is a soft count of one missed deadline: near 0 well before it, near 1
-// well after. A step would give no hint of which way is better.
+// lateness counts one missed deadline. It is mostly a step, as a workflow with no time
+// to spare is lost by the smallest delay. A soft part rewards keeping a margin, and it
+// goes on rising after the deadline, so that a late workflow is not abandoned.
 func lateness(w *sched.Workflow, endsAt float64) float64 {
+	const softShare, softness, beyond = 0.1, 0.02, 0.5
 	if w.DeadlineS == 0 {
 		return 0
 	}
 	over := (endsAt-w.SubmittedAt)/w.DeadlineS - 1
-	cost := softW / (1 + math.Exp(-over/softness))
+	cost := softShare / (1 + math.Exp(-over/softness))
 	if over > 1e-6 { // projected ends carry the rounding of a float32
-		cost += 1 - softW + lin*math.Log1p(over)
+		cost += 1 - softShare + beyond*math.Log1p(over)
 	}
 	return cost
 }
 
-var lin, local = tune("LIN", 1), tune("LOCAL", 0.3)
-var softW = tune("SOFTW", 0.2)
-var softness = tune("SOFT", 0.02)
-
-var ramp = tune("RAMP", 0.3)
-
-func (t *Trainer) missPrice(i int) float64 {
-	if t.From != nil { return t.state.MissPrices[i] }
-	return t.state.MissPrices[i] * math.Pow(0.02, max(0, 1-t.Done()/t.method.polishFrom/ramp))
-}
-
 func (t *Trainer) adjustPrice(i int, hitRate float64) {
-	if t.missPrice(i) < t.state.MissPrices[i] {
-		return
-	}
-	step := max(-0.3, min(0.3, priceRate*(t.envs[i].target-hitRate)))
+	const rate, largestStep = 4, 0.3
+	step := max(-largestStep, min(largestStep, rate*(t.envs[i].target-hitRate)))
 	t.state.MissPrices[i] = max(leastMissPrice, min(mostMissPrice, t.state.MissPrices[i]*math.Exp(step)))
 }
 
@@ -88,7 +75,7 @@ func (t *Trainer) validate() error {
 	if err != nil {
 		return err
 	}
-	// Validation takes at most about a tenth of the run.
+	// Validation takes at most about a sixth of the run.
 	t.state.ValidateAt = t.state.Steps
 	for _, r := range results {
 		t.state.ValidateAt += 5 * int64(r.Tasks)
@@ -101,14 +88,7 @@ func (t *Trainer) validate() error {
 		}
 		cost += mostMissPrice * max(0, e.target-hitRate)
 	}
-	if tune("V", 0) > 0 {
-		var s summary
-		for _, r := range results {
-			s.add(r)
-		}
-		p := s.progress("")
-		println("val", int(100*t.Done()), int(p.EnergyOverFloor*1000), int(p.DeadlineHitRate*1000), int(p.MakespanMeanS), int(1000*cost/float64(len(envs))), int(100*t.state.MissPrices[0]), t.state.Steps/1000000)
-	}
+	// The paper keeps its last weights.
 	if cost < t.state.BestCost || t.state.Best == nil || t.method.paper {
 		t.state.Best, t.state.BestCost = slices.Clone(t.state.Actors), cost
 	}

@@ -43,7 +43,7 @@ func (t *Trainer) ppoIteration() (Progress, error) {
 		if twins := episodes[g*m.twins:][:m.twins]; m.paper {
 			twins[0].creditAsPaper()
 		} else {
-			t.envs[groups[g]].credit(twins, t.missPrice(groups[g]))
+			t.envs[groups[g]].credit(twins, t.state.MissPrices[groups[g]])
 		}
 		return nil
 	})
@@ -92,7 +92,7 @@ func (t *Trainer) update(steps []*step) (h Health) {
 
 	size, count := min(m.minibatch, len(steps)), m.minibatches
 	if count == 0 {
-		count = int(math.Ceil(m.epochs * float64(len(steps)/size)))
+		count = len(steps) / size
 	}
 	var left []*step
 	for range count {
@@ -142,7 +142,7 @@ func (t *Trainer) descend(workers []*worker) {
 		}
 	}
 	nodeRate := m.actorRate * t.decay()
-	tierRate := nodeRate * tune("TR", 1)
+	tierRate := nodeRate
 	if m.paper && s.Iteration < paperSlowEpisodes {
 		tierRate *= paperSlowFactor
 	}

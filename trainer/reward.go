@@ -6,14 +6,16 @@ import (
 	"github.com/verge-runtime/verge/core/sched"
 )
 
-var (
+const (
 	// horizonTasks is the time over which rewards are discounted by 1/e, in mean task
 	// lengths. Waking a large node pays off only over the tasks that follow.
-	horizonTasks = tune("H", 3)
-	gaeLambda    = tune("LAM", 0.98)
+	horizonTasks = 3
+	gaeLambda    = 0.98
 	// valueScale keeps the critic's outputs near 1.
-	valueScale = tune("VS", 0.05)
-	ownW       = tune("OWN", 1)
+	valueScale = 0.05
+	// aloneShare is what a decision pays of the harm that it would do if it were its
+	// workflow's only slow one. Without it, a task is free to be as late as its latest sibling.
+	aloneShare = 0.3
 )
 
 // credit gives each step of episodes on the same arrivals its advantage.
@@ -39,7 +41,7 @@ func (e *env) credit(twins []*episode, missPrice float64) {
 	}
 	for _, ep := range twins {
 		ep.shareOut(joulesPerTask, costOfEnd)
-		ep.addGAE(gaeLambda, func(gapS float64) float64 { return math.Exp(-gapS / (horizonTasks * e.taskS)) })
+		ep.addGAE(gaeLambda, func(gapS float64) float64 { return math.Exp(-gapS / (horizonTasks*e.taskS + e.sleepS)) })
 	}
 
 	type total struct{ sum, count float32 }
@@ -61,7 +63,7 @@ func (e *env) credit(twins []*episode, missPrice float64) {
 }
 
 // shareOut sets each step's reward, and starts its advantage with what its
-// workflow costs after it.
+// workflow costs after it and what it would cost alone.
 func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflow, float64) float64) {
 	type account struct {
 		endsAt, cost float64
@@ -79,16 +81,16 @@ func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflo
 		a.endsAt, a.last = max(a.endsAt, s.atS+s.endS), s
 		a.cost = costOfEnd(w, a.endsAt)
 		s.reward = float32(valueScale * (before - a.cost - s.wastedJoules/joulesPerTask))
-		s.advantage = float32(ownW * valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.Seq])))
+		s.advantage = float32(valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.Seq])))
 	}
 	for _, a := range accounts {
-		a.last.reward += a.last.advantage / float32(ownW)
+		a.last.reward += a.last.advantage
 		a.last.advantage = 0
 	}
 	for i := range ep.steps {
 		s := &ep.steps[i]
 		w := s.task.Workflow
-		s.advantage -= float32(local * valueScale * (costOfEnd(w, s.atS+s.endS) - costOfEnd(w, s.atS+s.bestEndS)))
+		s.advantage -= float32(aloneShare * valueScale * (costOfEnd(w, s.atS+s.endS) - costOfEnd(w, s.atS+s.bestEndS)))
 	}
 }
 

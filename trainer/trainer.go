@@ -74,7 +74,7 @@ type state struct {
 	Optimisers [3]nn.Adam // of the tier actor, the node actor and the critic
 	Polisher   nn.Adam
 	MissPrices []float64 // by env
-	ValidateAt int64 // steps
+	ValidateAt int64     // steps
 	Best       []float32
 	BestCost   float64
 }

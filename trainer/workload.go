@@ -34,6 +34,8 @@ type env struct {
 	target float64
 	// taskS is the mean run time of a task on reference cores.
 	taskS float64
+	// sleepS is the longest that waking a node keeps it awake, with nothing to do.
+	sleepS float64
 }
 
 // Training and validation draw seeds from here up, far from any that people type.
@@ -62,6 +64,11 @@ func (t *Trainer) prepare(cases []Case) ([]*env, error) {
 		e.Scenario, e.taskS = &episode, max(workCoreS/tasks, 1e-6)
 		if e.eft, err = e.play(policies.Native(heuristics.EFT), sim.Options{Seed: referenceSeed}); err != nil {
 			return err
+		}
+		for _, n := range episode.Cluster.Nodes {
+			if n.Sleep != nil {
+				e.sleepS = max(e.sleepS, n.Sleep.WakeS+n.Sleep.AfterS)
+			}
 		}
 		if e.OverEFT > 0 {
 			e.target = min(e.target, e.eft.HitRate()+e.OverEFT)

@@ -5,12 +5,12 @@ package main
 import (
 	"flag"
 	"fmt"
-	"log"
 	"math"
 	"path/filepath"
 	"runtime"
 	"strings"
 
+	"github.com/verge-runtime/verge/bench/internal/must"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/sim/report"
@@ -28,17 +28,14 @@ var (
 
 func main() {
 	flag.Parse()
-	log.SetFlags(0)
 	var loaded []*policies.Loaded
 	for _, name := range []string{*policy, "eft", "thrift"} {
-		loaded = append(loaded, must(must(policies.Read(name)).Load(policies.UserCacheDir())))
+		loaded = append(loaded, must.Get(must.Get(policies.Read(name)).Load(policies.UserCacheDir())))
 	}
 	measure := func(s *scenario.Scenario, noise float64) outcome {
-		if err := s.Prepare(); err != nil {
-			log.Fatal(err)
-		}
+		must.Do(s.Prepare())
 		c := report.Comparison{Scenario: s, Seed: *first, Seeds: *seeds, Noise: noise, Workers: runtime.GOMAXPROCS(0)}
-		rows := must(c.RunLoaded(loaded))
+		rows := must.Get(c.RunLoaded(loaded))
 		return outcome{fmt.Sprintf("%s, %d nodes", s.Name, len(s.Cluster.Nodes)), rows[0], rows[1], rows[2]}
 	}
 
@@ -57,8 +54,8 @@ func main() {
 		generated = append(generated, measure(scenario.Generated(*first+uint64(i), scenario.MaxGeneratedNodes), 0))
 	}
 	if *instances != "" {
-		for _, file := range must(filepath.Glob(filepath.Join(*instances, "*.json"))) {
-			s := scenario.Of(strings.TrimSuffix(filepath.Base(file), ".json"), scenario.Paper().Cluster, must(formats.ReadWorkflows(file)))
+		for _, file := range must.Get(filepath.Glob(filepath.Join(*instances, "*.json"))) {
+			s := scenario.Of(strings.TrimSuffix(filepath.Base(file), ".json"), scenario.Paper().Cluster, must.Get(formats.ReadWorkflows(file)))
 			s.Count, s.Deadline.Auto = 30, true
 			real = append(real, measure(s, 0))
 		}
@@ -67,13 +64,6 @@ func main() {
 	summarise("site", []outcome{site})
 	summarise("generated clusters", generated)
 	summarise("WfFormat instances", real)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
 }
 
 type outcome struct {

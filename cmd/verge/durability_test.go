@@ -67,7 +67,7 @@ func TestAProcessThatOnlySharesAnIDIsLeftAlone(t *testing.T) {
 		if state := string(must(exec.Command("ps", "-o", "stat=", "-p", readFile(r.path("pid"))).Output())); !strings.HasPrefix(state, "S") {
 			t.Errorf("with %s, the stranger is in state %s", field, state)
 		}
-		syscall.Kill(must(strconv.Atoi(readFile(r.path("pid")))), syscall.SIGKILL)
+		_ = syscall.Kill(must(strconv.Atoi(readFile(r.path("pid")))), syscall.SIGKILL)
 	}
 }
 
@@ -222,7 +222,7 @@ func TestNothingIsWrittenWhileIdle(t *testing.T) {
 	r := serve(t, "--retain", "20s") // so that retention looks several times
 	r.wait(r.submit(megabyte))
 	snapshot := func() (files string) {
-		filepath.WalkDir(r.data, func(path string, d fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(r.data, func(path string, d fs.DirEntry, _ error) error {
 			// Readers take their locks in the -shm file, which is shared memory and is never flushed.
 			if info := must(d.Info()); !strings.HasSuffix(path, "-shm") {
 				files += fmt.Sprintln(path, info.Size(), info.ModTime())

@@ -30,7 +30,11 @@ func main() {
 // interruptible returns a context that ends at the first Ctrl-C or SIGTERM. The
 // second one ends the program at once.
 func interruptible(cmd *cobra.Command) context.Context {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), signals...)
 	context.AfterFunc(ctx, stop)
 	return ctx
 }

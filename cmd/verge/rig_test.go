@@ -139,7 +139,7 @@ func (r *rig) start() *rig {
 }
 
 func (r *rig) stop(sig syscall.Signal) {
-	syscall.Kill(-r.process.Process.Pid, sig)
+	_ = syscall.Kill(-r.process.Process.Pid, sig)
 	if err := r.process.Wait(); err != nil && sig != syscall.SIGKILL {
 		r.Errorf("the gateway stopped with %v", err)
 	}

@@ -63,7 +63,7 @@ func TestAFullDiskRefusesNewWorkAndHarmsNothing(t *testing.T) {
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=16m"); err != nil {
 		t.Fatal(err)
 	}
-	defer syscall.Unmount(disk, syscall.MNT_DETACH)
+	defer func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) }()
 	r.data = filepath.Join(disk, "data")
 	id := r.start().submit(`tasks:
 - {name: a, run: 'echo x >> $SHARED/a; until [ -e $SHARED/go ]; do sleep 0.01; done'}

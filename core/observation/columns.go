@@ -28,6 +28,9 @@ type Task struct {
 	FloorEnergyJ      float32 // The least `full_energy_j` of an eligible node.
 	BaseWatts         float32 // What the whole cluster draws with nothing to do.
 	Workflows         float32 // Unfinished workflows, this one included.
+	MeanStartS        float32 // The mean `start_s` of the eligible nodes.
+	MissRate          float32 // Share of deadlines that the last hundred or so completed workflows missed; 0.1 at first.
+	DelayShare        float32 // Share of the time from placement to finish that the last hundred or so tasks spent before their start.
 }
 
 // Node is the row that describes one node, and what placing the task there

@@ -33,11 +33,11 @@ func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, de
 		}
 	}
 	if s.submitted == 0 {
-		s.firstAt, s.load.lastAt = now, now
+		s.firstAt, s.recent.lastAt = now, now
 	}
 	s.submitted++
 	s.active++
-	s.load.add(now, w.workCoreS, ranks.CriticalS)
+	s.recent.arrived(now, w.workCoreS, ranks.CriticalS)
 	return w, nil
 }
 
@@ -45,7 +45,7 @@ func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, de
 func (s *Scheduler) Finished(now float64, t *Task) {
 	s.offerOutputs(now, t)
 	s.unplace(now, t)
-	s.succeed(t)
+	s.succeed(now, t)
 }
 
 // Failed reports that a running task has failed. With again, it waits for Retry.
@@ -72,7 +72,7 @@ func (s *Scheduler) Restore(now float64, t *Task, node int, succeeded bool) {
 	t.Node = node
 	s.stopReading(now, t)
 	if succeeded {
-		s.succeed(t)
+		s.succeed(now, t)
 	} else {
 		s.fail(now, t)
 	}
@@ -132,7 +132,7 @@ func (s *Scheduler) admitNext(w *Workflow) {
 	}
 }
 
-func (s *Scheduler) succeed(t *Task) {
+func (s *Scheduler) succeed(now float64, t *Task) {
 	s.setState(t, Succeeded)
 	for _, i := range t.Spec.Children {
 		c := &t.Workflow.Tasks[i]
@@ -140,7 +140,7 @@ func (s *Scheduler) succeed(t *Task) {
 			s.makeReady(c)
 		}
 	}
-	s.closeOne(t.Workflow)
+	s.closeOne(now, t.Workflow)
 }
 
 func (s *Scheduler) fail(now float64, t *Task) {
@@ -155,7 +155,7 @@ func (s *Scheduler) fail(now float64, t *Task) {
 			}
 		}
 	}
-	s.closeOne(w)
+	s.closeOne(now, w)
 }
 
 func (s *Scheduler) skip(now float64, t *Task) {
@@ -163,12 +163,15 @@ func (s *Scheduler) skip(now float64, t *Task) {
 	s.stopReading(now, t)
 	t.Workflow.Incomplete = true
 	s.effects.Skipped = append(s.effects.Skipped, t)
-	s.closeOne(t.Workflow)
+	s.closeOne(now, t.Workflow)
 }
 
-func (s *Scheduler) closeOne(w *Workflow) {
+func (s *Scheduler) closeOne(now float64, w *Workflow) {
 	if w.open--; w.open == 0 {
 		s.active--
+		if w.DeadlineS > 0 && !w.Incomplete {
+			s.recent.deadlinePassed(w.MeetsDeadline(now))
+		}
 		s.effects.Ended = append(s.effects.Ended, w)
 	}
 }

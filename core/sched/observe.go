@@ -24,6 +24,7 @@ func newObservation(c *cluster.Cluster) *observation.Observation {
 
 // summary gathers the task's columns that look across the eligible nodes.
 type summary struct {
+	nodes, startS                                                     float64
 	capacityCores, bestSpeed, bestFinishS, leastJoules, joulesPerWork float64
 }
 
@@ -46,9 +47,10 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 		InputBytes: float32(spec.InputBytes), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
 		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS / s.topSpeed), Children: float32(len(spec.Children)),
 		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
-		LoadCores: finite(s.load.cores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
+		LoadCores: finite(s.recent.loadCores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
 		BestFinishS: float32(sum.bestFinishS), LeastEnergyJ: finite(sum.leastJoules), FloorEnergyJ: finite(work * sum.joulesPerWork),
-		BaseWatts: row.BaseWatts, Workflows: float32(s.active),
+		BaseWatts: row.BaseWatts, Workflows: float32(s.active), MeanStartS: float32(sum.startS / sum.nodes),
+		MissRate: float32(s.recent.missRate()), DelayShare: float32(s.recent.delayShare()),
 		DeadlineS: observation.NoDeadlineS, WorkflowDeadlineS: observation.NoDeadlineS,
 	}
 	if w.DeadlineS > 0 {
@@ -101,6 +103,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			row.SlackS = float32(t.dueAt - finish)
 		}
 
+		sum.nodes, sum.startS = sum.nodes+1, sum.startS+start-now
 		sum.capacityCores += float64(n.spec.Cores) * n.spec.Speed
 		sum.bestSpeed = cluster.Later(sum.bestSpeed, n.spec.Speed)
 		sum.bestFinishS = lesser(sum.bestFinishS, finish-now)
@@ -119,20 +122,3 @@ func lesser(a, b float64) float64 {
 
 // finite converts a product of amounts, which could pass the range of a float32.
 func finite(v float64) float32 { return float32(lesser(v, 1e30)) }
-
-// loadMeter averages the work that arrives. It forgets by workflow and not by
-// the second, so that it suits any time scale.
-type loadMeter struct{ workCoreS, spanS, lengthS, lastAt float64 }
-
-func (m *loadMeter) add(now, workCoreS, lengthS float64) {
-	const keep = 0.95
-	m.workCoreS = keep*m.workCoreS + workCoreS
-	m.spanS = keep*m.spanS + now - m.lastAt
-	m.lengthS, m.lastAt = lengthS, now
-}
-
-// cores spreads the work over at least the latest workflow's critical path, so
-// that a lone workflow shows its own parallelism.
-func (m *loadMeter) cores(now float64) float64 {
-	return m.workCoreS / cluster.Later(m.spanS+now-m.lastAt, m.lengthS+1e-3)
-}

@@ -176,6 +176,7 @@ func (s *Scheduler) startQueued(now float64, n *node) {
 			queue.remove(t)
 			t.State, t.StartedAt = Running, now
 			n.run(now, release{now + t.runS, t.runS, need})
+			s.recent.started(now-t.PlacedAt, t.runS)
 			s.effects.Started = append(s.effects.Started, t)
 		}
 	}

@@ -56,7 +56,7 @@ type Scheduler struct {
 	startable  []int   // nodes whose queue or free cores have changed
 	submitted  int
 	active     int
-	load       loadMeter
+	recent     recent
 	firstAt    float64
 
 	seed     uint64
@@ -132,7 +132,7 @@ func (s *Scheduler) place(now float64, t *Task) error {
 	}
 	if err != nil {
 		s.ready.push(t)
-		return w.Spec.Errorf(t.Index, "placing it: %w", err)
+		return err
 	}
 	s.commit(now, t, i)
 	return nil

@@ -37,6 +37,12 @@ type Workflow struct {
 	overLimit taskHeap
 }
 
+// MeetsDeadline reports whether a workflow that has one and ends now has succeeded in
+// time. It forgives rounding in sums of run times.
+func (w *Workflow) MeetsDeadline(now float64) bool {
+	return !w.Incomplete && now <= (w.SubmittedAt+w.DeadlineS)*(1+1e-12)
+}
+
 // Task is one task of a submission. Drivers only read its fields.
 type Task struct {
 	Workflow  *Workflow

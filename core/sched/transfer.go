@@ -127,7 +127,7 @@ func (s *Scheduler) Arrived(now float64, x *Transfer) {
 		s.nodes[x.From].power.Release(now)
 	}
 	if spec.Readers == 0 {
-		s.closeOne(x.Workflow)
+		s.closeOne(now, x.Workflow)
 	}
 }
 

@@ -26,7 +26,7 @@ func NewSession(model []byte, inputs, outputs []string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer options.Destroy()
+	defer func() { _ = options.Destroy() }() // it fails only when called twice
 	// With one thread there is no pool, which would spin while idle.
 	err = errors.Join(
 		options.SetIntraOpNumThreads(1),
@@ -92,7 +92,7 @@ func (s *Session) RunWithin(limit time.Duration) error {
 	if err != nil {
 		return err
 	}
-	defer options.Destroy()
+	defer func() { _ = options.Destroy() }() // it fails only when called twice
 	terminated := make(chan error, 1)
 	timer := time.AfterFunc(limit, func() { terminated <- options.Terminate() })
 	err = s.session.RunWithOptions(s.values[:s.inputs], s.values[s.inputs:], options)

@@ -34,7 +34,7 @@ type Options struct {
 	// Trusted leaves out the count of instructions.
 	Trusted bool
 	// CacheDir keeps compiled code between runs, which makes loading a Go module
-	// about twenty times faster. Empty means none.
+	// about twenty times faster. Nothing else may be kept there. Empty means none.
 	CacheDir string
 }
 
@@ -65,13 +65,18 @@ func Load(module []byte, opts Options) (p *Policy, err error) {
 			return nil, err
 		}
 	}
-	if opts.CacheDir != "" {
-		if p, err = load(module, opts.CacheDir); err == nil {
-			return p, nil
-		}
-		// A cache that is full, damaged or read-only must not keep a policy from loading.
+	if opts.CacheDir == "" {
+		return load(module, "")
 	}
-	return load(module, "")
+	kept := keptCompiled
+	if p, err = load(module, opts.CacheDir); err != nil {
+		// A cache that is full, damaged or read-only must not keep a policy from loading.
+		if p, err = load(module, ""); err == nil {
+			kept = 0
+		}
+	}
+	trimCache(opts.CacheDir, kept)
+	return p, err
 }
 
 func load(module []byte, cacheDir string) (_ *Policy, err error) {
@@ -100,7 +105,10 @@ func load(module []byte, cacheDir string) (_ *Policy, err error) {
 	if err = p.offerWASI(ctx); err != nil {
 		return nil, err
 	}
-	return p, p.start()
+	if err = p.start(); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func checkExports(m wazero.CompiledModule) error {

@@ -153,7 +153,7 @@ func (g *Gateway) conclude(s *submission) {
 		}
 	}
 	if s.DeadlineS > 0 {
-		end.DeadlineMet = new(end.State == api.Succeeded && g.now() <= s.run.SubmittedAt+s.DeadlineS)
+		end.DeadlineMet = new(s.run != nil && s.run.MeetsDeadline(g.now()))
 	}
 	record := func() {
 		bytes, uptimeS := treeBytes(s.dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS()

@@ -24,7 +24,7 @@ func (r clientReader) Read(p []byte) (int, error) {
 }
 
 func blameClient(err error) error {
-	if err == nil || err == io.EOF {
+	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that was cut short
 		return err
 	}
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {

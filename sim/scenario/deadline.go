@@ -47,7 +47,11 @@ func (s *Scenario) deadlines(seed uint64) func(*workflow.Workflow) float64 {
 // calibrate finds the base. As eft takes no notice of deadlines, that is a
 // quantile of how late it is with no base. It is never below 0.
 func (s *Scenario) calibrate() error {
-	const enoughWorkflows, enoughRows, longestRun = 2000, 1_000_000, 5000
+	const longestRun = 5000
+	// The sample is smaller where it is dear. Rows of observations measure the cost.
+	enough := func(workflows, rows int) bool {
+		return workflows >= 2000 || workflows >= 200 && rows >= 1e6 || rows >= 1e7
+	}
 	trial := *s
 	trial.baseS, trial.Count = 0, min(s.Count, longestRun)
 	var lateS []float64
@@ -57,7 +61,7 @@ func (s *Scenario) calibrate() error {
 		}
 	}}
 	workflows, rows := 0, 0
-	for seed := uint64(calibrationSeed); workflows < enoughWorkflows && rows < enoughRows; seed++ {
+	for seed := uint64(calibrationSeed); !enough(workflows, rows); seed++ {
 		r, err := sim.Run(s.Cluster, trial.Arrivals(seed), policies.Native(heuristics.EFT), opts)
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func generateCluster(rng *rand.Rand, nodes int) *cluster.Cluster {
 		counts[k], left, total = 1+extra, left-extra, total-shares[k]
 	}
 	for k, count := range counts {
-		n := generateNode(rng, instant)
+		n := generateNode(rng, anyKind, instant)
 		n.Name += string(rune('a' + k))
 		if k == 0 {
 			n.Tier = cluster.Edge
@@ -63,21 +63,35 @@ func generateCluster(rng *rand.Rand, nodes int) *cluster.Cluster {
 	return c
 }
 
-func generateNode(rng *rand.Rand, instant bool) cluster.Node {
+type kind uint8
+
+const (
+	board kind = iota
+	box
+	oldServer
+	server
+	vm
+	anyKind
+)
+
+func generateNode(rng *rand.Rand, k kind, instant bool) cluster.Node {
 	var n cluster.Node
 	var coreWatts float64
 	sleeps, wakeS := true, between(rng, 1, 10)
-	switch rng.IntN(5) {
-	case 0:
+	if k == anyKind {
+		k = kind(rng.IntN(int(anyKind)))
+	}
+	switch k {
+	case board:
 		n = cluster.Node{Name: "board-", Cores: 4, Speed: between(rng, 0.28, 0.95), IdleWatts: between(rng, 1, 3), BandwidthBps: gigabitBps}
 		coreWatts, sleeps = between(rng, 0.8, 2.3), rng.Float64() < 0.3
-	case 1:
+	case box:
 		n = cluster.Node{Name: "box-", Cores: 4 << rng.IntN(3), Speed: between(rng, 0.7, 1.6), IdleWatts: logBetween(rng, 6, 40)}
 		coreWatts, sleeps = between(rng, 4, 12), rng.Float64() < 0.85
-	case 2:
+	case oldServer:
 		n = cluster.Node{Name: "old-", Tier: cluster.Tier(rng.IntN(2)), Cores: 2 << rng.IntN(4), Speed: between(rng, 0.6, 1.2), IdleWatts: between(rng, 80, 180)}
 		coreWatts = between(rng, 12, 24)
-	case 3:
+	case server:
 		n = cluster.Node{Name: "server-", Tier: cluster.Cloud, Cores: 16 + 8*rng.IntN(7), Speed: between(rng, 0.9, 1.3), IdleWatts: between(rng, 40, 120)}
 		coreWatts, wakeS = between(rng, 4, 10), between(rng, 5, 40)
 	default:

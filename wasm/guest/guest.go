@@ -13,7 +13,7 @@ const ABI = 1
 // observation holds only during the call.
 type Policy func(o *observation.Observation) int
 
-var registered Policy
+var registered Policy //nolint:unused // read by the exports, which only wasip1 builds
 
 // Register makes p the module's policy.
 func Register(p Policy) { registered = p }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func Documents(source string, text []byte, read func(Value) error) error {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %s", source, strings.TrimPrefix(err.Error(), "yaml: "))
+			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text))
 		}
 		if v := r.value(doc.Content[0], ""); !v.IsNull() {
 			if err := read(v); err != nil {
@@ -50,6 +51,17 @@ func Documents(source string, text []byte, read func(Value) error) error {
 			}
 		}
 	}
+}
+
+var invisible = regexp.MustCompile("(?m)^ *\t|[:-]\u00a0|^ *\u00a0")
+
+// invisibleCause points at white space that YAML forbids and an editor does not show.
+func invisibleCause(text []byte) string {
+	at := invisible.FindIndex(text)
+	if at == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (line %d has a tab or a no-break space where YAML needs plain spaces)", 1+bytes.Count(text[:at[0]], []byte("\n")))
 }
 
 func (r *Reader) value(node *yaml.Node, key string) Value {

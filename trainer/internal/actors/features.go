@@ -15,13 +15,13 @@ type (
 )
 
 // A feature is the ratio of two quantities in the same unit, squashed into (-1, 1)
-// as over / (|over| + under). Having no unit, it means the same on any cluster and
+// as over / (|over| + |under|). Having no unit, it means the same on any cluster and
 // at any time scale.
 //
 // Both must be linear in the columns, with no constant term: their coefficients are
 // found by probing, so that this one list gives both the trainer's inputs and the
 // ONNX graph's. Constants are written as multiples of Eligible, which is 1 on every
-// node that matters. To stay above 0 after rounding, under may only add columns.
+// node that matters.
 type feature func(t *task, n *node) (over, under float32)
 
 // left is the least time in which the workflow could still end.
@@ -41,8 +41,10 @@ var features = [...]feature{
 	},
 	func(t *task, n *node) (float32, float32) { return margin(t, n), left(t) / 1000 },
 	func(t *task, n *node) (float32, float32) { return n.FinishS - t.BestFinishS, left(t) / 2000 },
-	func(t *task, _ *node) (float32, float32) { return t.WorkflowDeadlineS - left(t), left(t) / 4 },
 	func(t *task, _ *node) (float32, float32) { return t.PathAfterS, t.BestFinishS },
+	func(t *task, n *node) (float32, float32) {
+		return n.FinishS - t.BestFinishS, (t.WorkflowDeadlineS - left(t)) / 4
+	},
 	func(_ *task, n *node) (float32, float32) { return n.TransferS, n.RunS / 4 },
 	func(_ *task, n *node) (float32, float32) { return n.WaitS, n.RunS / 2 },
 	func(t *task, n *node) (float32, float32) { return n.OutputS, left(t) / 10 },
@@ -51,7 +53,6 @@ var features = [...]feature{
 	// Energy.
 	func(t *task, n *node) (float32, float32) { return n.AddedEnergyJ - t.LeastEnergyJ, 2 * t.LeastEnergyJ },
 	func(t *task, n *node) (float32, float32) { return n.AddedEnergyJ - t.LeastEnergyJ, t.FloorEnergyJ / 4 },
-	func(t *task, n *node) (float32, float32) { return n.AddedEnergyJ, 8 * t.FloorEnergyJ },
 	func(t *task, n *node) (float32, float32) { return n.FullEnergyJ - t.FloorEnergyJ, t.FloorEnergyJ / 2 },
 	func(_ *task, n *node) (float32, float32) { return n.AddedEnergyJ - n.FullEnergyJ, n.FullEnergyJ },
 	func(_ *task, n *node) (float32, float32) { return n.IdleWatts - n.BaseWatts, n.BusyWatts / 3 },
@@ -62,16 +63,19 @@ var features = [...]feature{
 	func(_ *task, n *node) (float32, float32) { return n.ClaimedCores, n.Cores / 2 },
 	func(t *task, n *node) (float32, float32) { return n.Cores - n.ClaimedCores - t.Cores, 6 * t.Cores },
 	func(_ *task, n *node) (float32, float32) { return n.AwakeS - n.FinishS, n.RunS },
-	func(t *task, n *node) (float32, float32) { return n.HeldInputBytes, t.InputBytes / 2 },
 
 	// The work still to come.
 	func(t *task, n *node) (float32, float32) { return t.LoadCores, n.Cores },
 	func(t *task, _ *node) (float32, float32) { return t.LoadCores, t.CapacityCores / 4 },
-	func(t *task, n *node) (float32, float32) { return t.Workflows, n.Cores },
 	func(t *task, _ *node) (float32, float32) { return t.WorkAfterCoreS, 8 * left(t) },
 	func(t *task, _ *node) (float32, float32) { return t.ReadyCoreS, 8 * t.RuntimeS },
 	func(t *task, n *node) (float32, float32) { return t.Children, 2 * n.Eligible },
 	func(t *task, n *node) (float32, float32) { return t.Priority, n.Eligible },
+
+	// How pressed the cluster is.
+	func(t *task, _ *node) (float32, float32) { return t.MeanStartS, left(t) / 5 },
+	func(t *task, n *node) (float32, float32) { return t.MissRate - n.Eligible/16, n.Eligible / 16 },
+	func(t *task, n *node) (float32, float32) { return t.DelayShare, n.Eligible / 10 },
 }
 
 const (
@@ -84,7 +88,7 @@ const (
 // observation. A row has every feature's over, then every feature's under.
 var coefficients = probeFeatures()
 
-type featureMatrices struct{ task, node, bias []float32 }
+type featureMatrices struct{ task, node []float32 }
 
 func probeFeatures() (m featureMatrices) {
 	probe := func(t *task, n *node) []float32 {
@@ -104,10 +108,6 @@ func probeFeatures() (m featureMatrices) {
 		n[c] = 1
 		m.node = append(m.node, probe(&task{}, (*node)(unsafe.Pointer(&n)))...)
 	}
-	m.bias = make([]float32, 2*featureCount)
-	for i := range featureCount {
-		m.bias[featureCount+i] = tiny
-	}
 	return m
 }
 
@@ -123,12 +123,12 @@ func (f *featurizer) compute(out, taskRow, nodeRows []float32) []float32 {
 	const width = 2 * featureCount
 	rows := len(nodeRows) / observation.NodeColumns
 	f.sums, out = nn.Resize(f.sums, rows*width), nn.Resize(out, rows*featureCount)
-	f.scratch.Run(&matmul.Product{M: 1, N: width, K: observation.TaskColumns, A: taskRow, B: coefficients.task, Bias: coefficients.bias, C: f.shared[:]})
+	f.scratch.Run(&matmul.Product{M: 1, N: width, K: observation.TaskColumns, A: taskRow, B: coefficients.task, C: f.shared[:]})
 	f.scratch.Run(&matmul.Product{M: rows, N: width, K: observation.NodeColumns, A: nodeRows, B: coefficients.node, Bias: f.shared[:], C: f.sums})
 	for r := range rows {
 		sums, row := (*[width]float32)(f.sums[r*width:]), (*[featureCount]float32)(out[r*featureCount:])
 		for i := range row {
-			row[i] = sums[i] / (abs(sums[i]) + sums[featureCount+i])
+			row[i] = sums[i] / (abs(sums[i]) + (abs(sums[featureCount+i]) + tiny))
 		}
 	}
 	return out
@@ -144,8 +144,9 @@ func exportFeatures(g graph.Graph, taskRow, nodeRows string) string {
 			}
 			return g.Floats(name+"."+part, data, int64(len(data)/featureCount), int64(featureCount))
 		}
-		shared := g.Op("Gemm", taskRow, half("task", coefficients.task), half("bias", coefficients.bias))
+		shared := g.Op("MatMul", taskRow, half("task", coefficients.task))
 		return g.Op("Gemm", nodeRows, half("node", coefficients.node), shared)
 	}
-	return g.Op("Softsign", g.Op("Div", side("over", 0), side("under", featureCount)))
+	over, under := side("over", 0), g.Op("Add", g.Op("Abs", side("under", featureCount)), g.Floats("tiny", []float32{tiny}, 1))
+	return g.Op("Softsign", g.Op("Div", over, under))
 }

@@ -24,17 +24,28 @@ const (
 	absent = -1e4
 )
 
-// Shape implements Arch.
-func (Set) Shape() nn.Shape { return nn.Shape{{2, 16, 2}, {featureCount, 32, 32, 1}} }
+// Shape implements Arch. A node's score is a perceptron's plus a linear term.
+func (Set) Shape() nn.Shape {
+	return nn.Shape{{2, 16, 2}, {featureCount, 32, 32, 1}, {featureCount, 1}}
+}
 
 // CriticWidths implements Arch. The critic sees the mean and the best node.
 func (Set) CriticWidths() []int { return []int{2 * featureCount, 32, 32, 1} }
 
+// SetLevers returns the few weights of a Set that each move its behaviour as a whole:
+// the linear term, the hidden units' thresholds, and the last layer.
+func SetLevers(net *nn.Net) [][]float32 {
+	layers := net.MLPs[1].Layers
+	return [][]float32{net.MLPs[2].Layers[0].W, layers[0].B, layers[1].B, layers[2].W}
+}
+
 // Bind implements Arch.
-func (Set) Bind(net *nn.Net) Actors { return &setActors{tier: net.MLPs[0], node: net.MLPs[1]} }
+func (Set) Bind(net *nn.Net) Actors {
+	return &setActors{tier: net.MLPs[0], node: net.MLPs[1], linear: net.MLPs[2]}
+}
 
 type setActors struct {
-	tier, node *nn.MLP
+	tier, node, linear *nn.MLP
 	featurizer
 
 	offer            Decision // every distinct eligible node
@@ -49,18 +60,19 @@ type setActors struct {
 func (a *setActors) Observe(o *observation.Observation, d *Decision, withState bool) Logits {
 	if !withState {
 		a.encode(o, d)
-		return a.pool(a.node.Forward(d.Input), d)[0]
+		return a.pool(a.score(d.Input), d)[0]
 	}
 	all := &a.offer
 	a.encode(o, all)
-	scores := a.node.Forward(all.Input)
-	d.State = append(d.State[:0], make([]float32, featureCount)...)
+	scores := a.score(all.Input)
+	var mean [featureCount]float32
+	share := 1 / float32(len(all.Nodes))
 	for r := range all.Nodes {
-		for i, x := range all.Input[r*featureCount:][:featureCount] {
-			d.State[i] += x / float32(len(all.Nodes))
+		for i, x := range (*[featureCount]float32)(all.Input[r*featureCount:]) {
+			mean[i] += float32(x * share)
 		}
 	}
-	d.State = append(d.State, all.Input[argmax(scores)*featureCount:][:featureCount]...)
+	d.State = append(append(d.State[:0], mean[:]...), all.Input[argmax(scores)*featureCount:][:featureCount]...)
 
 	d.Input, d.Nodes, a.kept = d.Input[:0], d.Nodes[:0], a.kept[:0]
 	for tier := range 2 {
@@ -105,7 +117,15 @@ func (a *setActors) Forward(batch []*Decision) []Logits {
 	for _, d := range batch {
 		a.input = append(a.input, d.Input...)
 	}
-	return a.pool(a.node.Forward(a.input), batch...)
+	return a.pool(a.score(a.input), batch...)
+}
+
+func (a *setActors) score(features []float32) []float32 {
+	scores := a.node.Forward(features)
+	for i, term := range a.linear.Forward(features) {
+		scores[i] += term
+	}
+	return scores
 }
 
 // pool runs the tier actor on the nodes' scores.
@@ -141,13 +161,15 @@ func (a *setActors) Backward([]*Decision) {
 		}
 	}
 	a.node.Backward(a.scores, false)
+	a.linear.Backward(a.scores, false)
 }
 
 // Export implements Arch.
 func (Set) Export(net *nn.Net) (tierFile, nodeFile []byte, err error) {
 	g := graph.New("node_actor")
 	taskRow := g.Input(bundle.TaskInput, 1, observation.TaskColumns)
-	g.MLP("node", net.MLPs[1], exportFeatures(g, taskRow, g.Input(bundle.NodesInput, graph.AnyRows, observation.NodeColumns)))
+	features := exportFeatures(g, taskRow, g.Input(bundle.NodesInput, graph.AnyRows, observation.NodeColumns))
+	g.Op("Add", g.MLP("node", net.MLPs[1], features), g.MLP("linear", net.MLPs[2], features))
 	if nodeFile, err = g.Finish(bundle.NodeScores, graph.AnyRows, 1); err != nil {
 		return nil, nil, err
 	}
@@ -167,5 +189,6 @@ func (Set) Export(net *nn.Net) (tierFile, nodeFile []byte, err error) {
 
 // Import implements Arch.
 func (Set) Import(b *bundle.Bundle, net *nn.Net) error {
-	return errors.Join(graph.ReadMLP(b.Tier, "tier", net.MLPs[0]), graph.ReadMLP(b.Node, "node", net.MLPs[1]))
+	return errors.Join(graph.ReadMLP(b.Tier, "tier", net.MLPs[0]), graph.ReadMLP(b.Node, "node", net.MLPs[1]),
+		graph.ReadMLP(b.Node, "linear", net.MLPs[2]))
 }

@@ -1,0 +1,90 @@
+version: "2"
+run:
+  build-tags: [system]
+linters:
+  enable: [depguard, errorlint, misspell, nilerr, rowserrcheck, unconvert, unparam, usestdlibvars]
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*database/sql.Tx).Rollback
+    misspell:
+      locale: UK
+      mode: restricted
+    # Which folders each folder may import; docs/architecture.md gives the reasons.
+    depguard:
+      rules:
+        observation:
+          files: ["**/core/observation/*.go", "!$test"]
+          allow: [unsafe]
+        core:
+          list-mode: lax
+          files: ["${base-path}/core/*.go", "${base-path}/core/**/*.go", "!$test"]
+          deny: &ours [{pkg: github.com/verge-runtime/verge/, desc: the layers in docs/architecture.md forbid it}]
+          allow:
+            - github.com/verge-runtime/verge/core
+        formats:
+          list-mode: lax
+          files: ["${base-path}/formats/*.go", "${base-path}/formats/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/formats
+        wasm:
+          list-mode: lax
+          files: ["${base-path}/wasm/*.go", "${base-path}/wasm/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core/observation
+            - github.com/verge-runtime/verge/wasm
+        models:
+          list-mode: lax
+          files: ["${base-path}/models/*.go", "${base-path}/models/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/models
+        policies:
+          list-mode: lax
+          files: ["${base-path}/policies/*.go", "${base-path}/policies/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/wasm
+            - github.com/verge-runtime/verge/models
+            - github.com/verge-runtime/verge/policies
+        sim:
+          list-mode: lax
+          files: ["${base-path}/sim/*.go", "${base-path}/sim/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/sim
+            - github.com/verge-runtime/verge/wasm/heuristics
+        trainer:
+          list-mode: lax
+          files: ["${base-path}/trainer/*.go", "${base-path}/trainer/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/models
+            - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/sim
+            - github.com/verge-runtime/verge/trainer
+            - github.com/verge-runtime/verge/wasm/heuristics
+        runtime:
+          list-mode: lax
+          files: ["${base-path}/runtime/*.go", "${base-path}/runtime/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/formats
+            - github.com/verge-runtime/verge/models
+            - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/runtime
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/verge-runtime]

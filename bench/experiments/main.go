@@ -1,0 +1,95 @@
+// Command experiments repeats those of the scheduling paper: the learning curves, the
+// comparison, and the sweeps over arrival rate and task size. It prints tables and
+// draws plots.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/verge-runtime/verge/bench/internal/must"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/sim/report"
+	"github.com/verge-runtime/verge/sim/scenario"
+	"github.com/verge-runtime/verge/trainer"
+)
+
+var (
+	out    = flag.String("out", "out/experiments", "folder for the plots and the trained policies")
+	budget = flag.Duration("time", 2*time.Minute, "time to train --arch set for")
+	seeds  = flag.Int("seeds", 10, "seeds of arrivals for each figure")
+)
+
+func main() {
+	flag.Parse()
+	var loaded []*policies.Loaded
+	load := func(source *policies.Source) { loaded = append(loaded, must.Get(source.Load(policies.UserCacheDir()))) }
+	for _, name := range policies.BuiltIn() {
+		load(&policies.Source{Name: name})
+	}
+	energy, met := chart{"Training", "decisions", "energy / floor", true, nil}, chart{"Training", "decisions", "deadlines met (%)", true, nil}
+	for _, arch := range []string{"set", "paper"} {
+		source, curve := train(arch)
+		load(source)
+		energy.add(source.Name, curve, func(p trainer.Progress) float64 { return p.EnergyOverFloor })
+		met.add(source.Name, curve, func(p trainer.Progress) float64 { return 100 * p.DeadlineHitRate })
+	}
+	save("learning.png", energy.lines(), met.lines())
+
+	compare := func(title string, s *scenario.Scenario) []report.Row {
+		must.Do(s.Prepare())
+		rows := must.Get((&report.Comparison{Scenario: s, Seed: 1, Seeds: *seeds, Workers: runtime.GOMAXPROCS(0)}).RunLoaded(loaded))
+		fmt.Printf("\n%s. Energy is modelled.\n", title)
+		must.Do(report.WriteTable(os.Stdout, rows))
+		return rows
+	}
+	rows := compare("The paper scenario", scenario.Paper())
+	save("comparison.png", bars(rows, overFloor), bars(rows, deadlinesMet))
+
+	sweep := func(file, x string, values []float64, at func(float64) *scenario.Scenario) {
+		results := make([][]report.Row, len(values))
+		for i, v := range values {
+			results[i] = compare(fmt.Sprintf("At %g %s", v, x), at(v))
+		}
+		save(file, sweepChart(x, values, results, overFloor).lines(), sweepChart(x, values, results, deadlinesMet).lines())
+	}
+	sweep("rate.png", "workflows a second", []float64{0.03, 0.1, 0.2, 0.3, 0.6, 1}, func(rate float64) *scenario.Scenario {
+		s := scenario.Paper()
+		s.Rate = rate
+		return s
+	})
+	sweep("size.png", "times the task size", []float64{0.25, 0.5, 1, 2, 3}, scenario.PaperScaled)
+	fmt.Println("\nThe plots are in", *out)
+}
+
+func train(arch string) (*policies.Source, []trainer.Progress) {
+	var curve []trainer.Progress
+	config := trainer.Config{
+		Arch: arch, Seed: 1, DeadlineTarget: trainer.DefaultDeadlineTarget, Report: func(p trainer.Progress) { curve = append(curve, p) },
+		Workload: trainer.Workload{Name: "paper", Training: []trainer.Case{{Scenario: scenario.Paper()}}},
+	}
+	if arch == "set" {
+		config.Time = *budget
+	}
+	fmt.Println("Training --arch", arch)
+	t := must.Get(trainer.New(config))
+	must.Do(t.Run(context.Background()))
+	source := &policies.Source{Name: "arch-" + arch, Bundle: must.Get(t.Export(nil))}
+	must.Do(source.Bundle.Write(filepath.Join(*out, source.Name)))
+	return source, curve
+}
+
+func (c *chart) add(name string, curve []trainer.Progress, of func(trainer.Progress) float64) {
+	s := series{name: name}
+	for _, p := range curve {
+		s.points = append(s.points, plotter.XY{X: float64(p.Steps), Y: of(p)})
+	}
+	c.series = append(c.series, s)
+}
