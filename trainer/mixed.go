@@ -16,7 +16,7 @@ func Mixed() Workload {
 	rng := rand.New(rand.NewPCG(firstSeed, 0))
 	cases := make([]Case, training+validation)
 	for i := range cases {
-		cases[i] = Case{Scenario: scenario.Varied(firstSeed + uint64(i)), Noise: max(0, 1.6*rng.Float64()-1.2), OverEFT: 0.015}
+		cases[i] = Case{Scenario: scenario.Varied(firstSeed + uint64(i)), Noise: max(0, 1.6*rng.Float64()-1.2), AgainstEFT: true}
 	}
 	return Workload{Name: "mixed", Training: cases[:training], Validation: cases[training:]}
 }

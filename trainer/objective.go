@@ -33,7 +33,17 @@ func (e *env) makespanS() float64 { return max(e.eft.MakespanMeanS(), 1e-6) }
 // cost is the objective of a run, apart from its deadlines.
 func (e *env) cost(r *sim.Result) float64 {
 	failed := 1 - float64(r.Completed)/float64(r.Workflows)
-	return math.Log(r.EnergyJoules+1e-9) + makespanPrice*r.MakespanMeanS()/e.makespanS() + mostMissPrice*failed
+	cost := math.Log(r.EnergyJoules+1e-9) + makespanPrice*r.MakespanMeanS()/e.makespanS() + mostMissPrice*failed
+	if e.AgainstEFT {
+		const excessPrice = 4
+		cost += excessPrice * max(0, logOverFloor(r)-logOverFloor(e.eft))
+	}
+	return cost
+}
+
+// logOverFloor makes the energies of runs on different arrivals comparable.
+func logOverFloor(r *sim.Result) float64 {
+	return math.Log((r.EnergyJoules + 1e-9) / (r.FloorJoules + 1e-9))
 }
 
 // lateness counts one missed deadline. It is mostly a step, as a workflow with no time
@@ -100,7 +110,7 @@ type summary struct{ runs, logOverFloor, hitRate, makespanS, price float64 }
 
 func (s *summary) add(r *sim.Result) {
 	s.runs++
-	s.logOverFloor += math.Log((r.EnergyJoules + 1e-9) / (r.FloorJoules + 1e-9))
+	s.logOverFloor += logOverFloor(r)
 	s.hitRate += r.HitRate()
 	s.makespanS += r.MakespanMeanS()
 }

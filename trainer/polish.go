@@ -43,6 +43,7 @@ func (t *Trainer) polishIteration() (Progress, error) {
 	s, rng, levers := &t.state, t.random(streamEpisodes), t.levers()
 	if s.Polisher.Steps == 0 {
 		copy(s.Actors, s.Best)
+		t.pool = nil
 	}
 	// A short run takes smaller steps, so that it still takes many.
 	pairs := t.draw(rng, int(min(s.Steps/30, polishSteps)), 2)

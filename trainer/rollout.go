@@ -40,6 +40,9 @@ type episode struct {
 }
 
 func (ep *episode) play(w *worker, e *env, arrivals, exploration uint64, paper bool) (err error) {
+	if cap(ep.steps) > 4*e.eft.Tasks {
+		ep.steps = nil // or every episode would come to hold as much as the longest
+	}
 	*ep = episode{steps: ep.steps[:0], endsAt: ep.endsAt[:0], worker: w, rng: rand.New(rand.NewPCG(arrivals, exploration))}
 	ep.result, err = e.play(ep, sim.Options{
 		Seed: arrivals,

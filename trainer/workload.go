@@ -22,9 +22,9 @@ type Workload struct {
 type Case struct {
 	Scenario *scenario.Scenario
 	Noise    float64
-	// OverEFT, if above 0, lowers the deadline target to this much above what eft
-	// meets, for a case whose deadlines nobody has checked to be within reach.
-	OverEFT float64
+	// AgainstEFT is for a case whose deadlines nobody has checked to be within reach.
+	// The aim is then to meet a few more than eft does, and to use no more energy.
+	AgainstEFT bool
 }
 
 // env is a prepared case and its scales, taken from how eft does on it.
@@ -70,8 +70,9 @@ func (t *Trainer) prepare(cases []Case) ([]*env, error) {
 				e.sleepS = max(e.sleepS, n.Sleep.WakeS+n.Sleep.AfterS)
 			}
 		}
-		if e.OverEFT > 0 {
-			e.target = min(e.target, e.eft.HitRate()+e.OverEFT)
+		if e.AgainstEFT {
+			const lead = 0.015
+			e.target = min(e.target, e.eft.HitRate()+lead)
 		}
 		envs[i] = e
 		return nil

@@ -23,7 +23,7 @@ import (
 
 var (
 	out    = flag.String("out", "out/experiments", "folder for the plots and the trained policies")
-	budget = flag.Duration("time", 2*time.Minute, "time to train --arch set for")
+	budget = flag.Duration("time", time.Minute, "time to train --arch set for")
 	seeds  = flag.Int("seeds", 10, "seeds of arrivals for each figure")
 )
 

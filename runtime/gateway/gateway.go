@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -56,11 +57,16 @@ type Gateway struct {
 	draining    bool
 }
 
+// Compiling a policy or running a large workflow leaves tens of megabytes of garbage,
+// which an idle process would keep for minutes. They are given back this long after
+// the last swap, or the last workflow.
+const releaseAfter = time.Second
+
 // Open takes a data folder and reads the work that it holds. No task runs until Start.
 func Open(config Config) (_ *Gateway, err error) {
 	g := &Gateway{config: config, began: time.Now(), submissions: map[string]*submission{}, scheduled: map[*sched.Workflow]*submission{}}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
-	g.metrics, g.release = newMetrics(g), newReleaseTimer()
+	g.metrics, g.release = newMetrics(g), time.AfterFunc(releaseAfter, debug.FreeOSMemory)
 	if err := g.useCluster(config.Cluster); err != nil {
 		return nil, err
 	}

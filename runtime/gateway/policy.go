@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -66,12 +65,6 @@ func (g *Gateway) activate(p *policies.Loaded, record store.Policy) {
 	g.log().Info("policy active", "policy", p.Name, "kind", p.Kind, "version", p.Version)
 	g.release.Reset(releaseAfter)
 }
-
-// Compiling leaves tens of megabytes of garbage, which an idle process would keep
-// for minutes. They are given back a moment after the last swap.
-const releaseAfter = 200 * time.Millisecond
-
-func newReleaseTimer() *time.Timer { return time.AfterFunc(time.Hour, debug.FreeOSMemory) }
 
 // UsePolicy makes a policy the active one, if it passes its checks.
 func (g *Gateway) UsePolicy(source *policies.Source) (api.Policy, error) {

@@ -25,6 +25,7 @@ type Store struct {
 	queue   []pending
 	closing bool
 	wake    chan struct{}
+	linger  *time.Timer
 	done    chan struct{}
 }
 
@@ -36,6 +37,10 @@ type pending struct {
 	mustStick bool
 	after     func(error)
 }
+
+// lingerFor is how long a change that nobody waits for waits for company. A task's
+// finish is soon followed by the next one's start, and they can share a flush.
+const lingerFor = 2 * time.Millisecond
 
 // ErrClosed is the fate of a change that comes too late.
 var ErrClosed = errors.New("the gateway is stopping")
@@ -73,6 +78,7 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
 	}
+	s.linger = time.AfterFunc(lingerFor, s.signal)
 	go s.write(tx)
 	return s, nil
 }
@@ -90,7 +96,8 @@ func (s *Store) Try(change Change) error {
 }
 
 func (s *Store) enqueue(p pending) {
-	if p.after == nil {
+	awaited := p.after != nil
+	if !awaited {
 		p.after = func(error) {}
 	}
 	s.mu.Lock()
@@ -99,8 +106,11 @@ func (s *Store) enqueue(p pending) {
 		go p.after(ErrClosed)
 		return
 	}
-	s.queue = append(s.queue, p)
-	s.signal()
+	if s.queue = append(s.queue, p); awaited {
+		s.signal()
+	} else if len(s.queue) == 1 {
+		s.linger.Reset(lingerFor)
+	}
 }
 
 func (s *Store) signal() {
@@ -122,6 +132,7 @@ func (s *Store) write(tx *Tx) {
 		}
 		s.mu.Lock()
 		batch, s.queue, closing = append(batch, s.queue...), nil, s.closing
+		s.linger.Stop()
 		s.mu.Unlock()
 		if len(batch) == 0 {
 			continue
