@@ -106,6 +106,12 @@ func (s *Scheduler) Step(now float64) (*Effects, error) {
 	s.startable = s.startable[:0]
 
 	e := s.reported
+	// Old effects must not keep ended workflows in memory.
+	clear(e.Placed)
+	clear(e.Transfers)
+	clear(e.Started)
+	clear(e.Skipped)
+	clear(e.Ended)
 	*e = Effects{e.Placed[:0], e.Wakes[:0], e.Transfers[:0], e.Started[:0], e.Skipped[:0], e.Ended[:0]}
 	s.effects, s.reported = e, s.effects
 	return s.reported, nil

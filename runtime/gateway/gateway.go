@@ -62,14 +62,22 @@ type Gateway struct {
 // the last swap, or the last workflow.
 const releaseAfter = time.Second
 
+func (g *Gateway) releaseMemory() {
+	for range 2 { // the scheduler holds its last two steps, and pools last two collections
+		g.event(func(float64) {})
+		debug.FreeOSMemory()
+	}
+}
+
 // Open takes a data folder and reads the work that it holds. No task runs until Start.
 func Open(config Config) (_ *Gateway, err error) {
 	g := &Gateway{config: config, began: time.Now(), submissions: map[string]*submission{}, scheduled: map[*sched.Workflow]*submission{}}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
-	g.metrics, g.release = newMetrics(g), time.AfterFunc(releaseAfter, debug.FreeOSMemory)
+	g.metrics = newMetrics(g)
 	if err := g.useCluster(config.Cluster); err != nil {
 		return nil, err
 	}
+	g.release = time.AfterFunc(releaseAfter, g.releaseMemory)
 	g.exec = &executor.Executor{Path: config.TaskPath}
 	if config.TaskUser != "" {
 		if g.exec.User, err = executor.LookUpUser(config.TaskUser); err != nil {
