@@ -30,8 +30,11 @@ demo: build
 test: onnxruntime
 	go test ./...
 
+# The tests in which goroutines meet. The rest would mostly compile WASM and multiply
+# matrices, twenty times more slowly.
 race: onnxruntime
-	go test -race -short ./cmd/... ./policies/... ./runtime/... ./trainer/...
+	go test -race -short ./cmd/verge ./policies ./trainer \
+		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|TheSlot|Repeatable'
 
 # Needs Linux, root and strace.
 test-system: onnxruntime

@@ -160,13 +160,17 @@ func train(tr *Trainer, stopAt float64) *bundle.Bundle {
 }
 
 func TestARunIsRepeatableAcrossAStopAndOnOtherCores(t *testing.T) {
-	fresh := func() *Trainer { return newTrainer("set", scenario.Paper(), 50, 130_000) }
+	fresh := func() *Trainer {
+		tr := newTrainer("set", scenario.Paper(), 50, 12_000)
+		tr.method.stepsPerIteration, tr.envs = 1500, append(tr.envs, tr.envs[0]) // small iterations, and one validation run
+		return tr
+	}
 	whole := fresh()
 	train(whole, 1)
 
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	first, second, dir := fresh(), fresh(), t.TempDir()
-	if train(first, 0.3); first.Done() == 1 {
+	if train(first, 0.2); first.Done() == 1 {
 		t.Fatal("the run did not stop early")
 	}
 	if err := first.SaveCheckpoint(dir); err != nil {
@@ -184,9 +188,6 @@ func TestARunIsRepeatableAcrossAStopAndOnOtherCores(t *testing.T) {
 }
 
 func TestTrainingFromScratchBeatsEFTAndEDA(t *testing.T) {
-	if testing.Short() {
-		t.Skip("too slow under the race detector")
-	}
 	s := scenario.Paper()
 	host := must(onnxhost.Load(train(newTrainer("set", s, 1000, 1_000_000), 1)))
 	defer host.Close()

@@ -143,7 +143,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestAnIdempotencyKeyGivesOneWorkflow(t *testing.T) {
-	r := serve(t, "--policy", "eft")
+	r := serve(t)
 	answers := make([]string, 16)
 	var racing sync.WaitGroup
 	for i := range answers {

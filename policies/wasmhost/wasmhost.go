@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -79,18 +80,30 @@ func Load(module []byte, opts Options) (p *Policy, err error) {
 	return p, err
 }
 
-func load(module []byte, cacheDir string) (_ *Policy, err error) {
-	ctx, p := context.Background(), &Policy{}
+// creating guards wazero's look-up of its own version, which it caches with no lock.
+var creating sync.Mutex
+
+func (p *Policy) createRuntime(ctx context.Context, cacheDir string) (err error) {
+	creating.Lock()
+	defer creating.Unlock()
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(MaxMemoryBytes / pageBytes).WithDebugInfoEnabled(false)
 	if cacheDir != "" {
 		// Each policy has a cache object of its own: runtimes that share one share
 		// compiled code, and closing one policy would close its twin.
 		if p.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
-			return nil, err
+			return err
 		}
 		config = config.WithCompilationCache(p.cache)
 	}
 	p.runtime = wazero.NewRuntimeWithConfig(ctx, config)
+	return nil
+}
+
+func load(module []byte, cacheDir string) (_ *Policy, err error) {
+	ctx, p := context.Background(), &Policy{}
+	if err := p.createRuntime(ctx, cacheDir); err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, p.Close())
