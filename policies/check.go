@@ -2,7 +2,6 @@ package policies
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -64,5 +63,5 @@ func Probes(c *cluster.Cluster, unavailable []int) (probes []*observation.Observ
 			return nil, err
 		}
 	}
-	return slices.Clip(probes), nil
+	return probes, nil
 }

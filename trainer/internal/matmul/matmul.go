@@ -41,9 +41,6 @@ func (s *Scratch) Run(p *Product) {
 	s.tiled(p, kernel)
 }
 
-// Kernel names the code that Run uses.
-func Kernel() string { return kernel.name }
-
 func portable(p *Product) {
 	a, trans := blas32.General{Rows: p.M, Cols: p.K, Stride: p.K, Data: p.A}, blas.NoTrans
 	if p.TransposeA {
