@@ -25,6 +25,9 @@ import (
 // Default is the name of the shipped trained policy.
 const Default = "default"
 
+// LastResort names the policy to use when no other loads. It needs nothing but the program.
+const LastResort = "thrift"
+
 // Policy is a loaded policy. It is not safe for concurrent use.
 type Policy interface {
 	sched.Policy
@@ -45,7 +48,7 @@ func BuiltIn() []string { return append([]string{Default}, modules.Names()...) }
 // Preferred names the policy to use when none is named.
 func Preferred() string {
 	if _, err := ort.Load(); err != nil {
-		return "thrift"
+		return LastResort
 	}
 	return Default
 }

@@ -2,7 +2,6 @@ package trainer
 
 import (
 	"math"
-	"slices"
 
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/sim"
@@ -66,70 +65,4 @@ func (t *Trainer) adjustPrice(i int, hitRate float64) {
 	const rate, largestStep = 4, 0.3
 	step := max(-largestStep, min(largestStep, rate*(t.envs[i].target-hitRate)))
 	t.state.MissPrices[i] = max(leastMissPrice, min(mostMissPrice, t.state.MissPrices[i]*math.Exp(step)))
-}
-
-// validate plays the present weights greedily on arrivals that training never
-// draws, and keeps them if they are the best so far.
-func (t *Trainer) validate() error {
-	envs, seeds := t.envs[len(t.Workload.Training):], 1
-	if len(envs) == 0 {
-		const tasks = 40_000
-		envs, seeds = t.envs[:1], min(max(tasks/t.envs[0].eft.Tasks, 1), 64)
-	}
-	results := make([]*sim.Result, len(envs)*seeds)
-	err := t.parallel(len(results), func(w *worker, i int) (err error) {
-		copy(w.weights, t.state.Actors)
-		results[i], err = envs[i/seeds].play(w.greedy, sim.Options{Seed: validationSeed + uint64(i)})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	// Validation takes at most about a sixth of the run.
-	t.state.ValidateAt = t.state.Steps
-	for _, r := range results {
-		t.state.ValidateAt += 5 * int64(r.Tasks)
-	}
-	cost := 0.0
-	for i, e := range envs {
-		hitRate := 0.0
-		for _, r := range results[i*seeds:][:seeds] {
-			cost, hitRate = cost+e.cost(r)/float64(seeds), hitRate+r.HitRate()/float64(seeds)
-		}
-		cost += mostMissPrice * max(0, e.target-hitRate)
-	}
-	// The paper keeps its last weights.
-	if cost < t.state.BestCost || t.state.Best == nil || t.method.paper {
-		t.state.Best, t.state.BestCost = slices.Clone(t.state.Actors), cost
-	}
-	return nil
-}
-
-// summary averages the runs of an iteration.
-type summary struct{ runs, logOverFloor, hitRate, makespanS, price float64 }
-
-func (s *summary) add(r *sim.Result) {
-	s.runs++
-	s.logOverFloor += logOverFloor(r)
-	s.hitRate += r.HitRate()
-	s.makespanS += r.MakespanMeanS()
-}
-
-func (s *summary) progress(phase string) Progress {
-	return Progress{
-		Phase: phase, EnergyOverFloor: math.Exp(s.logOverFloor / s.runs), DeadlineHitRate: s.hitRate / s.runs,
-		MakespanMeanS: s.makespanS / s.runs, MissPrice: s.price / s.runs,
-	}
-}
-
-// account counts the runs of one training case, and moves its price.
-func (t *Trainer) account(s *summary, env int, results []*sim.Result) {
-	hitRate := 0.0
-	for _, r := range results {
-		s.add(r)
-		s.price += t.state.MissPrices[env]
-		t.state.Steps += int64(r.Tasks)
-		hitRate += r.HitRate() / float64(len(results))
-	}
-	t.adjustPrice(env, hitRate)
 }

@@ -46,7 +46,7 @@ func (g *Gateway) conclude(s *submission) {
 		end.DeadlineMet = new(s.run != nil && s.run.MeetsDeadline(g.now()))
 	}
 	g.background.Go(func() {
-		if end.State == api.Succeeded && len(s.spec.Files) > 0 && g.committed(g.lifetime, func(*store.Tx) error { return nil }) == nil {
+		if end.State == api.Succeeded && len(s.spec.Files) > 0 && g.committed(g.lifetime, store.NoChange) == nil {
 			for i := range s.spec.Files {
 				if !s.isFinal(i) {
 					executor.RemoveAll(s.stored(i))

@@ -15,9 +15,6 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
-// lastResort needs nothing but the program itself.
-const lastResort = "thrift"
-
 // decide asks the slot, and deals with a fault.
 func (g *Gateway) decide(o *observation.Observation) policies.Decision {
 	start := time.Now()
@@ -56,6 +53,10 @@ func (g *Gateway) prepareStored(stored *store.Policy) (*policies.Loaded, error) 
 	return g.prepare(source)
 }
 
+func activeNow(p *policies.Loaded) api.Policy {
+	return api.Policy{Identity: p.Identity, State: api.Active, ActivatedAt: time.Now().UTC()}
+}
+
 func (g *Gateway) activate(p *policies.Loaded, record store.Policy) {
 	g.active = record
 	if err := g.slot.Swap(p); err != nil {
@@ -70,7 +71,7 @@ func (g *Gateway) activate(p *policies.Loaded, record store.Policy) {
 func (g *Gateway) UsePolicy(source *policies.Source) (api.Policy, error) {
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
-	err := g.use(source, func(*store.Tx) error { return nil })
+	err := g.use(source, store.NoChange)
 	return g.active.Policy, err
 }
 
@@ -80,7 +81,7 @@ func (g *Gateway) use(source *policies.Source, also store.Change) error {
 		g.release.Reset(releaseAfter)
 		return api.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	record := store.Policy{Policy: api.Policy{Identity: p.Identity, State: api.Active, ActivatedAt: time.Now().UTC()}}
+	record := store.Policy{Policy: activeNow(p)}
 	if err := g.store.Try(func(tx *store.Tx) error { return errors.Join(tx.AddPolicy(&record, source), also(tx)) }); err != nil {
 		return errors.Join(asDiskFull(err), p.Close())
 	}
@@ -118,7 +119,7 @@ func (g *Gateway) lastGood(avoid ...string) (*policies.Loaded, store.Policy, err
 		}
 		p, err := g.prepareStored(&record)
 		if err == nil {
-			record.Identity, record.State, record.ActivatedAt = p.Identity, api.Active, time.Now().UTC()
+			record.Policy = activeNow(p)
 			return p, record, nil
 		}
 		g.log().Warn("passing over a policy on standby", "error", err)
@@ -141,12 +142,12 @@ func (g *Gateway) withdraw(faulty *policies.Loaded, fault error) {
 	p, record, err := g.lastGood(faulty.Version)
 	replace := func(tx *store.Tx) error { return tx.UpdatePolicy(&record) }
 	if err != nil {
-		source := &policies.Source{Name: lastResort}
+		source := &policies.Source{Name: policies.LastResort}
 		if p, err = g.prepare(source); err != nil {
 			g.log().Error("no policy loads, so "+policies.Fallback+" goes on deciding", "error", err)
 			return
 		}
-		record = store.Policy{Policy: api.Policy{Identity: p.Identity, State: api.Active, ActivatedAt: time.Now().UTC()}}
+		record = store.Policy{Policy: activeNow(p)}
 		replace = func(tx *store.Tx) error { return tx.AddPolicy(&record, source) }
 	}
 	g.activate(p, record)
@@ -189,7 +190,6 @@ func (g *Gateway) startPolicy() error {
 	if err != nil {
 		return err
 	}
-	name := ""
 	if i := slices.IndexFunc(stored, func(p store.Policy) bool { return p.State == api.Active }); i >= 0 {
 		record := stored[i]
 		p, err := g.prepareStored(&record)
@@ -202,7 +202,7 @@ func (g *Gateway) startPolicy() error {
 			return nil
 		}
 		g.log().Error("the active policy does not load, so it goes on standby", "error", err)
-		name = lastResort
+		return g.use(&policies.Source{Name: policies.LastResort}, store.NoChange)
 	}
-	return g.use(&policies.Source{Name: cmp.Or(name, policies.Preferred())}, func(*store.Tx) error { return nil })
+	return g.use(&policies.Source{Name: policies.Preferred()}, store.NoChange)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	gigabitBps = 1e9 / 8
+	gigabitBps = cluster.DefaultBandwidthBps
 	dayS       = 86_400
 	cameras    = 4
 )

@@ -32,6 +32,9 @@ type Store struct {
 // Change is one write. It may be applied again if its transaction fails.
 type Change func(tx *Tx) error
 
+// NoChange is the Change that writes nothing.
+func NoChange(*Tx) error { return nil }
+
 type pending struct {
 	change    Change
 	mustStick bool
