@@ -19,6 +19,17 @@ type method struct {
 	polishFrom  float64 // the share of the run after which evolution takes over
 }
 
+// mostPPOSteps brings the polish forward in a long run: PPO has levelled off by then.
+const mostPPOSteps = 40_000_000
+
+// polishFrom returns the share of the run after which evolution takes over.
+func (t *Trainer) polishFrom() float64 {
+	if t.Steps > 0 && !t.method.paper {
+		return min(t.method.polishFrom, mostPPOSteps/float64(t.Steps))
+	}
+	return t.method.polishFrom
+}
+
 const clipRange = 0.2
 
 var setMethod = method{

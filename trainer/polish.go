@@ -84,7 +84,7 @@ func (t *Trainer) polishIteration() (Progress, error) {
 		}
 		t.account(&sum, env, results[2*i:][:2])
 	}
-	left := (1 - t.Done()) / (1 - t.method.polishFrom)
+	left := (1 - t.Done()) / (1 - t.polishFrom())
 	s.Polisher.Step(moves, grads, polishRate*(0.1+0.9*left), math.Inf(1))
 	for k, place := range levers {
 		s.Actors[place] += moves[k]

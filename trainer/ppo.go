@@ -125,7 +125,7 @@ func (t *Trainer) decay() float64 {
 	if t.method.paper {
 		return 1
 	}
-	return 1 - 0.9*t.Done()/t.method.polishFrom
+	return 1 - 0.9*t.Done()/t.polishFrom()
 }
 
 // descend sums the workers' gradients and takes one step of Adam on each network.

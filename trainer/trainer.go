@@ -147,7 +147,7 @@ func (t *Trainer) Run(ctx context.Context) error {
 	}
 	for t.Done() < 1 && ctx.Err() == nil {
 		iterate := t.ppoIteration
-		if t.Done() >= t.method.polishFrom {
+		if t.Done() >= t.polishFrom() {
 			iterate = t.polishIteration
 		}
 		p, err := iterate()
