@@ -51,6 +51,14 @@ linters:
             - github.com/verge-runtime/verge/wasm
             - github.com/verge-runtime/verge/models
             - github.com/verge-runtime/verge/policies
+        estimator:
+          list-mode: lax
+          files: ["${base-path}/estimator/*.go", "${base-path}/estimator/**/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/verge-runtime/verge/core
+            - github.com/verge-runtime/verge/models
+            - github.com/verge-runtime/verge/estimator
         sim:
           list-mode: lax
           files: ["${base-path}/sim/*.go", "${base-path}/sim/**/*.go", "!$test"]
@@ -58,6 +66,7 @@ linters:
           allow:
             - github.com/verge-runtime/verge/core
             - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/sim
             - github.com/verge-runtime/verge/wasm/heuristics
         trainer:
@@ -68,6 +77,7 @@ linters:
             - github.com/verge-runtime/verge/core
             - github.com/verge-runtime/verge/models
             - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/sim
             - github.com/verge-runtime/verge/trainer
             - github.com/verge-runtime/verge/wasm/heuristics
@@ -80,6 +90,7 @@ linters:
             - github.com/verge-runtime/verge/formats
             - github.com/verge-runtime/verge/models
             - github.com/verge-runtime/verge/policies
+            - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/runtime
   exclusions:
     presets: [std-error-handling]

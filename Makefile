@@ -10,7 +10,7 @@ export GOEXPERIMENT := simd
 endif
 
 .PHONY: build onnxruntime demo test race test-system test-long lint bench bench-gateway \
-	check-onnx experiments unseen wasm test-guests models install clean
+	check-onnx experiments unseen wasm test-guests models example-estimator install clean
 
 build: onnxruntime
 	go build -trimpath -o bin/verge ./cmd/verge
@@ -85,6 +85,11 @@ test-guests:
 # The same steps and seed give the same files, with the same kernel.
 models: build
 	bin/verge train --scenario mixed --seed 1 --steps 120000000 --deadline-target 0.995 --out models/default
+
+# Records examples/commands/history.jsonl on this machine, and trains the example estimator on it.
+example-estimator: build
+	PATH="$(CURDIR)/bin:$$PATH" examples/commands/record.sh > examples/commands/history.jsonl
+	bin/verge estimator train examples/commands/history.jsonl --out models/estimator
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/verge"

@@ -1,4 +1,4 @@
-// Package formats reads workflow and cluster files. It tells formats apart by
+// Package formats reads workflows, clusters and histories. It tells formats apart by
 // their content; each has its own reader in a folder below.
 package formats
 
@@ -69,8 +69,12 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	return readLimited(path, f)
+}
+
+func readLimited(path string, r io.Reader) ([]byte, error) {
 	var data bytes.Buffer
-	if _, err := data.ReadFrom(io.LimitReader(f, MaxFileBytes+1)); err != nil {
+	if _, err := data.ReadFrom(io.LimitReader(r, MaxFileBytes+1)); err != nil {
 		return nil, err
 	}
 	if data.Len() > MaxFileBytes {
@@ -79,9 +83,11 @@ func ReadFile(path string) ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-// decode returns UTF-8, following a byte-order mark if there is one.
+// toUTF8 follows a byte-order mark if there is one.
+func toUTF8() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
 func decode(source string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, _, err := transform.Bytes(toUTF8(), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}

@@ -7,11 +7,16 @@ import (
 	"io/fs"
 )
 
-//go:embed default
+//go:embed default estimator
 var shipped embed.FS
 
 // Default returns the folder of the policy named default.
-func Default() fs.FS {
-	dir, _ := fs.Sub(shipped, "default") // fails only on a malformed name
+func Default() fs.FS { return folder("default") }
+
+// ExampleEstimator returns the folder of the estimator named example.
+func ExampleEstimator() fs.FS { return folder("estimator") }
+
+func folder(name string) fs.FS {
+	dir, _ := fs.Sub(shipped, name) // fails only on a malformed name
 	return dir
 }

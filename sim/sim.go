@@ -12,8 +12,12 @@ import (
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 )
+
+// Epoch is the date at which simulated time begins: the start of a Monday.
+var Epoch = time.Date(2001, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Arrival is one submission of a workflow.
 type Arrival struct {
@@ -28,6 +32,9 @@ type Options struct {
 	// Noise makes each task take its actual run time times a factor drawn evenly
 	// from 1-Noise to 1+Noise. The factor depends only on the seed and the task.
 	Noise float64
+	// Estimator, if set, learns the run times as a gateway's does, and policies see its
+	// estimates in place of the workflows' own.
+	Estimator *estimator.Auto
 
 	// Each of these is called, if set, as its event happens.
 	Placed   func(t *sched.Task, s *sched.Scheduler)
@@ -64,6 +71,7 @@ type simulator struct {
 	policy    sched.Policy
 	cluster   *cluster.Cluster
 	sched     *sched.Scheduler
+	planner   *estimator.Planner
 	events    eventQueue
 	result    Result
 	workCoreS float64
@@ -78,6 +86,10 @@ type simulator struct {
 func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
 	s := &simulator{Options: opts, policy: p, cluster: c}
 	s.sched = sched.New(c, s, opts.Seed)
+	if opts.Estimator != nil {
+		s.planner = &estimator.Planner{Auto: opts.Estimator, Epoch: Epoch}
+		s.sched.UseEstimator(s.planner)
+	}
 	first, now := 0.0, math.Inf(-1)
 	for a := range arrivals {
 		if s.result.Workflows == 0 {
@@ -88,6 +100,10 @@ func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Op
 				return nil, err
 			}
 			now = a.AtS
+		}
+		if s.planner != nil {
+			a.Workflow = a.Workflow.Clone()
+			s.planner.Revise(a.Workflow, s.planner.Time(now), false) // sizes here are the true ones
 		}
 		if _, err := s.sched.Submit(now, a.Workflow, now, a.DeadlineS); err != nil {
 			return nil, err
@@ -169,6 +185,9 @@ func (s *simulator) report(now float64, e event) {
 	case e.timedOut:
 		s.sched.Failed(now, e.task, false)
 	default:
+		if t := e.task; s.planner != nil {
+			s.planner.Learn(s.planner.Row(t, &s.cluster.Nodes[t.Node], now-t.StartedAt))
+		}
 		s.sched.Finished(now, e.task)
 	}
 	if e.task != nil && s.Finished != nil {

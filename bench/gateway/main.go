@@ -66,20 +66,33 @@ func (g *gateway) run(tasks int, task func(i int) string) (api.Workflow, time.Du
 	return w, time.Since(began)
 }
 
-func (g *gateway) idle(when string) {
-	const span = 20 * time.Second
-	time.Sleep(2 * time.Second)
+// busyShare returns the share of a core that the gateway takes over the next while.
+func (g *gateway) busyShare(span time.Duration) float64 {
 	cpu := func() (total time.Duration) {
 		for _, thread := range must.Get(procfs.AllThreads(g.process.Process.Pid)) {
 			total += time.Duration(must.Get(thread.Schedstat()).RunningNanoseconds)
 		}
 		return total
 	}
+	time.Sleep(2 * time.Second)
 	before := cpu()
 	time.Sleep(span)
+	return (cpu() - before).Seconds() / span.Seconds()
+}
+
+func (g *gateway) idle(when string) {
+	share := g.busyShare(20 * time.Second)
 	status := must.Get(must.Get(procfs.NewProc(g.process.Process.Pid)).NewStatus())
 	fmt.Printf("idle %s: %.1f MB resident (%.1f MB not backed by files), %.4f%% of a core\n",
-		when, float64(status.VmRSS)/1e6, float64(status.RssAnon)/1e6, 100*(cpu()-before).Seconds()/span.Seconds())
+		when, float64(status.VmRSS)/1e6, float64(status.RssAnon)/1e6, 100*share)
+}
+
+// monitoring measures the start of some tasks, when they are sampled most often.
+func (g *gateway) monitoring(tasks int) {
+	share := make(chan float64)
+	go func() { share <- g.busyShare(10 * time.Second) }()
+	g.run(tasks, func(int) string { return "run: sleep 13 | cat" })
+	fmt.Printf("monitoring %d tasks of three processes each: %.2f%% of a core\n", tasks, 100*<-share)
 }
 
 // handOver has each task of a chain print the time, which is both its start and,
@@ -142,10 +155,11 @@ func main() {
 		g.stop()
 	}
 
-	const slots = 16
+	const slots = 20
 	nodes := filepath.Join(dir, "cluster.yaml")
 	must.Do(os.WriteFile(nodes, fmt.Appendf(nil, "nodes: [{name: n, local: true, cores: %d, idle_watts: 1, busy_watts: 9}]", slots), 0o644))
 	g, _ = start(data, "--cluster", nodes, "--policy", "default")
 	g.throughput("true", 3000, slots)
+	g.monitoring(slots)
 	g.stop()
 }

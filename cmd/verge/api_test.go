@@ -31,7 +31,7 @@ func TestClientCommands(t *testing.T) {
 	contains(t, r.cli("status"), w.ID, "wordfreq", "succeeded")
 	contains(t, r.cli("status", w.ID), "count2", "default")
 	contains(t, r.cli("nodes"), "box", "0 of 2")
-	contains(t, r.cli("history"), `{"type":"wordfreq/split","node":`, `"input_bytes":11358,"runtime_s":`, `{"type":"count",`)
+	contains(t, r.cli("history"), `{"type":"wordfreq/split","submitted":`, `"input_bytes":11358,`, `"runtime_s":`)
 	contains(t, verge(t, "__complete", "logs", "--data", r.data, ""), w.ID)
 	if kept := must(filepath.Glob(filepath.Join(r.data, "state/files", w.ID, "*"))); len(kept) != 1 {
 		t.Errorf("more than the final output is kept: %v", kept)

@@ -20,7 +20,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), submitCommand(), statusCommand(), logsCommand(),
-		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand())
+		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)
 		os.Exit(1)

@@ -12,11 +12,7 @@ import (
 )
 
 func policyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "policy", Short: "List, swap and roll back the gateway's policy",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(
+	return group("policy", "List, swap and roll back the gateway's policy", "  verge policy use thrift\n  verge policy rollback",
 		clientCommand(&cobra.Command{
 			Use: "list", Short: "List the active policy and those before it", Args: cobra.NoArgs, Example: "  verge policy list",
 		}, func(c *call) error {
@@ -44,7 +40,6 @@ func policyCommand() *cobra.Command {
 			return show(c, active, err, printActive)
 		}),
 	)
-	return cmd
 }
 
 func printActive(w io.Writer, p *api.Policy) error {

@@ -85,8 +85,8 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 	if err := printLines(out, summary, ""); err != nil {
 		return err
 	}
-	return printTable(out, "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tRUN TIME\t", w.Tasks, func(t *api.Task) []string {
-		return []string{t.Name, string(t.State), cmp.Or(t.Node, "-"), cmp.Or(t.Policy, "-"), strconv.Itoa(t.Attempts), formatSeconds(t.RuntimeS), t.Error}
+	return printTable(out, "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tESTIMATE\tRUN TIME\t", w.Tasks, func(t *api.Task) []string {
+		return []string{t.Name, string(t.State), cmp.Or(t.Node, "-"), cmp.Or(t.Policy, "-"), strconv.Itoa(t.Attempts), formatSeconds(t.EstimateS), formatSeconds(t.RuntimeS), t.Error}
 	})
 }
 

@@ -49,6 +49,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&c.Limits.Tasks, "max-tasks", c.Limits.Tasks, "limit on the tasks of a workflow")
 	flags.IntVar(&c.Limits.QueuedWorkflows, "max-queued-workflows", c.Limits.QueuedWorkflows, "limit on unfinished workflows")
 	flags.IntVar(&c.Limits.QueuedTasks, "max-queued-tasks", c.Limits.QueuedTasks, "limit on the tasks of unfinished workflows")
+	flags.Var(durationFlag(&c.MonitorEvery), "monitor-interval", "how often to sample running tasks; with 0, only their totals are kept")
 	flags.Var(durationFlag(&f.grace), "grace", "time that running tasks get to finish when the gateway is stopped")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
@@ -72,6 +73,8 @@ func (f *serveFlags) configure() (err error) {
 		return errors.New("each limit must be at least 1")
 	case c.RetainFor < time.Second || c.RetainBytes < 1:
 		return errors.New("--retain must be at least 1s and --retain-size above 0, or results would go before they could be read")
+	case c.MonitorEvery > 0 && c.MonitorEvery < 10*time.Millisecond:
+		return errors.New("--monitor-interval must be 0 or at least 10ms")
 	case os.Geteuid() == 0:
 		c.TaskUser = cmp.Or(c.TaskUser, "nobody")
 	case c.TaskUser != "":

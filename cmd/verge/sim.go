@@ -5,21 +5,24 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/sim/report"
 )
 
 func simCommand() *cobra.Command {
 	var (
-		workload   workloadFlags
-		names      []string
-		seeds      int
-		placements string
-		asJSON     bool
+		workload            workloadFlags
+		names               []string
+		seeds               int
+		placements, learner string
+		asJSON              bool
 	)
 	cmd := &cobra.Command{
 		Use:   "sim [WORKFLOW...]",
@@ -33,6 +36,7 @@ func simCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&names, "policy", nil, policyHelp+"; several with commas")
 	cmd.Flags().IntVar(&seeds, "seeds", 1, "run this many seeds in a row, and give means with 95% confidence intervals")
 	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this JSON Lines `file`")
+	cmd.Flags().StringVar(&learner, "estimator", "", "how policies come by run times: none (as the files state), auto (learned) or a trained estimator's `folder`\n(default: auto if a file has actual_runtime, or else none)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		const maxSeeds = 100_000
@@ -57,6 +61,9 @@ func simCommand() *cobra.Command {
 			return err
 		}
 		c := &report.Comparison{Scenario: s, Seed: workload.seed, Seeds: seeds, Noise: workload.noise, Workers: runtime.GOMAXPROCS(0)}
+		if err := chooseEstimator(cmd, c, learner); err != nil {
+			return err
+		}
 		rows, err := compare(c, sources, placements)
 		if err != nil {
 			return err
@@ -79,6 +86,31 @@ func choosePolicy(cmd *cobra.Command, name string) string {
 		cmd.PrintErrf("Using the policy %s, as there is no ONNX Runtime.\n", name)
 	}
 	return name
+}
+
+// chooseEstimator has the simulator learn run times, as a gateway would, if told to or if the files hide them.
+func chooseEstimator(cmd *cobra.Command, c *report.Comparison, name string) error {
+	hides := func(w *workflow.Workflow) bool {
+		return slices.ContainsFunc(w.Tasks, func(t workflow.Task) bool { return t.ActualRuntimeS != t.RuntimeS })
+	}
+	switch {
+	case name == "" && slices.ContainsFunc(c.Scenario.Given(), hides):
+		cmd.PrintErrln("Run times are learned as on a gateway, since actual_runtime hides them; --estimator none turns that off.")
+		fallthrough
+	case name == autoMethod:
+		c.Estimator = estimator.NewAuto
+	case name != "" && name != noEstimator:
+		models, err := openModels(name)
+		if err != nil {
+			return err
+		}
+		c.Workers, c.Estimator = 1, func() *estimator.Auto { // the runs share the models
+			auto := estimator.NewAuto()
+			auto.Use(models)
+			return auto
+		}
+	}
+	return nil
 }
 
 func readPolicies(names []string) ([]*policies.Source, error) {

@@ -24,12 +24,13 @@ func newObservation(c *cluster.Cluster) *observation.Observation {
 
 // summary gathers the task's columns that look across the eligible nodes.
 type summary struct {
-	nodes, startS                                                     float64
-	capacityCores, bestSpeed, bestFinishS, leastJoules, joulesPerWork float64
+	nodes, startS                                                   float64
+	capacityCores, bestSpeed, bestFinishS, leastJoules, floorJoules float64
 }
 
 // observe writes the observation for t, and reports whether any node is eligible.
 func (s *Scheduler) observe(now float64, t *Task) bool {
+	s.estimateRunTimes(t)
 	s.estimateInbound(now, t)
 	// Placement is final, and a policy that has time to spare would queue behind a hung
 	// task on a thrifty node. So such a node is offered only if there is no other.
@@ -43,12 +44,12 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 	w, spec, row := t.Workflow, t.Spec, s.obs.Task()
 	work := spec.WorkCoreS()
 	*row = observation.Task{
-		RuntimeS: float32(spec.RuntimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
+		RuntimeS: float32(s.estimates.runtimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
 		InputBytes: float32(spec.InputBytes), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
 		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS / s.topSpeed), Children: float32(len(spec.Children)),
 		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
 		LoadCores: finite(s.recent.loadCores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
-		BestFinishS: float32(sum.bestFinishS), LeastEnergyJ: finite(sum.leastJoules), FloorEnergyJ: finite(work * sum.joulesPerWork),
+		BestFinishS: float32(sum.bestFinishS), LeastEnergyJ: finite(sum.leastJoules), FloorEnergyJ: finite(sum.floorJoules),
 		BaseWatts: row.BaseWatts, Workflows: float32(s.active), MeanStartS: float32(sum.startS / sum.nodes),
 		MissRate: float32(s.recent.missRate()), DelayShare: float32(s.recent.delayShare()),
 		DeadlineS: observation.NoDeadlineS, WorkflowDeadlineS: observation.NoDeadlineS,
@@ -66,7 +67,7 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary {
 	w, spec, need := t.Workflow, t.Spec, t.needs()
 	priority, cores := w.Spec.Priority, float64(spec.Cores)
-	sum := summary{bestFinishS: math.Inf(1), leastJoules: math.Inf(1), joulesPerWork: math.Inf(1)}
+	sum := summary{bestFinishS: math.Inf(1), leastJoules: math.Inf(1), floorJoules: math.Inf(1)}
 	for i := range s.nodes {
 		n, in, row := &s.nodes[i], &s.inbound[i], s.obs.Node(i)
 		row.Asleep = 0
@@ -78,7 +79,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
-		eligible := !n.unavailable && spec.Fits(n.spec, priority)
+		eligible := n.takes(t)
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
 			roomAt, plannedUntil, stuck := n.outlook(now, priority, need)
@@ -90,15 +91,15 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			continue
 		}
 
-		runS := spec.RuntimeS / n.spec.Speed
-		finish := start + runS
+		runS := s.estimates.on(i, n.spec)
+		finish, fullJoules := start+runS, runS*cores*n.joulesPerCoreS
 		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)
 		joules += n.spec.TransferWatts * in.movingS
 
 		row.Eligible, row.TransferS, row.StartS = 1, float32(in.arrivesAt-now), float32(start-now)
 		row.WaitS, row.RunS, row.FinishS = float32(start-in.arrivesAt), float32(runS), float32(finish-now)
 		row.AddedEnergyJ, row.AwakeS, row.OutputS = finite(joules), float32(awakeS), float32(spec.OutputBytes*n.outputSPerByte)
-		row.FullEnergyJ, row.SlackS = finite(spec.WorkCoreS()*n.joulesPerWork), observation.NoDeadlineS
+		row.FullEnergyJ, row.SlackS = finite(fullJoules), observation.NoDeadlineS
 		if w.DeadlineS > 0 {
 			row.SlackS = float32(t.dueAt - finish)
 		}
@@ -108,7 +109,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		sum.bestSpeed = cluster.Later(sum.bestSpeed, n.spec.Speed)
 		sum.bestFinishS = lesser(sum.bestFinishS, finish-now)
 		sum.leastJoules = lesser(sum.leastJoules, joules)
-		sum.joulesPerWork = lesser(sum.joulesPerWork, n.joulesPerWork)
+		sum.floorJoules = lesser(sum.floorJoules, fullJoules)
 	}
 	return sum
 }

@@ -44,6 +44,7 @@ const (
 	// which keeps the cost of a decision independent of its length.
 	exactUpTo  = 128
 	hungFactor = 10
+	leastHungS = 1 // a task of milliseconds passes ten times that by chance
 )
 
 func (n *node) outdatePlans() {
@@ -66,9 +67,9 @@ func (p *plan) roomAt(need room) (at float64, taken int, free room) {
 func (p *plan) book(t *Task, nodeReadyAt float64) {
 	need := t.needs()
 	at, taken, free := p.roomAt(need)
-	finish := cluster.Later(at, cluster.Later(t.inputsAt, nodeReadyAt)) + t.runS
+	finish := cluster.Later(at, cluster.Later(t.inputsAt, nodeReadyAt)) + t.RunS
 	p.from, p.free = at, free.minus(need)
-	p.releases = insertRelease(slices.Delete(p.releases, 0, taken), release{finish, t.runS, need})
+	p.releases = insertRelease(slices.Delete(p.releases, 0, taken), release{finish, t.RunS, need})
 	p.busyUntil = cluster.Later(p.busyUntil, finish)
 }
 
@@ -117,7 +118,7 @@ func (n *node) refresh(now float64, l *lane) {
 func extendOverdue(now float64, releases []release) (hung bool) {
 	for i := 0; i < len(releases) && releases[i].at < now; i++ {
 		r := &releases[i]
-		hung = hung || now-r.at > (hungFactor-1)*r.runS
+		hung = hung || now-r.at > max((hungFactor-1)*r.runS, leastHungS)
 		r.at = now + (now - r.at) + r.runS/10
 	}
 	slices.SortStableFunc(releases, func(a, b release) int { return cmp.Compare(a.at, b.at) })

@@ -48,7 +48,7 @@ type node struct {
 	startable    bool
 
 	// Worked out once, for the observation.
-	joulesPerWork, perByte, outputSPerByte float64
+	joulesPerCoreS, perByte, outputSPerByte float64
 }
 
 // lane holds a node's waiting tasks of one priority.
@@ -62,7 +62,7 @@ type lane struct {
 func newNode(spec *cluster.Node, outputBps float64) node {
 	n := node{
 		spec: spec, power: cluster.NewPower(spec), free: wholeOf(spec),
-		joulesPerWork: spec.JoulesPerWork(), perByte: 1 / spec.MemoryLimit(), outputSPerByte: 1 / outputBps,
+		joulesPerCoreS: spec.JoulesPerWork() * spec.Speed, perByte: 1 / spec.MemoryLimit(), outputSPerByte: 1 / outputBps,
 	}
 	n.lane(0)
 	return n
@@ -70,6 +70,11 @@ func newNode(spec *cluster.Node, outputBps float64) node {
 
 func wholeOf(spec *cluster.Node) room {
 	return room{spec.Cores, spec.Cores - spec.ReservedCores, spec.MemoryLimit()}
+}
+
+// takes reports whether a task may be placed on the node.
+func (n *node) takes(t *Task) bool {
+	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority)
 }
 
 // lane returns the lane of a priority, which holds until another is made.
@@ -118,7 +123,7 @@ func (n *node) remove(now float64, t *Task) {
 	case Queued:
 		n.laneOf(t).queued.remove(t)
 	default:
-		r := release{t.StartedAt + t.runS, t.runS, t.needs()}
+		r := release{t.StartedAt + t.RunS, t.RunS, t.needs()}
 		i := slices.Index(n.running, r)
 		n.running = slices.Delete(n.running, i, i+1)
 		n.free, n.usedBytes = n.free.plus(r.room), n.usedBytes-r.memoryBytes
@@ -175,8 +180,8 @@ func (s *Scheduler) startQueued(now float64, n *node) {
 			}
 			queue.remove(t)
 			t.State, t.StartedAt = Running, now
-			n.run(now, release{now + t.runS, t.runS, need})
-			s.recent.started(now-t.PlacedAt, t.runS)
+			n.run(now, release{now + t.RunS, t.RunS, need})
+			s.recent.started(now-t.PlacedAt, t.RunS)
 			s.effects.Started = append(s.effects.Started, t)
 		}
 	}

@@ -59,13 +59,14 @@ type Scheduler struct {
 	recent     recent
 	firstAt    float64
 
-	seed     uint64
-	obs      *observation.Observation
-	inbound  []inbound
-	senders  []int
-	held     [][]*workflow.Edge // by sender: the edges of the task being observed
-	effects  *Effects
-	reported *Effects
+	seed      uint64
+	obs       *observation.Observation
+	inbound   []inbound
+	estimates estimates
+	senders   []int
+	held      [][]*workflow.Edge // by sender: the edges of the task being observed
+	effects   *Effects
+	reported  *Effects
 }
 
 // New returns a scheduler for a valid cluster. The seed sets the seeds of the
@@ -147,7 +148,7 @@ func (s *Scheduler) place(now float64, t *Task) error {
 func (s *Scheduler) commit(now float64, t *Task, i int) {
 	n := &s.nodes[i]
 	s.setState(t, Receiving)
-	t.Node, t.PlacedAt, t.runS = i, now, t.Spec.RuntimeS/n.spec.Speed
+	t.Node, t.PlacedAt, t.RunS = i, now, s.estimates.on(i, n.spec)
 	t.placements++
 	t.Workflow.placed++
 	s.hold(now, i)

@@ -52,10 +52,10 @@ type Task struct {
 	Node      int // of its latest placement, or -1
 	PlacedAt  float64
 	StartedAt float64
+	RunS      float64 // expected, on Node
 
 	rankS      float64
 	dueAt      float64
-	runS       float64 // expected, on Node
 	inputsAt   float64 // expected
 	blockers   int32   // parents that have not succeeded
 	awaited    int32   // transfers that have not arrived

@@ -2,11 +2,34 @@ package workflow
 
 import "time"
 
-// HistoryRow is one finished task, as a line of a history file.
-type HistoryRow struct {
+// Run is all that is known of a task on a node before it starts. Predictions take
+// this and nothing else, so what a run goes on to do cannot reach its own prediction.
+type Run struct {
 	Type       string    `json:"type"`
-	Node       string    `json:"node,omitempty"`
 	Submitted  time.Time `json:"submitted,omitzero"`
 	InputBytes float64   `json:"input_bytes"`
-	RuntimeS   float64   `json:"runtime_s"`
+	GuessS     float64   `json:"guess_s,omitzero"` // the workflow's own runtime, if it gives one
+	Host
 }
+
+// Host is the node of a Run. What is not known of it is 0.
+type Host struct {
+	Node        string  `json:"node,omitempty"`
+	Speed       float64 `json:"node_speed,omitzero"`
+	Cores       int     `json:"node_cores,omitzero"`
+	MemoryBytes float64 `json:"node_memory_bytes,omitzero"`
+}
+
+// HistoryRow is one task that succeeded, as a line of a history file.
+type HistoryRow struct {
+	Run
+	RuntimeS    float64  `json:"runtime_s"`
+	OutputBytes *float64 `json:"output_bytes,omitzero"`
+	Usage       Usage    `json:"usage,omitzero"`
+}
+
+// Usage holds series of equal length, by the name of their metric. Any name may be used.
+type Usage map[string][]float64
+
+// SampleTimes names the series that gives the time of each sample, from the task's start.
+const SampleTimes = "t_s"

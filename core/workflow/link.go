@@ -20,12 +20,7 @@ func (w *Workflow) Link() error {
 	if err := w.sort(); err != nil {
 		return err
 	}
-	for _, i := range slices.Backward(w.order) {
-		t := &w.Tasks[i]
-		for _, c := range t.Children {
-			t.PathAfterS = max(t.PathAfterS, w.Tasks[c].RuntimeS+w.Tasks[c].PathAfterS)
-		}
-	}
+	w.Retime()
 	return nil
 }
 

@@ -62,6 +62,7 @@ type Task struct {
 	Env            []Variable
 	RuntimeS       float64 // expected, on reference cores
 	RuntimeAssumed bool    // the file gave none
+	GuessS         float64 // what the file gave, once an estimator has replaced RuntimeS
 	ActualRuntimeS float64 // simulator only: what it takes on reference cores
 	Cores          int
 	MemoryBytes    float64

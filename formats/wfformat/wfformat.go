@@ -51,6 +51,7 @@ type executedTask struct {
 	ID       string   `json:"id"`
 	RuntimeS *float64 `json:"runtimeInSeconds"`
 	Cores    *float64 `json:"coreCount"`
+	Machines []string `json:"machines"`
 	Command  struct {
 		Program string `json:"program"`
 	} `json:"command"`
@@ -79,6 +80,14 @@ func Detect(text []byte) bool {
 
 // Read reads an instance from UTF-8 text. If it has no name it gets the given one.
 func Read(source, name string, text []byte) (*workflow.Workflow, error) {
+	b, err := build(source, name, text)
+	if err != nil {
+		return nil, err
+	}
+	return b.w, nil
+}
+
+func build(source, name string, text []byte) (*builder, error) {
 	var in instance
 	if err := json.Unmarshal(text, &in); err != nil {
 		return nil, jsonError(source, text, err)
@@ -86,13 +95,13 @@ func Read(source, name string, text []byte) (*workflow.Workflow, error) {
 	if in.SchemaVersion != "1.5" && in.SchemaVersion != "1.6" {
 		return nil, fmt.Errorf("%s: schemaVersion is %q; Verge reads WfFormat 1.5 and 1.6", source, in.SchemaVersion)
 	}
-	b := builder{in: &in, w: &workflow.Workflow{Name: cmp.Or(in.Name, name), Source: source}}
+	b := &builder{in: &in, w: &workflow.Workflow{Name: cmp.Or(in.Name, name), Source: source}}
 	for _, step := range []func() error{b.tasks, b.runtimes, b.parents, b.files, b.w.Link} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	return b.w, nil
+	return b, nil
 }
 
 func jsonError(source string, text []byte, err error) error {

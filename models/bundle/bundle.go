@@ -1,4 +1,5 @@
-// Package bundle reads and writes a trained policy: a manifest and two ONNX files.
+// Package bundle reads and writes the folders of trained models. A policy is a manifest
+// and two ONNX files; an estimator is a manifest and an ONNX file for each type of task.
 package bundle
 
 import (
@@ -7,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +18,9 @@ const Format = 1
 
 // MaxFileBytes is the size of the largest file in a bundle.
 const MaxFileBytes = 16 << 20
+
+// partial ends the name of a file until all of it has been written.
+const partial = ".partial"
 
 // The files of a bundle.
 const (
@@ -98,14 +101,10 @@ func (b *Bundle) files() []file {
 func Read(dir fs.FS) (*Bundle, error) {
 	b := &Bundle{}
 	for _, f := range b.files() {
-		r, err := dir.Open(f.name)
-		if errors.Is(err, fs.ErrNotExist) {
+		var err error
+		if *f.data, err = readUpTo(dir, f.name, MaxFileBytes); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is missing: a trained policy is a folder with %s, %s and %s", f.name, ManifestFile, TierFile, NodeFile)
 		} else if err != nil {
-			return nil, err
-		}
-		*f.data, err = io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
-		if err = errors.Join(err, r.Close()); err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +142,6 @@ func (b *Bundle) Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	const partial = ".partial"
 	for _, f := range b.files() {
 		if err := os.WriteFile(filepath.Join(dir, f.name+partial), *f.data, 0o644); err != nil {
 			return err

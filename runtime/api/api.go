@@ -76,6 +76,7 @@ type Attempt struct {
 	Policy        string    `json:"policy"`
 	PolicyVersion string    `json:"policy_version"`
 	StartedAt     time.Time `json:"started_at,omitzero"`
+	EstimateS     float64   `json:"estimate_s,omitzero"` // of its run time, when it was placed
 	RuntimeS      float64   `json:"runtime_s,omitzero"`
 	ExitCode      *int      `json:"exit_code,omitzero"`
 	Error         string    `json:"error,omitempty"`
@@ -121,6 +122,12 @@ type Policy struct {
 type Policies struct {
 	Policies []Policy `json:"policies"`
 	BuiltIn  []string `json:"built_in"`
+}
+
+// Estimator describes the gateway's trained estimator. Without one, its Version is empty.
+type Estimator struct {
+	Version string `json:"version"`
+	Types   int    `json:"types"`
 }
 
 // Error is a refusal: the body of any answer that is not a success, and its status.

@@ -137,7 +137,7 @@ paths:
       summary: A row for each task that has succeeded, oldest first.
       operationId: history
       responses:
-        "200": {description: "JSON Lines, with type, node, submitted, input_bytes and runtime_s.", content: {application/jsonl: {}}}
+        "200": {description: "A history, as JSON Lines.", content: {application/jsonl: {}}}
         "401": {$ref: "#/components/responses/Unauthorized"}
   /v1/nodes:
     get:
@@ -206,6 +206,33 @@ paths:
         "409": {description: There is none., content: *error}
         "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/estimator:
+    get:
+      summary: The trained estimator, if there is one.
+      operationId: estimator
+      responses:
+        "200": {$ref: "#/components/responses/Estimator"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+    put:
+      summary: Check a trained estimator and swap it in.
+      operationId: useEstimator
+      requestBody:
+        required: true
+        description: A zip archive of the files in its folder.
+        content: {application/zip: {}}
+      responses:
+        "200": {$ref: "#/components/responses/Estimator"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {description: It failed its checks. Nothing has changed., content: *error}
+        "507": {$ref: "#/components/responses/DiskFull"}
+    delete:
+      summary: Go on without a trained estimator. What the gateway has learned stays.
+      operationId: dropEstimator
+      responses:
+        "200": {$ref: "#/components/responses/Estimator"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -214,6 +241,11 @@ components:
   responses:
     Workflow: {description: The workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
     Policy: {description: The policy that is now active., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
+    Estimator:
+      description: The trained estimator. With none, its version is empty.
+      content:
+        application/json:
+          schema: {type: object, required: [version, types], properties: {version: {type: string}, types: {type: integer}}}
     Invalid: {description: The request is wrong. The message names the place and the cause., content: *error}
     Unauthorized: {description: The token is missing or wrong., content: *error}
     NotFound: {description: "There is no such workflow, task or attempt.", content: *error}
@@ -249,6 +281,7 @@ components:
           policy: {type: string}
           policy_version: {type: string, description: "The start of the policy's hash, or fallback."}
           started_at: {type: string, format: date-time}
+          estimate_s: {type: number, description: "Of its run time, when it was placed."}
           runtime_s: {type: number}
           exit_code: {type: integer}
           error: {type: string}

@@ -122,12 +122,18 @@ func post[In, Out any](ctx context.Context, c *Client, path string, in *In) (out
 			return out, err
 		}
 	}
-	r, err := c.request(ctx, http.MethodPost, path, nil, bytes.NewReader(data))
+	return decode[Out](c.do(ctx, http.MethodPost, path, "application/json", bytes.NewReader(data)))
+}
+
+func (c *Client) do(ctx context.Context, method, path, contentType string, body io.Reader) (io.ReadCloser, error) {
+	r, err := c.request(ctx, method, path, nil, body)
 	if err != nil {
-		return out, err
+		return nil, err
 	}
-	r.Header.Set("Content-Type", "application/json")
-	return decode[Out](c.send(r))
+	if contentType != "" {
+		r.Header.Set("Content-Type", contentType)
+	}
+	return c.send(r)
 }
 
 func workflowPath(id string) string { return "/v1/workflows/" + url.PathEscape(id) }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/sched"
-	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -97,13 +96,11 @@ func (g *Gateway) ended(now float64, s *submission, t *sched.Task, r *executor.R
 	status.Process, status.ExitCode, status.RuntimeS = executor.Process{}, r.ExitCode, r.Runtime.Seconds()
 	switch {
 	case r.Err == nil:
-		status.State = api.Succeeded
+		status.State, status.OutputBytes = api.Succeeded, r.OutputBytes
+		final, row := *status, g.learn(s, t, r)
 		g.sched.Finished(now, t)
-		row := &workflow.HistoryRow{
-			Type: s.spec.TaskType(t.Index), Node: status.Node, Submitted: s.SubmittedAt, InputBytes: float64(r.InputBytes), RuntimeS: status.RuntimeS,
-		}
-		final := *status
 		g.store.Record(func(tx *store.Tx) error { return errors.Join(tx.SaveTask(s.Seq, t.Index, &final), tx.AddHistory(row)) }, nil)
+		g.checkpoint(false)
 	case s.Cancelling:
 		status.State, status.Error = api.Cancelled, r.Err.Error()
 		g.sched.Failed(now, t, false)

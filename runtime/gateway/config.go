@@ -25,6 +25,8 @@ type Config struct {
 	TaskUser string // empty for the gateway's own user
 	TaskPath string
 	Limits   Limits
+	// MonitorEvery is the interval at which running tasks are sampled. With 0 only their totals are kept.
+	MonitorEvery time.Duration
 
 	// Ended workflows are removed, oldest first, once they pass either of these.
 	RetainFor   time.Duration
@@ -53,7 +55,7 @@ func Defaults() Config {
 		Cluster:   ThisMachine(),
 		TaskPath:  "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		Limits:    Limits{WorkflowBytes: 2 << 20, FilesBytes: 1 << 30, Tasks: 10_000, QueuedWorkflows: 10_000, QueuedTasks: 100_000},
-		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30,
+		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30, MonitorEvery: time.Second,
 		Log: slog.New(slog.DiscardHandler),
 	}
 }

@@ -21,7 +21,7 @@ import (
 
 // folder is the layout of a data folder:
 //
-//	state/            the database, its lock and compiled modules; private
+//	state/            the database, its lock, compiled modules and the trained estimator; private
 //	state/files/ID/   a workflow's own files, outputs and logs
 //	work/             the folders of running attempts
 type folder struct {
@@ -101,6 +101,7 @@ func (f *folder) close() error {
 func (f *folder) state() string             { return filepath.Join(f.root, "state") }
 func (f *folder) database() string          { return filepath.Join(f.state(), "verge.db") }
 func (f *folder) cache() string             { return filepath.Join(f.state(), "cache") }
+func (f *folder) estimator() string         { return filepath.Join(f.state(), "estimator.zip") }
 func (f *folder) files() string             { return filepath.Join(f.state(), "files") }
 func (f *folder) workflow(id string) string { return filepath.Join(f.files(), id) }
 

@@ -40,6 +40,7 @@ type Gateway struct {
 	release   *time.Timer
 	parsing   sync.Mutex
 	retention retention
+	estimates estimates
 
 	// lifetime ends when running tasks are to be stopped, and background work with them.
 	lifetime   context.Context
@@ -78,7 +79,7 @@ func Open(config Config) (_ *Gateway, err error) {
 		return nil, err
 	}
 	g.release = time.AfterFunc(releaseAfter, g.releaseMemory)
-	g.exec = &executor.Executor{Path: config.TaskPath}
+	g.exec = &executor.Executor{Path: config.TaskPath, SampleEvery: config.MonitorEvery}
 	if config.TaskUser != "" {
 		if g.exec.User, err = executor.LookUpUser(config.TaskUser); err != nil {
 			return nil, err
@@ -91,7 +92,7 @@ func Open(config Config) (_ *Gateway, err error) {
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.close())
 	}
-	for _, start := range []func() error{g.startPolicy, g.loadRetention, g.recover} {
+	for _, start := range []func() error{g.startPolicy, g.startEstimator, g.loadRetention, g.recover} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -140,6 +141,7 @@ func (g *Gateway) Close(grace time.Duration) error {
 	timer.Stop()
 	g.end(errInterrupted)
 	g.background.Wait()
+	g.closeEstimator()
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
 	if err := errors.Join(g.store.Close(), g.slot.Swap(nil), g.folder.close()); err != nil {

@@ -119,17 +119,8 @@ func (g *Gateway) OpenLog(id, task string, attempt int) (*os.File, error) {
 
 // WriteHistory writes a line of JSON for each task that has succeeded, oldest first.
 func (g *Gateway) WriteHistory(w io.Writer) error {
-	for after := int64(0); ; {
-		lines, err := g.store.History(after, 2000)
-		if err != nil || len(lines) == 0 {
-			return err
-		}
-		var page []byte
-		for _, line := range lines {
-			page, after = append(append(page, line.JSON...), '\n'), line.Seq
-		}
-		if _, err := w.Write(page); err != nil {
-			return err
-		}
-	}
+	return g.store.History(0, func(line []byte) error {
+		_, err := w.Write(append(line, '\n'))
+		return err
+	})
 }

@@ -23,6 +23,7 @@ func (g *Gateway) recover() error {
 			return fmt.Errorf("taking up workflow %s: %w", w.ID, err)
 		}
 		g.interrupt(submissions[i])
+		g.revise(submissions[i])
 	}
 	for _, name := range list(g.folder.work) {
 		executor.RemoveAll(filepath.Join(g.folder.work, name))

@@ -60,6 +60,7 @@ func (g *Gateway) Submit(r Request) (id string, err error) {
 	if err == nil && s.Seq != 0 {
 		g.metrics.submitted.Inc()
 		g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
+		g.revise(s)
 		g.event(func(now float64) { g.admit(now, now, s) })
 		return s.ID, nil
 	}

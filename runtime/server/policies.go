@@ -9,6 +9,7 @@ import (
 
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/gateway"
 )
 
 const (
@@ -46,4 +47,17 @@ func (h *handlers) usePolicy(c *echo.Context) error {
 func (h *handlers) rollBack(c *echo.Context) error {
 	policy, err := h.gateway.RollBack()
 	return reply(c, policy, err)
+}
+
+func (h *handlers) useEstimator(c *echo.Context) error {
+	if c.Request().ContentLength > gateway.MaxEstimatorBytes {
+		return tooLarge("the estimator", gateway.MaxEstimatorBytes)
+	}
+	active, err := h.gateway.UseEstimator(clientReader{http.MaxBytesReader(nil, c.Request().Body, gateway.MaxEstimatorBytes)})
+	return reply(c, active, err)
+}
+
+func (h *handlers) dropEstimator(c *echo.Context) error {
+	active, err := h.gateway.DropEstimator()
+	return reply(c, active, err)
 }

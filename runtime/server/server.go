@@ -48,6 +48,9 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.GET("/v1/policies", h.policies)
 	e.POST("/v1/policies", h.usePolicy)
 	e.POST("/v1/policies/rollback", h.rollBack)
+	e.GET("/v1/estimator", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Estimator()) })
+	e.PUT("/v1/estimator", h.useEstimator)
+	e.DELETE("/v1/estimator", h.dropEstimator)
 }
 
 // Serve answers on the listener until ctx ends, and then for as long as it takes to

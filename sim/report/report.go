@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/sim"
 	"github.com/verge-runtime/verge/sim/scenario"
@@ -55,7 +56,9 @@ type Comparison struct {
 	Seed     uint64 // the first of Seeds in a row
 	Seeds    int
 	Noise    float64
-	Workers  int // policies simulated at once
+	// Estimator, if set, returns a new one for each run, which then learns the run times.
+	Estimator func() *estimator.Auto
+	Workers   int // policies simulated at once
 	// Placements, if set, receives every task. Policies then take turns.
 	Placements *PlacementLog
 }
@@ -107,6 +110,9 @@ func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 	results := make([]*sim.Result, max(c.Seeds, 1))
 	for i := range results {
 		opts := sim.Options{Seed: c.Seed + uint64(i), Noise: c.Noise}
+		if c.Estimator != nil {
+			opts.Estimator = c.Estimator()
+		}
 		if c.Placements != nil {
 			opts.Finished = c.Placements.recorder(p.Name, opts.Seed, c.Scenario.Cluster)
 		}

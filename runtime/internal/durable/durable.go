@@ -29,12 +29,20 @@ func SyncTree(path string) error {
 
 // WriteFile replaces a file whole, or not at all.
 func WriteFile(path string, data []byte, perm fs.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
+	return Replace(path, perm, func(f *os.File) error {
+		_, err := f.Write(data)
+		return err
+	})
+}
+
+// Replace is WriteFile for content that write gives, or refuses. Calls for one path
+// must take turns: they share a temporary file, so that crashes leave no more than one.
+func Replace(path string, perm fs.FileMode, write func(*os.File) error) error {
+	f, err := os.OpenFile(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(perm), f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(write(f), f.Chmod(perm), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

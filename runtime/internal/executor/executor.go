@@ -13,6 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
 )
 
 // Executor holds what all attempts share.
@@ -20,6 +22,10 @@ type Executor struct {
 	WorkDir string // holds the attempts' folders
 	User    *User  // whom tasks run as; nil for this process's own user
 	Path    string // the tasks' PATH
+	// SampleEvery is the interval of each attempt's series. With 0 they hold only its totals.
+	SampleEvery time.Duration
+
+	monitor monitor
 }
 
 // File is a file or a folder: Name within the attempt's folder, Stored outside it.
@@ -46,8 +52,9 @@ type Result struct {
 	ExitCode    *int  // nil if the command did not exit by itself
 	Runtime     time.Duration
 	InputBytes  int64
-	OutputBytes int64
+	OutputBytes []int64 // of each
 	LogBytes    int64
+	Usage       workflow.Usage
 }
 
 // Run runs an attempt and returns once none of its processes is left. Ending ctx
@@ -62,7 +69,10 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 		return r
 	}
 	if e.supervise(ctx, dir, a, &r); r.Err == nil {
-		r.OutputBytes, r.Err = e.collect(dir, a.Outputs)
+		r.Err = e.collect(dir, a.Outputs)
+	}
+	for i := 0; i < len(a.Outputs) && r.Err == nil; i++ {
+		r.OutputBytes = append(r.OutputBytes, Size(a.Outputs[i].Stored))
 	}
 	return r
 }
@@ -77,6 +87,7 @@ func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, r *Res
 	if r.Err = a.Started(p.Process); r.Err == nil {
 		r.Err = context.Cause(ctx)
 	}
+	e.monitor.watch(p, e.SampleEvery)
 	began := time.Now()
 	if r.Err == nil {
 		p.release()
@@ -92,7 +103,9 @@ func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, r *Res
 		timeout.Stop()
 	}
 	r.Runtime = time.Since(began)
+	samples := e.monitor.leave(p)
 	p.stop()
+	r.Usage = samples.finish(r.Runtime.Seconds(), p.reapedSoFar())
 	r.LogBytes = log.finish()
 }
 

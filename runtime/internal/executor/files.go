@@ -52,18 +52,18 @@ func stageOne(in File, to string) (int64, error) {
 
 // collect takes the outputs out of a folder that the task controlled. Every path is
 // opened through an os.Root, so that no link can lead outside it.
-func (e *Executor) collect(dir string, outputs []File) (total int64, err error) {
+func (e *Executor) collect(dir string, outputs []File) error {
 	if len(outputs) == 0 {
-		return 0, nil
+		return nil
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer root.Close()
 	for _, out := range outputs {
 		if _, err := root.Lstat(out.Name); errors.Is(err, fs.ErrNotExist) {
-			return 0, fmt.Errorf("it did not write its output %q", out.Name)
+			return fmt.Errorf("it did not write its output %q", out.Name)
 		}
 	}
 	// Links are copied before anything moves, as they may point at other outputs.
@@ -77,18 +77,16 @@ func (e *Executor) collect(dir string, outputs []File) (total int64, err error) 
 			movable = append(movable, out)
 			continue
 		}
-		bytes, err := copyTree(root, out.Name, out.Stored, e.User, 0)
-		if total += bytes; err != nil {
-			return total, fmt.Errorf("keeping output %q: %w", out.Name, err)
+		if _, err := copyTree(root, out.Name, out.Stored, e.User, 0); err != nil {
+			return fmt.Errorf("keeping output %q: %w", out.Name, err)
 		}
 	}
 	for _, out := range movable {
-		bytes, err := e.move(root, out)
-		if total += bytes; err != nil {
-			return total, fmt.Errorf("keeping output %q: %w", out.Name, err)
+		if err := e.move(root, out); err != nil {
+			return fmt.Errorf("keeping output %q: %w", out.Name, err)
 		}
 	}
-	return total, err
+	return err
 }
 
 // plain reports whether a file is the task's own, with no other name.
@@ -96,24 +94,25 @@ func (e *Executor) plain(info fs.FileInfo) bool {
 	return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 && e.User.owns(info)
 }
 
-func (e *Executor) move(root *os.Root, out File) (int64, error) {
+func (e *Executor) move(root *os.Root, out File) error {
 	parent, err := root.OpenFile(filepath.Dir(out.Name), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer parent.Close()
 	if err := unix.Renameat(int(parent.Fd()), filepath.Base(out.Name), unix.AT_FDCWD, out.Stored); errors.Is(err, syscall.EXDEV) {
-		return copyTree(root, out.Name, out.Stored, e.User, 0)
+		_, err = copyTree(root, out.Name, out.Stored, e.User, 0)
+		return err
 	} else if err != nil {
-		return 0, err
+		return err
 	}
 	// Only now is it out of every task's reach, so only now can it be trusted.
 	info, err := os.Lstat(out.Stored)
 	if err != nil || !e.plain(info) {
 		RemoveAll(out.Stored)
-		return 0, errors.New("it was replaced while it was being kept")
+		return errors.New("it was replaced while it was being kept")
 	}
-	return info.Size(), os.Chmod(out.Stored, keptMode(info))
+	return os.Chmod(out.Stored, keptMode(info))
 }
 
 // keptMode keeps only whether a file is a program.
@@ -157,4 +156,15 @@ func copyTree(root *os.Root, name, to string, owner *User, depth int) (total int
 		}
 	}
 	return total, nil
+}
+
+// Size returns the bytes in a file, or in all the files of a folder.
+func Size(path string) (total int64) {
+	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
 }

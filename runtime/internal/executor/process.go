@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -37,49 +35,9 @@ type process struct {
 	output *os.File
 	exited chan struct{}
 	status syscall.WaitStatus // once exited is closed
-}
 
-// children holds the shells that have not been reaped. Its lock is held across each
-// fork, so that no child is reaped before it is listed, and no other child still
-// holds a freshly copied program open for writing when a command runs it.
-var children struct {
-	sync.Mutex
-	byPID map[int]*process
-}
-
-var startReaper = sync.OnceValues(func() (*os.File, error) {
-	children.byPID = map[int]*process{}
-	ended := make(chan os.Signal, 1)
-	signal.Notify(ended, syscall.SIGCHLD)
-	go func() {
-		for range ended {
-			reap()
-		}
-	}()
-	if err := guardProcess(); err != nil {
-		return nil, err
-	}
-	return os.Open(os.DevNull)
-})
-
-func reap() {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-		if errors.Is(err, syscall.EINTR) {
-			continue
-		} else if pid <= 0 {
-			return
-		}
-		children.Lock()
-		p := children.byPID[pid]
-		delete(children.byPID, pid)
-		children.Unlock()
-		if p != nil {
-			p.status = status
-			close(p.exited)
-		}
-	}
+	counters ioCounters
+	reaped   reading // what its ended processes used; guarded by the lock of children
 }
 
 func (e *Executor) environment(dir string, a *Attempt) []string {
@@ -122,7 +80,7 @@ func (e *Executor) spawn(dir string, a *Attempt) (*process, error) {
 	if err == nil {
 		children.Lock()
 		if p.PID, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", gate + a.Command}, attr); err == nil {
-			children.byPID[p.PID] = p
+			children.byPID[p.PID], p.counters = p, openCounters(p.PID)
 		}
 		children.Unlock()
 	}

@@ -2,34 +2,83 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/estimator"
 )
 
-// MaxHistoryRows is how many finished tasks the history keeps.
-const MaxHistoryRows = 1_000_000
+// How many finished tasks the history keeps, and how many of those keep their series.
+const (
+	MaxHistoryRows = 1_000_000
+	MaxUsageRows   = 50_000
+)
 
 // AddHistory appends a row, and now and then drops the oldest.
 func (tx *Tx) AddHistory(row *workflow.HistoryRow) error {
-	line, err := encode(row)
+	bare := *row
+	bare.Usage = nil
+	line, err := encode(&bare)
 	if err != nil {
 		return err
 	}
 	seq, err := tx.insert("INSERT INTO history (row) VALUES (?)", line)
+	if err == nil && row.Usage != nil {
+		if line, err = encode(row.Usage); err == nil {
+			err = tx.exec("INSERT INTO usage VALUES (?, ?)", seq, line)
+		}
+	}
 	if err != nil || seq%1000 != 0 {
 		return err
 	}
-	return tx.exec("DELETE FROM history WHERE seq <= ?", seq-MaxHistoryRows)
+	return errors.Join(tx.exec("DELETE FROM history WHERE seq <= ?", seq-MaxHistoryRows), tx.exec("DELETE FROM usage WHERE seq <= ?", seq-MaxUsageRows),
+		tx.exec("DELETE FROM task_types WHERE seq <= ?", seq-MaxHistoryRows))
 }
 
-// HistoryLine is one row of the history, as JSON.
-type HistoryLine struct {
-	Seq  int64
-	JSON []byte
+// History calls each on the rows after the given one, oldest first, as JSON. It reads a
+// page at a time, so that a slow caller holds up nothing.
+func (s *Store) History(after int64, each func(line []byte) error) error {
+	for {
+		page, err := collect(s.readers, func(rows *sql.Rows, line *[]byte) error {
+			var usage sql.RawBytes
+			err := rows.Scan(&after, line, &usage)
+			if err == nil && usage != nil {
+				*line = append(append(append((*line)[:len(*line)-1], `,"usage":`...), usage...), '}')
+			}
+			return err
+		}, "SELECT seq, row, series FROM history LEFT JOIN usage USING (seq) WHERE seq > ? ORDER BY seq LIMIT 500", after)
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = each(page[i])
+		}
+		if err != nil || len(page) == 0 {
+			return err
+		}
+	}
 }
 
-// History lists rows after the given Seq, oldest first.
-func (s *Store) History(after int64, limit int) ([]HistoryLine, error) {
-	return collect(s.readers, func(rows *sql.Rows, l *HistoryLine) error { return rows.Scan(&l.Seq, &l.JSON) },
-		"SELECT seq, row FROM history WHERE seq > ? ORDER BY seq LIMIT ?", after, limit)
+// SaveEstimates stores a checkpoint that stands for every row of the history so far.
+func (tx *Tx) SaveEstimates(c *estimator.Checkpoint) error {
+	const last = "(SELECT coalesce(max(seq), 0) FROM history)"
+	for name, state := range c.Types {
+		if err := tx.exec("INSERT OR REPLACE INTO task_types VALUES (?, "+last+", ?)", name, state); err != nil {
+			return err
+		}
+	}
+	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('estimator', ?), ('estimator_seq', "+last+")", c.Shared)
+}
+
+// Estimates returns the shared part of the last checkpoint, or nil, and the last row
+// that it stands for. That is no more than the given number of rows back.
+func (s *Store) Estimates(mostRows int) (shared []byte, seq int64, err error) {
+	err = s.readers.QueryRow(`SELECT (SELECT value FROM settings WHERE name = 'estimator'),
+		max(coalesce((SELECT value FROM settings WHERE name = 'estimator_seq'), 0), (SELECT coalesce(max(seq), 0) FROM history) - ?)`, mostRows).Scan(&shared, &seq)
+	return shared, seq, err
+}
+
+// TaskType returns what the checkpoints hold for a type, or nil.
+func (s *Store) TaskType(name string) (state []byte, err error) {
+	if err = s.taskType.QueryRow(name).Scan(&state); errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return state, err
 }

@@ -64,6 +64,18 @@ CREATE TABLE policy_files (
 ) STRICT;
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+`, `
+CREATE TABLE usage (
+	seq    INTEGER PRIMARY KEY, -- of its row in history
+	series TEXT NOT NULL        -- JSON
+) STRICT;
+
+CREATE TABLE task_types (
+	name  TEXT PRIMARY KEY,
+	seq   INTEGER NOT NULL, -- the history's last row when it was stored
+	state BLOB NOT NULL     -- the estimator's, with its format in the first byte
+) STRICT;
+CREATE INDEX task_types_by_age ON task_types (seq);
 `}
 
 // migrate applies the steps that a database lacks, all or none.

@@ -19,6 +19,8 @@ import (
 // has been committed.
 type Store struct {
 	writer, readers *sql.DB
+	lookups         *sql.DB // for the scheduler, which must not wait behind a client
+	taskType        *sql.Stmt
 	log             *slog.Logger
 
 	mu      sync.Mutex
@@ -70,16 +72,19 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 	}
 	s := &Store{
 		writer:  open(1, "journal_mode(WAL)", "synchronous("+synchronous+")", "journal_size_limit(8388608)"),
-		readers: open(2, "query_only(1)"),
-		log:     log, wake: make(chan struct{}, 1), done: make(chan struct{}),
+		readers: open(2, "query_only(1)"), lookups: open(1, "query_only(1)"),
+		log: log, wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	err := migrate(s.writer, migrations)
+	if err == nil {
+		s.taskType, err = s.lookups.Prepare("SELECT state FROM task_types WHERE name = ?")
+	}
 	var tx *Tx
 	if err == nil {
 		tx, err = newTx(s.writer)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.writer.Close(), s.readers.Close())
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.closeAll())
 	}
 	s.linger = time.AfterFunc(lingerFor, s.signal)
 	go s.write(tx)
@@ -165,7 +170,11 @@ func (s *Store) Close() error {
 	s.signal()
 	s.mu.Unlock()
 	<-s.done
-	return errors.Join(s.readers.Close(), s.writer.Close())
+	return s.closeAll()
+}
+
+func (s *Store) closeAll() error {
+	return errors.Join(s.lookups.Close(), s.readers.Close(), s.writer.Close())
 }
 
 // collect runs a query and reads each of its rows.

@@ -32,13 +32,14 @@ type Definition struct {
 // ever added to.
 type Task struct {
 	api.Task
-	Failures int              `json:"failures,omitzero"` // attempts that count against its retries
-	Process  executor.Process `json:"process,omitzero"`  // while it runs
+	Failures    int              `json:"failures,omitzero"`      // attempts that count against its retries
+	Process     executor.Process `json:"process,omitzero"`       // while it runs
+	OutputBytes []int64          `json:"output_bytes,omitempty"` // of each, once it has succeeded
 }
 
 // encode mends text that is not UTF-8, such as a file's name in an error.
 func encode[T any](value T) (string, error) {
-	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	return string(data), err
 }
 

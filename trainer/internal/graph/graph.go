@@ -20,14 +20,28 @@ const (
 const AnyRows = 0
 
 // Graph is a model under construction. Tensors are referred to by name.
-type Graph struct{ proto *onnxpb.GraphProto }
+type Graph struct {
+	proto *onnxpb.GraphProto
+	model *onnxpb.ModelProto
+}
 
 // New starts a graph.
-func New(name string) Graph { return Graph{&onnxpb.GraphProto{Name: &name}} }
+func New(name string) Graph {
+	g := &onnxpb.GraphProto{Name: &name}
+	return Graph{g, &onnxpb.ModelProto{
+		IrVersion: new(int64(irVersion)), ProducerName: new("verge"), Graph: g,
+		OpsetImport: []*onnxpb.OperatorSetIdProto{{Domain: new(""), Version: new(int64(opset))}},
+	}}
+}
 
-func matrix(name string, rows, columns int) *onnxpb.ValueInfoProto {
+// Note adds an entry to the model's metadata.
+func (g Graph) Note(key, value string) {
+	g.model.MetadataProps = append(g.model.MetadataProps, &onnxpb.StringStringEntryProto{Key: &key, Value: &value})
+}
+
+func describe(name string, dims []int) *onnxpb.ValueInfoProto {
 	shape := &onnxpb.TensorShapeProto{}
-	for _, size := range []int{rows, columns} {
+	for _, size := range dims {
 		dim := &onnxpb.TensorShapeProto_Dimension{Value: &onnxpb.TensorShapeProto_Dimension_DimValue{DimValue: int64(size)}}
 		if size == AnyRows {
 			dim.Value = &onnxpb.TensorShapeProto_Dimension_DimParam{DimParam: "node_count"}
@@ -38,9 +52,9 @@ func matrix(name string, rows, columns int) *onnxpb.ValueInfoProto {
 	return &onnxpb.ValueInfoProto{Name: &name, Type: &onnxpb.TypeProto{Value: &onnxpb.TypeProto_TensorType{TensorType: tensor}}}
 }
 
-// Input declares a float32 matrix that the model takes.
-func (g Graph) Input(name string, rows, columns int) string {
-	g.proto.Input = append(g.proto.Input, matrix(name, rows, columns))
+// Input declares a float32 tensor that the model takes.
+func (g Graph) Input(name string, dims ...int) string {
+	g.proto.Input = append(g.proto.Input, describe(name, dims))
 	return name
 }
 
@@ -69,11 +83,21 @@ func (g Graph) ColumnMax(x string) string {
 
 // Reshape adds x as a matrix of another shape.
 func (g Graph) Reshape(x string, rows, columns int) string {
-	name := x + ".shape"
+	return g.Op("Reshape", x, g.ints(x+".shape", int64(rows), int64(columns)))
+}
+
+func (g Graph) ints(name string, values ...int64) string {
 	g.proto.Initializer = append(g.proto.Initializer, &onnxpb.TensorProto{
-		Name: &name, DataType: new(int32(onnxpb.TensorProto_INT64)), Dims: []int64{2}, Int64Data: []int64{int64(rows), int64(columns)},
+		Name: &name, DataType: new(int32(onnxpb.TensorProto_INT64)), Dims: []int64{int64(len(values))}, Int64Data: values,
 	})
-	return g.Op("Reshape", x, name)
+	return name
+}
+
+// LSTM adds one forward layer over x, and returns its state at each step.
+func (g Graph) LSTM(hidden int64, x, weights, recurrence, biases string) string {
+	out := g.Op("LSTM", x, weights, recurrence, biases)
+	g.last().Attribute = []*onnxpb.AttributeProto{{Name: new("hidden_size"), Type: onnxpb.AttributeProto_INT.Enum(), I: &hidden}}
+	return g.Op("Squeeze", out, g.ints(out+".direction", 1))
 }
 
 // JoinColumns adds matrices side by side.
@@ -100,13 +124,19 @@ func (g Graph) MLP(name string, m *nn.MLP, x string) string {
 }
 
 // Finish names the last operator's result as the output, and returns the model's file.
-func (g Graph) Finish(output string, rows, columns int) ([]byte, error) {
+func (g Graph) Finish(output string, dims ...int) ([]byte, error) {
 	g.last().Output[0] = output
-	g.proto.Output = []*onnxpb.ValueInfoProto{matrix(output, rows, columns)}
-	return proto.MarshalOptions{Deterministic: true}.Marshal(&onnxpb.ModelProto{
-		IrVersion: new(int64(irVersion)), ProducerName: new("verge"), Graph: g.proto,
-		OpsetImport: []*onnxpb.OperatorSetIdProto{{Domain: new(""), Version: new(int64(opset))}},
-	})
+	g.proto.Output = []*onnxpb.ValueInfoProto{describe(output, dims)}
+	return proto.MarshalOptions{Deterministic: true}.Marshal(g.model)
+}
+
+// Constants returns what Floats added to a model, by name.
+func Constants(model *onnxpb.ModelProto) map[string][]float32 {
+	stored := map[string][]float32{}
+	for _, t := range model.GetGraph().GetInitializer() {
+		stored[t.GetName()] = t.FloatData
+	}
+	return stored
 }
 
 // ReadMLP copies into m the weights that MLP wrote under a name.
@@ -115,10 +145,7 @@ func ReadMLP(model []byte, name string, m *nn.MLP) error {
 	if err := proto.Unmarshal(model, &file); err != nil {
 		return err
 	}
-	stored := map[string][]float32{}
-	for _, t := range file.GetGraph().GetInitializer() {
-		stored[t.GetName()] = t.FloatData
-	}
+	stored := Constants(&file)
 	for i, l := range m.Layers {
 		weight, bias := layerNames(name, i)
 		if len(stored[weight]) != len(l.W) || len(stored[bias]) != len(l.B) {

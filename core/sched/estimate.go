@@ -1,0 +1,54 @@
+package sched
+
+import "github.com/verge-runtime/verge/core/cluster"
+
+// Estimator replaces a task's stated run time with learned ones.
+type Estimator interface {
+	// RunTimes writes how long the task would take on each of the nodes, and reports
+	// whether it knows. It is called just before the task is observed.
+	RunTimes(t *Task, nodes []*cluster.Node, runS []float64) bool
+}
+
+// UseEstimator sets the estimator. Without one, a task takes its run time over the node's speed.
+func (s *Scheduler) UseEstimator(e Estimator) { s.estimates.Estimator = e }
+
+// estimates holds the run times of the task being placed.
+type estimates struct {
+	Estimator
+	known    bool
+	runS     []float64 // by node
+	runtimeS float64   // on reference cores
+
+	places  []int
+	nodes   []*cluster.Node
+	answers []float64
+}
+
+func (s *Scheduler) estimateRunTimes(t *Task) {
+	e := &s.estimates
+	if e.known, e.runtimeS = false, t.Spec.RuntimeS; e.Estimator == nil {
+		return
+	}
+	e.places, e.nodes, e.answers, e.runS = e.places[:0], e.nodes[:0], e.answers[:0], e.runS[:0]
+	for i := range s.nodes {
+		e.runS = append(e.runS, 0)
+		if n := &s.nodes[i]; n.takes(t) {
+			e.places, e.nodes, e.answers = append(e.places, i), append(e.nodes, n.spec), append(e.answers, 0)
+		}
+	}
+	if e.known = len(e.nodes) > 0 && e.RunTimes(t, e.nodes, e.answers); e.known {
+		e.runtimeS = 0
+		for k, i := range e.places {
+			e.runS[i] = e.answers[k]
+			e.runtimeS += e.answers[k] * e.nodes[k].Speed / float64(len(e.nodes))
+		}
+	}
+}
+
+// on returns the run time on node i.
+func (e *estimates) on(i int, n *cluster.Node) float64 {
+	if e.known {
+		return e.runS[i]
+	}
+	return e.runtimeS / n.Speed
+}

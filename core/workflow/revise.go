@@ -1,0 +1,58 @@
+package workflow
+
+import "slices"
+
+// These are for a driver that replaces a linked workflow's first guesses, and so needs
+// a workflow that nothing else is reading.
+
+// Clone returns a copy whose run times and sizes may be changed.
+func (w *Workflow) Clone() *Workflow {
+	c := *w
+	c.Tasks, c.Files = slices.Clone(w.Tasks), slices.Clone(w.Files)
+	for i := range c.Tasks {
+		c.Tasks[i].Edges = slices.Clone(c.Tasks[i].Edges)
+	}
+	return &c
+}
+
+// Recount brings a task's sums of bytes up to date with its files.
+func (w *Workflow) Recount(task int) {
+	t := &w.Tasks[task]
+	t.InputBytes, t.OutputBytes = 0, w.bytesOf(t.Outputs)
+	for i := range t.Edges {
+		e := &t.Edges[i]
+		e.Bytes = w.bytesOf(e.Files)
+		t.InputBytes += e.Bytes
+	}
+}
+
+func (w *Workflow) bytesOf(files []int) (sum float64) {
+	for _, f := range files {
+		sum += w.Files[f].Bytes
+	}
+	return sum
+}
+
+// ShareOutputBytes sets the size of all a task's outputs, keeping their proportions.
+func (w *Workflow) ShareOutputBytes(task int, bytes float64) {
+	t := &w.Tasks[task]
+	for _, i := range t.Outputs {
+		if f := &w.Files[i]; t.OutputBytes > 0 {
+			f.Bytes = bytes * (f.Bytes / t.OutputBytes)
+		} else {
+			f.Bytes = bytes / float64(len(t.Outputs))
+		}
+	}
+	t.OutputBytes = bytes
+}
+
+// Retime brings each task's PathAfterS up to date with the run times.
+func (w *Workflow) Retime() {
+	for _, i := range slices.Backward(w.order) {
+		t := &w.Tasks[i]
+		t.PathAfterS = 0
+		for _, c := range t.Children {
+			t.PathAfterS = max(t.PathAfterS, w.Tasks[c].RuntimeS+w.Tasks[c].PathAfterS)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package estimator
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// stateFormat is the first byte of each piece of stored state; gob follows it.
+const stateFormat = 1
+
+const (
+	// cachedTypes is how many unchanged types stay in memory, at up to 50 kB each.
+	cachedTypes = 256
+	// A checkpoint is due after this many rows, which bounds what a restart must learn
+	// again, or once cachedTypes types have changed.
+	checkpointRows = 1024
+)
+
+// Archive is where an Auto keeps the types that are not in use.
+type Archive struct {
+	// Type returns what a Checkpoint held for a type, or nil.
+	Type func(name string) ([]byte, error)
+	// Fault hears of a type that could not be read, and so starts afresh.
+	Fault func(name string, err error)
+}
+
+// Checkpoint is what has changed since the one before. Stored whole, it stands for
+// every row learned so far.
+type Checkpoint struct {
+	Shared []byte
+	Types  map[string][]byte
+	// Stored must be called once the archive holds it.
+	Stored func()
+}
+
+// typeCache finds a type wherever it is: changed, on its way to the archive, cached,
+// or in the archive.
+type typeCache struct {
+	changed map[string]*taskType
+	rows    int // since the last checkpoint
+	storing sync.Map
+	cached  *simplelru.LRU[string, *taskType]
+	archive Archive
+}
+
+func (c *typeCache) get(name string) *taskType {
+	if t := c.changed[name]; t != nil || c.cached == nil {
+		return t
+	}
+	if t, found := c.cached.Get(name); found {
+		return t
+	}
+	var data []byte
+	var err error
+	if waiting, found := c.storing.Load(name); found {
+		data = *waiting.(*[]byte)
+	} else {
+		data, err = c.archive.Type(name)
+	}
+	var t *taskType
+	if data != nil && err == nil {
+		t = &taskType{}
+		err = decode(data, t)
+	}
+	if err != nil {
+		c.archive.Fault(name, err)
+		return nil
+	}
+	c.cached.Add(name, t)
+	return t
+}
+
+func (c *typeCache) change(name string, t *taskType) { c.changed[name], c.rows = t, c.rows+1 }
+
+// Restore returns an Auto that keeps a bounded number of types in memory. Shared is
+// from the last checkpoint, or nil. The caller then has it learn the rows since.
+func Restore(shared []byte, archive Archive) (*Auto, error) {
+	a := NewAuto()
+	a.types.archive = archive
+	a.types.cached, _ = simplelru.NewLRU[string, *taskType](cachedTypes, nil) // fails only for a size below 1
+	if shared != nil {
+		if err := decode(shared, a.pool); err != nil {
+			return nil, fmt.Errorf("reading what the estimator has learned: %w", err)
+		}
+	}
+	return a, nil
+}
+
+// Checkpoint returns nil if nothing has changed or, unless forced, if none is due. It
+// is for an Auto from Restore.
+func (a *Auto) Checkpoint(force bool) *Checkpoint {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := &a.types
+	if c.rows == 0 || !force && c.rows < checkpointRows && len(c.changed) < cachedTypes {
+		return nil
+	}
+	point, waiting := &Checkpoint{Shared: encode(a.pool), Types: map[string][]byte{}}, map[string]*[]byte{}
+	for name, t := range c.changed {
+		data := encode(t)
+		point.Types[name], waiting[name] = data, &data
+		c.storing.Store(name, &data)
+		c.cached.Add(name, t)
+	}
+	c.changed, c.rows = map[string]*taskType{}, 0
+	point.Stored = func() {
+		for name, data := range waiting {
+			c.storing.CompareAndDelete(name, data)
+		}
+	}
+	return point
+}
+
+func encode[T any](state *T) []byte {
+	data := bytes.NewBuffer([]byte{stateFormat})
+	if err := gob.NewEncoder(data).Encode(state); err != nil {
+		panic(err) // only a type that gob cannot write does this
+	}
+	return data.Bytes()
+}
+
+func decode[T any](data []byte, state *T) error {
+	if len(data) == 0 || data[0] != stateFormat {
+		return fmt.Errorf("it is not in format %d; a newer Verge may have written it", stateFormat)
+	}
+	return gob.NewDecoder(bytes.NewReader(data[1:])).Decode(state)
+}

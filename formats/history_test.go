@@ -1,0 +1,62 @@
+package formats_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/verge-runtime/verge/formats"
+)
+
+func readHistory(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "h")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var rows []string
+	for row, err := range formats.ReadHistories(path) {
+		if err != nil {
+			return strings.TrimPrefix(err.Error(), path)
+		}
+		rows = append(rows, fmt.Sprint(row.Type, " ", row.InputBytes, row.RuntimeS))
+	}
+	return strings.Join(rows, "; ")
+}
+
+func TestHistoriesAsPeopleSaveThem(t *testing.T) {
+	const want = "A:b 0 68.5; c 0 0.219"
+	for _, text := range []string{
+		`{"type":"A:b","runtime_s":68.5,"other":[1]}` + "\n\n" + `{"type":"c","node":null,"runtime_s":0.219}`,
+		"\ufeff" + `{"type":"A:b","runtime_s":68.5}` + "\r\n" + `{"type":"c","runtime_s":0.219}` + "\r\n",
+		"name\tstatus\trealtime\trchar\nA:b (x (1))\tCOMPLETED\t1m 8.5s\t3 MB\nd\tFAILED\t2s\t-\nd\tABORTED\t-\t-\nc\tCACHED\t219ms\t1 KB\n",
+		"A title\r\n\r\nName;Realtime\r\n\"A:b (x;y)\";68500\r\n;\r\nc; 219 \r\n",
+		"realtime,process,name\n68500,A:b,z\nrealtime,process,name\n219,c,z",
+	} {
+		if got := readHistory(t, text); got != want {
+			t.Errorf("%q: got %s", text, got)
+		}
+	}
+}
+
+func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                     ": it holds no task",
+		"\n" + `{"type":"a"}`:                  ":2: a row needs type and runtime_s",
+		`{"type":"a","runtime_s":-1}`:          ":1: runtime_s: -1 is not from 0",
+		`{"type":"a","runtime_s":"1"}`:         ":1: runtime_s: the value is of the wrong type",
+		`{"type":"a","runtime_s":1`:            ":1: invalid JSON",
+		`[{"type":"a","runtime_s":1}]`:         ":1: a history has one object on each line",
+		`{"type":"a","submitted":"yesterday"}`: ":1: submitted: write it with its time zone",
+		"name;realtime\na;1,5s":                `:2: realtime: "1,5s" is ambiguous`,
+		"name,realtime\na (x, y),1s":           ":2: the row has 3 cells",
+		"name,duration\na,1s":                  ": it is neither JSON nor a Nextflow trace",
+
+		`{"type":"a","runtime_s":1,"usage":{"t_s":[1],"x":[]}}`: ":1: usage: t_s has 1 values and x has 0",
+	} {
+		if got := readHistory(t, text); !strings.HasPrefix(got, want) {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+package executor
+
+// macOS has no /proc, so an attempt gets only its total processor time.
+
+type census struct{}
+
+func (census) read(map[int]*reading) {}
+
+type ioCounters struct{}
+
+func openCounters(int) ioCounters { return ioCounters{} }
+func (ioCounters) drain(*reading) {}
+
+// nextZombie stands for any child.
+func nextZombie() int { return -1 }
