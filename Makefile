@@ -62,7 +62,7 @@ bench-gateway: build
 # Needs a Python with the onnx package.
 check-onnx: build
 	bin/verge train --arch paper --steps 1 --out out/paper-arch >/dev/null
-	$(PYTHON) bench/check_onnx.py models/default out/paper-arch
+	$(PYTHON) bench/check_onnx.py models/default models/estimator out/paper-arch
 
 experiments: onnxruntime
 	go run ./bench/experiments -out out/experiments

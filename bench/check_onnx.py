@@ -1,4 +1,4 @@
-"""Runs ONNX's own checker, with shape inference, on each policy folder given."""
+"""Runs ONNX's own checker, with shape inference, on the models in each folder given."""
 
 import pathlib
 import sys
@@ -6,7 +6,6 @@ import sys
 import onnx
 
 for folder in sys.argv[1:]:
-    for name in ("tier.onnx", "node.onnx"):
-        path = pathlib.Path(folder, name)
+    for path in sorted(pathlib.Path(folder).glob("*.onnx")):
         onnx.checker.check_model(path, full_check=True)
         print(f"{path}: valid by onnx {onnx.__version__}")
