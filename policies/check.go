@@ -37,15 +37,12 @@ func Check(p *Loaded, observations []*observation.Observation) error {
 }
 
 // Probes returns observations of a cluster as it fills up, with and without
-// deadlines. The nodes listed as unavailable are ineligible in all of them.
-func Probes(c *cluster.Cluster, unavailable []int) (probes []*observation.Observation, err error) {
+// deadlines.
+func Probes(c *cluster.Cluster) (probes []*observation.Observation, err error) {
 	s := sched.New(c, Native(func(o *observation.Observation) int {
 		probes = append(probes, o.Clone())
 		return heuristics.EFT(o)
 	}), 0)
-	for _, i := range unavailable {
-		s.SetAvailable(0, i, false)
-	}
 	// A priority lets the tasks onto nodes whose cores are all reserved.
 	w := &workflow.Workflow{Name: "probe", Priority: 1}
 	for i, runtimeS := range []float64{0, 0.01, 5, 3000} {
@@ -56,9 +53,7 @@ func Probes(c *cluster.Cluster, unavailable []int) (probes []*observation.Observ
 	}
 	for i, deadlineS := range []float64{0, 1, 60, 1e5} {
 		now := float64(10 * i)
-		if _, err := s.Submit(now, w, now, deadlineS); err != nil {
-			return nil, err
-		}
+		s.Resume(now, w, now, deadlineS, make([]sched.Past, len(w.Tasks))) // unlike Submit, it bears a cluster whose nodes have all left
 		if _, err := s.Step(now); err != nil {
 			return nil, err
 		}

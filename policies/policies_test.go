@@ -133,7 +133,7 @@ func TestEachFaultFallsBackAndLeavesTheGuestUsable(t *testing.T) {
 }
 
 func TestBadModulesNeverPassTheCheck(t *testing.T) {
-	probes, err := policies.Probes(&cluster.Cluster{Nodes: []cluster.Node{{Cores: 1, Speed: 1, BandwidthBps: 1}}}, nil)
+	probes, err := policies.Probes(&cluster.Cluster{Nodes: []cluster.Node{{Cores: 1, Speed: 1, BandwidthBps: 1}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), submitCommand(), statusCommand(), logsCommand(),
+	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
 		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)

@@ -14,7 +14,9 @@ import (
 
 // TestMain puts this binary on PATH as verge, so every test here runs the real
 // program as a process of its own, under the race detector if the tests are.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"verge": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"verge": main, "nats-server": natsServer})
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -10,8 +10,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/verge-runtime/verge/runtime/api"
 )
 
@@ -93,15 +91,6 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 func printWorkflows(out io.Writer, list *api.Workflows) error {
 	return printTable(out, "ID\tNAME\tSTATE\tSUBMITTED\tTOOK\tDEADLINE", list.Workflows, func(w *api.Workflow) []string {
 		return []string{w.ID, w.Name, string(w.State), formatTime(w.SubmittedAt), took(w), deadline(w)}
-	})
-}
-
-func printNodes(out io.Writer, list *api.Nodes) error {
-	return printTable(out, "NODE\tTIER\tSTATE\tCORES IN USE\tRUNNING\tWAITING\tMODELLED ENERGY", list.Nodes, func(n *api.Node) []string {
-		return []string{
-			n.Name, n.Tier, n.State, fmt.Sprintf("%d of %d", n.RunningCores, n.Cores),
-			strconv.Itoa(n.RunningTasks), strconv.Itoa(n.WaitingTasks), humanize.SIWithDigits(n.EnergyJ, 1, "J"),
-		}
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -59,9 +60,11 @@ func contains(t *testing.T, got any, parts ...string) {
 	}
 }
 
+var patience = flag.Duration("patience", 2*time.Minute, "how long a test waits for anything")
+
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(*patience); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until " + what)
 		}
@@ -184,11 +187,11 @@ func (r *rig) submit(text string) string {
 
 func (r *rig) wait(id string) api.Workflow {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(r.Context(), *patience)
 	defer cancel()
 	w, err := r.Wait(ctx, id)
 	if err != nil {
-		r.Fatal(err)
+		r.Fatal(err, "\n", r.cli("status", id), r.cli("nodes"))
 	}
 	return w
 }

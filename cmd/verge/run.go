@@ -81,7 +81,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, g.Close(0)) }()
-	g.Start()
+	if err := g.Start(); err != nil {
+		return err
+	}
 
 	id, err := g.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, NextFile: submission.Reader()})
 	if err != nil {
@@ -95,7 +97,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	result := runResult{Outputs: []string{}}
 	for _, n := range g.Nodes().Nodes {
-		if n.State != "offline" {
+		if n.State != api.Offline {
 			result.EnergyJ, result.nodes = result.EnergyJ+n.EnergyJ, result.nodes+1
 		}
 	}

@@ -3,13 +3,13 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"log/slog"
-	"os"
+	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
@@ -17,16 +17,14 @@ import (
 )
 
 type serveFlags struct {
-	config            gateway.Config
-	access            server.Access
-	listen            string
-	cluster, logLevel string
-	logJSON           bool
-	grace             time.Duration
+	serviceFlags
+	config          gateway.Config
+	access          server.Access
+	listen, cluster string
 }
 
 func serveCommand() *cobra.Command {
-	f := serveFlags{config: gateway.Defaults(), grace: 10 * time.Second}
+	f := serveFlags{config: gateway.Defaults()}
 	cmd := &cobra.Command{
 		Use:     "serve --data DIR",
 		Short:   "Run the gateway",
@@ -37,11 +35,15 @@ func serveCommand() *cobra.Command {
 	flags, c := cmd.Flags(), &f.config
 	flags.StringVar(&c.DataDir, "data", "", "`folder` for all that the gateway keeps; its token is in the file named token")
 	flags.StringVar(&f.listen, "listen", api.DefaultAddress, "`address` to listen on; any but loopback is TLS only")
-	flags.StringVar(&f.cluster, "cluster", "", "cluster `file` (default: this machine alone)")
+	flags.StringVar(&f.cluster, "cluster", "", "cluster `file` (default: this machine, and the nodes that join)")
 	flags.StringVar(&c.Policy, "policy", "", policyHelp+"; given again unchanged, it does not undo a swap")
 	flags.StringVar(&f.access.CertFile, "tls-cert", "", "certificate `file`, in place of a generated one")
 	flags.StringVar(&f.access.KeyFile, "tls-key", "", "the certificate's key `file`")
-	flags.StringVar(&c.TaskUser, "task-user", "", "`user` that tasks run as, when the gateway is root (default nobody)")
+	flags.StringVar(&c.Agents.Listen, "agents", "", "`address` on which agents connect, once there is a join token\n(default: the host of --listen, or with --advertise every address, at port 7412)")
+	flags.StringSliceVar(&c.Agents.Advertise, "advertise", nil, "a `host[:port]` at which agents can reach this gateway; may be repeated")
+	flags.StringSliceVar(&c.Agents.NATS, "nats", nil, "use the outside NATS cluster at these `URLs`, in place of the embedded server")
+	flags.StringVar(&c.Agents.NATSRoots, "nats-ca", "", "`file` with the certificate of that cluster's authority (default: the system's)")
+	flags.Var(durationFlag(&c.Lease), "lease", "how long a node may be silent before its tasks are placed again")
 	flags.Var(durationFlag(&c.RetainFor), "retain", "remove ended workflows after this much of the gateway's uptime")
 	flags.Var(sizeFlag(&c.RetainBytes), "retain-size", "remove the oldest ended workflows beyond this size")
 	flags.Var(sizeFlag(&c.Limits.WorkflowBytes), "max-workflow-size", "limit on a workflow's text")
@@ -49,47 +51,56 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&c.Limits.Tasks, "max-tasks", c.Limits.Tasks, "limit on the tasks of a workflow")
 	flags.IntVar(&c.Limits.QueuedWorkflows, "max-queued-workflows", c.Limits.QueuedWorkflows, "limit on unfinished workflows")
 	flags.IntVar(&c.Limits.QueuedTasks, "max-queued-tasks", c.Limits.QueuedTasks, "limit on the tasks of unfinished workflows")
-	flags.Var(durationFlag(&c.MonitorEvery), "monitor-interval", "how often to sample running tasks; with 0, only their totals are kept")
-	flags.Var(durationFlag(&f.grace), "grace", "time that running tasks get to finish when the gateway is stopped")
-	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
-	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
+	f.register(cmd)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.MarkFlagsMutuallyExclusive("agents", "nats")
 	_ = cmd.MarkFlagRequired("data") // fails only for an unknown flag
 	return cmd
 }
 
 func (f *serveFlags) configure() (err error) {
 	c := &f.config
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
-		return fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.logLevel)
-	}
-	options := &slog.HandlerOptions{Level: level}
-	if c.Log = slog.New(slog.NewTextHandler(os.Stderr, options)); f.logJSON {
-		c.Log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	if c.Log, c.TaskUser, err = f.serviceFlags.configure(); err != nil {
+		return err
 	}
 	switch {
 	case min(c.Limits.Tasks, c.Limits.QueuedWorkflows, c.Limits.QueuedTasks) < 1:
 		return errors.New("each limit must be at least 1")
 	case c.RetainFor < time.Second || c.RetainBytes < 1:
 		return errors.New("--retain must be at least 1s and --retain-size above 0, or results would go before they could be read")
-	case c.MonitorEvery > 0 && c.MonitorEvery < 10*time.Millisecond:
-		return errors.New("--monitor-interval must be 0 or at least 10ms")
-	case os.Geteuid() == 0:
-		c.TaskUser = cmp.Or(c.TaskUser, "nobody")
-	case c.TaskUser != "":
-		return errors.New("--task-user needs a gateway that runs as root")
+	case c.Lease < time.Second:
+		return errors.New("--lease must be at least 1s, and should be several of the agents' heartbeats")
 	}
+	c.MonitorEvery, c.Agents.Listen, f.access.Advertise = f.monitorEvery, f.agentsAddress(), c.Agents.Advertise
 	if f.cluster != "" {
-		c.Cluster, err = formats.ReadCluster(f.cluster)
+		c.ReadCluster = func() (*cluster.Cluster, error) { return formats.ReadCluster(f.cluster) }
+		c.Cluster, err = c.ReadCluster()
 	}
 	return err
+}
+
+func (f *serveFlags) agentsAddress() string {
+	if given := f.config.Agents.Listen; given != "" {
+		if _, _, err := net.SplitHostPort(given); err == nil {
+			return given
+		}
+		return net.JoinHostPort(strings.Trim(given, "[]"), "")
+	}
+	host, port, _ := net.SplitHostPort(f.listen) // listening on it reports what is wrong
+	if len(f.config.Agents.Advertise) > 0 {
+		host = ""
+	}
+	if port != "0" {
+		port = ""
+	}
+	return net.JoinHostPort(host, port)
 }
 
 func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	if err := f.configure(); err != nil {
 		return err
 	}
+	limitMemory(gatewayMemoryBytes)
 	ctx, log := interruptible(cmd), f.config.Log
 	endpoint, err := server.Listen(f.listen)
 	if err != nil {
@@ -115,7 +126,9 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	if endpoint.Fingerprint != "" {
 		log.Info("clients pin this certificate with VERGE_FINGERPRINT", "fingerprint", endpoint.Fingerprint)
 	}
+	if err := g.Start(); err != nil {
+		return err
+	}
 	log.Info("ready", "address", endpoint.URL, "tasks_run_as", cmp.Or(f.config.TaskUser, "the gateway's user"))
-	g.Start()
 	return server.Serve(ctx, endpoint, token, g, &f.config)
 }

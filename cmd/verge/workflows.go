@@ -140,11 +140,3 @@ func historyCommand() *cobra.Command {
 		return err
 	})
 }
-
-func nodesCommand() *cobra.Command {
-	return clientCommand(&cobra.Command{Use: "nodes", Short: "Show the gateway's nodes", Args: cobra.NoArgs, Example: "  verge nodes"},
-		func(c *call) error {
-			nodes, err := c.Nodes(c.ctx)
-			return show(c, nodes, err, printNodes)
-		})
-}

@@ -63,6 +63,11 @@ type Node struct {
 	TransferWatts float64
 	Sleep         *Sleep // nil if it is always awake
 	Labels        map[string]string
+
+	// The file gave no speed, or no tier, so an agent may.
+	SpeedAssumed, TierAssumed bool
+	// Removed keeps the place of a node that has left a running cluster. Nothing fits it.
+	Removed bool
 }
 
 // Cluster is a site's nodes and the network between them.
@@ -95,7 +100,7 @@ func (c *Cluster) Validate() error {
 	seen := make(map[string]bool, len(c.Nodes))
 	for i := range c.Nodes {
 		n := &c.Nodes[i]
-		err := n.validate()
+		err := n.Validate()
 		if seen[n.Name] {
 			err = errors.New("an earlier node has the same name")
 		}
@@ -107,7 +112,8 @@ func (c *Cluster) Validate() error {
 	return nil
 }
 
-func (n *Node) validate() error {
+// Validate returns the first fault in n.
+func (n *Node) Validate() error {
 	switch {
 	case n.Name == "":
 		return errors.New("it needs a name")

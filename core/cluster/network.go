@@ -47,6 +47,14 @@ func NewLinks(c *Cluster) *Links {
 	return l
 }
 
+// TakeQueues carries over what was queued before the cluster changed.
+func (l *Links) TakeQueues(old *Links) {
+	for i, p := range old.ports {
+		l.ports[i].in.freeAt, l.ports[i].out.freeAt = p.in.freeAt, p.out.freeAt
+	}
+	l.uplink[Edge].freeAt, l.uplink[Cloud].freeAt = old.uplink[Edge].freeAt, old.uplink[Cloud].freeAt
+}
+
 // Bps is the bandwidth of the slowest link between two nodes.
 func (l *Links) Bps(from, to int) float64 {
 	a, b := &l.ports[from], &l.ports[to]

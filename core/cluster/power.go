@@ -68,6 +68,20 @@ func NewPower(n *Node) Power {
 	return p
 }
 
+// Change takes up new figures for the node, and counts its energy from 0 again.
+func (p *Power) Change(now float64, n *Node) {
+	old := *p
+	*p = NewPower(n)
+	if !old.Asleep(now) {
+		p.holds, p.busyCores, p.changedAt, p.wokeAt, p.readyAt = old.holds+1, old.busyCores, now, now, old.readyAt
+		p.sleepsAt = math.Inf(1)
+		p.Release(now)
+	}
+}
+
+// Held reports whether anything is keeping the node awake.
+func (p *Power) Held() bool { return p.holds > 0 }
+
 // Asleep reports whether the node would have to wake.
 func (p *Power) Asleep(now float64) bool { return now > p.sleepsAt }
 

@@ -46,7 +46,7 @@ type Node struct {
 	BusyWatts      float32 // Power with every core in use.
 	BaseWatts      float32 // Power when asleep, or idle power if it never sleeps.
 	Asleep         float32 // 1 if it would have to wake.
-	Utilisation    float32 // Running cores divided by cores, before this task.
+	Utilisation    float32 // Running cores divided by cores, before this task. Load that is not Verge's counts too, up to 1 in all.
 	MemoryUsed     float32 // Share of its memory that running tasks hold.
 	ClaimedCores   float32 // Cores of all unfinished tasks placed here, running or not.
 	HeldInputBytes float32 // Bytes of the task's inputs that this node holds.

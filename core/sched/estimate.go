@@ -45,10 +45,14 @@ func (s *Scheduler) estimateRunTimes(t *Task) {
 	}
 }
 
-// on returns the run time on node i.
-func (e *estimates) on(i int, n *cluster.Node) float64 {
+// on returns the run time on node i. Foreign load stretches it, if the cores are then too few.
+func (e *estimates) on(i int, n *node, t *Task) float64 {
+	runS := e.runtimeS / n.spec.Speed
 	if e.known {
-		return e.runS[i]
+		runS = e.runS[i]
 	}
-	return e.runtimeS / n.Speed
+	if n.foreignCores > 0 {
+		runS *= max(1, (float64(min(n.claimedCores+t.Spec.Cores, n.spec.Cores))+n.foreignCores)/float64(n.spec.Cores))
+	}
+	return runS
 }

@@ -6,13 +6,16 @@ import (
 )
 
 // Submit admits a linked workflow with a deadline (0 for none) that counts from
-// submittedAt. That is now, except for a workflow taken up again after a restart.
-// It fails, and changes nothing, if a task fits no node.
+// submittedAt. It fails, and changes nothing, if a task fits no node.
 func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, deadlineS float64) (*Workflow, error) {
 	ranks, err := s.ranker.Rank(spec)
 	if err != nil {
 		return nil, err
 	}
+	return s.admit(now, spec, ranks, submittedAt, deadlineS), nil
+}
+
+func (s *Scheduler) admit(now float64, spec *workflow.Workflow, ranks *workflow.Ranks, submittedAt, deadlineS float64) *Workflow {
 	w := &Workflow{
 		Spec: spec, Seq: s.submitted, SubmittedAt: submittedAt, DeadlineS: deadlineS,
 		Tasks: make([]Task, len(spec.Tasks)), open: len(spec.Tasks),
@@ -38,7 +41,7 @@ func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, de
 	s.submitted++
 	s.active++
 	s.recent.arrived(now, w.workCoreS, ranks.CriticalS)
-	return w, nil
+	return w
 }
 
 // Finished reports that a running task has succeeded.
@@ -63,18 +66,6 @@ func (s *Scheduler) Failed(now float64, t *Task, again bool) {
 func (s *Scheduler) Retry(t *Task) {
 	if t.State == Blocked {
 		s.makeReady(t)
-	}
-}
-
-// Restore records how a task ended before a restart, and on which node. Call it
-// between Submit and Step, for parents before their children.
-func (s *Scheduler) Restore(now float64, t *Task, node int, succeeded bool) {
-	t.Node = node
-	s.stopReading(now, t)
-	if succeeded {
-		s.succeed(now, t)
-	} else {
-		s.fail(now, t)
 	}
 }
 
@@ -167,7 +158,7 @@ func (s *Scheduler) skip(now float64, t *Task) {
 }
 
 func (s *Scheduler) closeOne(now float64, w *Workflow) {
-	if w.open--; w.open == 0 {
+	if w.open--; w.open == 0 && !w.withdrawn {
 		s.active--
 		if w.DeadlineS > 0 && !w.Incomplete {
 			s.recent.deadlinePassed(w.MeetsDeadline(now))

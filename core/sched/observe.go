@@ -74,7 +74,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		if n.power.Asleep(now) {
 			row.Asleep = 1
 		}
-		row.Utilisation = (row.Cores - float32(n.free.cores)) / row.Cores
+		row.Utilisation = float32(lesser(float64(n.spec.Cores-n.free.cores)+n.foreignCores, float64(n.spec.Cores))) / row.Cores
 		row.MemoryUsed = float32(n.usedBytes * n.perByte)
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
@@ -91,7 +91,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			continue
 		}
 
-		runS := s.estimates.on(i, n.spec)
+		runS := s.estimates.on(i, n, t)
 		finish, fullJoules := start+runS, runS*cores*n.joulesPerCoreS
 		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)
 		joules += n.spec.TransferWatts * in.movingS

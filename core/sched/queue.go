@@ -43,9 +43,12 @@ type node struct {
 	running      []release // by expected finish
 	unfinished   int
 	claimedCores int
+	foreignCores float64
 	waking       bool
 	unavailable  bool
 	startable    bool
+
+	earlierJoules, countedFrom float64 // its energy before it last changed, and when that was
 
 	// Worked out once, for the observation.
 	joulesPerCoreS, perByte, outputSPerByte float64
@@ -59,11 +62,8 @@ type lane struct {
 	plan      plan
 }
 
-func newNode(spec *cluster.Node, outputBps float64) node {
-	n := node{
-		spec: spec, power: cluster.NewPower(spec), free: wholeOf(spec),
-		joulesPerCoreS: spec.JoulesPerWork() * spec.Speed, perByte: 1 / spec.MemoryLimit(), outputSPerByte: 1 / outputBps,
-	}
+func newNode(spec *cluster.Node) node {
+	n := node{power: cluster.NewPower(spec), free: wholeOf(spec)}
 	n.lane(0)
 	return n
 }
@@ -105,6 +105,13 @@ func (n *node) add(now float64, t *Task) {
 			l.plan.book(t, n.power.ReadyAt(now))
 		}
 	}
+}
+
+// occupy takes in work that is already running.
+func (n *node) occupy(now float64, r release) {
+	n.unfinished++
+	n.claimedCores += r.cores
+	n.run(now, r)
 }
 
 // run takes room until a release.

@@ -72,23 +72,8 @@ type Scheduler struct {
 // New returns a scheduler for a valid cluster. The seed sets the seeds of the
 // observations.
 func New(c *cluster.Cluster, p Policy, seed uint64) *Scheduler {
-	n := len(c.Nodes)
-	s := &Scheduler{
-		cluster: c, policy: p, seed: seed,
-		ranker: workflow.NewRanker(c), links: cluster.NewLinks(c), home: c.Home(),
-		nodes: make([]node, n), inbound: make([]inbound, n), held: make([][]*workflow.Edge, n),
-		obs: newObservation(c), effects: &Effects{}, reported: &Effects{},
-	}
-	for i := range s.nodes {
-		outputBps := c.Nodes[i].BandwidthBps
-		if i == s.home {
-			outputBps = math.Inf(1)
-		} else if s.home >= 0 {
-			outputBps = s.links.Bps(i, s.home)
-		}
-		s.nodes[i] = newNode(&c.Nodes[i], outputBps)
-		s.topSpeed = max(s.topSpeed, c.Nodes[i].Speed)
-	}
+	s := &Scheduler{policy: p, seed: seed, effects: &Effects{}, reported: &Effects{}}
+	s.Reconfigure(math.Inf(-1), c)
 	return s
 }
 
@@ -122,14 +107,14 @@ func (s *Scheduler) Step(now float64) (*Effects, error) {
 func (s *Scheduler) place(now float64, t *Task) error {
 	w := t.Workflow
 	if t.State != Ready {
-		return nil // cancelled or restored while it was in the heap
+		return nil // cancelled or resumed while it was in the heap
 	}
 	if limit := w.Spec.MaxParallel; limit > 0 && w.placed >= limit {
 		w.overLimit.push(t)
 		return nil
 	}
 	if !s.observe(now, t) {
-		s.parked = append(s.parked, t)
+		s.park(t)
 		s.admitNext(w)
 		return nil
 	}
@@ -148,10 +133,10 @@ func (s *Scheduler) place(now float64, t *Task) error {
 func (s *Scheduler) commit(now float64, t *Task, i int) {
 	n := &s.nodes[i]
 	s.setState(t, Receiving)
-	t.Node, t.PlacedAt, t.RunS = i, now, s.estimates.on(i, n.spec)
+	t.Node, t.PlacedAt, t.RunS = i, now, s.estimates.on(i, n, t)
 	t.placements++
 	t.Workflow.placed++
-	s.hold(now, i)
+	s.Hold(now, i)
 	s.fetchInputs(now, t)
 	s.stopReading(now, t)
 	n.add(now, t)
@@ -159,81 +144,4 @@ func (s *Scheduler) commit(now float64, t *Task, i int) {
 		s.join(t)
 	}
 	s.effects.Placed = append(s.effects.Placed, t)
-}
-
-// hold keeps a node awake, and wakes it if need be.
-func (s *Scheduler) hold(now float64, i int) {
-	n := &s.nodes[i]
-	if n.power.Hold(now) && n.spec.Sleep.WakeS > 0 {
-		n.waking = true
-		s.effects.Wakes = append(s.effects.Wakes, Wake{i, n.power.ReadyAt(now)})
-	}
-}
-
-// Woke reports that a node has woken.
-func (s *Scheduler) Woke(i int) {
-	s.nodes[i].waking = false
-	s.mayStart(i)
-}
-
-// SetAvailable takes a node out of use, or puts it back. Tasks that wait on a node
-// taken out are placed again; its running tasks are the driver's to finish or fail.
-func (s *Scheduler) SetAvailable(now float64, i int, available bool) {
-	n := &s.nodes[i]
-	n.unavailable = !available
-	if available {
-		for _, t := range s.parked {
-			s.ready.push(t)
-		}
-		s.parked = nil
-		return
-	}
-	for _, t := range n.waiting() {
-		s.unplace(now, t)
-		s.makeReady(t)
-	}
-}
-
-// Occupy counts work that the scheduler did not place as running on an awake node,
-// and as expected to end after forS. It is never reported to have ended, so it
-// suits a scheduler that is made to answer one question.
-func (s *Scheduler) Occupy(now float64, i, cores int, memoryBytes, forS float64) {
-	n := &s.nodes[i]
-	wakeS := n.power.ReadyAt(now) - now
-	n.power.Hold(now - wakeS)
-	if cores == 0 && memoryBytes == 0 {
-		n.power.Release(now)
-		return
-	}
-	n.unfinished++
-	n.claimedCores += cores
-	n.run(now, release{now + forS, forS, room{cores, cores, memoryBytes}})
-}
-
-// NodeStatus is the state of one node at some time.
-type NodeStatus struct {
-	Asleep       bool
-	RunningCores int
-	Running      int
-	Waiting      int
-	EnergyJoules float64 // modelled, since the first submission
-}
-
-// Status returns the state of node i.
-func (s *Scheduler) Status(now float64, i int) NodeStatus {
-	n := &s.nodes[i]
-	status := NodeStatus{n.power.Asleep(now), n.spec.Cores - n.free.cores, len(n.running), n.unfinished - len(n.running), 0}
-	if s.submitted > 0 {
-		status.EnergyJoules = n.spec.BaseWatts()*(now-s.firstAt) + n.power.Joules(now)
-	}
-	return status
-}
-
-// EnergyJoules is the modelled energy of all nodes since the first submission.
-func (s *Scheduler) EnergyJoules(now float64) float64 {
-	sum := 0.0
-	for i := range s.nodes {
-		sum += s.Status(now, i).EnergyJoules
-	}
-	return sum
 }

@@ -32,10 +32,14 @@ type Workflow struct {
 
 	files     []file // on the shared network only
 	open      int    // tasks that have not ended, and final outputs on their way
+	withdrawn bool
 	placed    int
 	workCoreS float64 // in tasks that are Blocked or Ready
 	overLimit taskHeap
 }
+
+// HasEnded reports whether the workflow is among the effects of this step or an earlier one, as ended.
+func (w *Workflow) HasEnded() bool { return w.open == 0 }
 
 // MeetsDeadline reports whether a workflow that has one and ends now has succeeded in
 // time. It forgives rounding in sums of run times.
@@ -60,9 +64,13 @@ type Task struct {
 	blockers   int32   // parents that have not succeeded
 	awaited    int32   // transfers that have not arrived
 	placements int32
+	parked     bool
 	hasRead    bool // it no longer counts among its inputs' readers
 	prev, next *Task
 }
+
+// Parked reports whether the task is ready, but every node that it fits is unavailable.
+func (t *Task) Parked() bool { return t.parked && t.State == Ready }
 
 // before is the order in which ready tasks are placed.
 func (t *Task) before(u *Task) bool {

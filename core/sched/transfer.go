@@ -95,7 +95,7 @@ func (t *Task) await(x *Transfer) {
 func (s *Scheduler) send(now float64, w *Workflow, f, from, to int, start float64) *Transfer {
 	spec := &w.Spec.Files[f]
 	if spec.Producer != workflow.NoTask {
-		s.hold(now, from)
+		s.Hold(now, from)
 		start = cluster.Later(start, s.nodes[from].power.ReadyAt(now))
 	}
 	if spec.Readers == 0 {
@@ -141,7 +141,7 @@ func (s *Scheduler) offerOutputs(now float64, t *Task) {
 	for _, i := range t.Spec.Outputs {
 		if f := &w.files[i]; f.readers > 0 {
 			f.holding = true
-			s.hold(now, t.Node)
+			s.Hold(now, t.Node)
 		} else if w.Spec.Files[i].Readers == 0 && s.home >= 0 && s.home != t.Node {
 			s.send(now, w, i, t.Node, s.home, now)
 		}

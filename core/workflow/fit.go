@@ -52,7 +52,7 @@ func usableCores(n *cluster.Node, priority int) int {
 
 // Fits reports whether the task could ever run on n at the given priority.
 func (t *Task) Fits(n *cluster.Node, priority int) bool {
-	return t.Cores <= usableCores(n, priority) &&
+	return !n.Removed && t.Cores <= usableCores(n, priority) &&
 		(t.MemoryBytes <= n.MemoryBytes || n.MemoryBytes == 0) &&
 		(t.Where == nil || t.Where.matches(n))
 }
@@ -62,7 +62,7 @@ func (w *Workflow) misfit(task int, c *cluster.Cluster) error {
 	t := &w.Tasks[task]
 	matched, cores, memory := false, 0, 0.0
 	for i := range c.Nodes {
-		if n := &c.Nodes[i]; t.Where == nil || t.Where.matches(n) {
+		if n := &c.Nodes[i]; !n.Removed && (t.Where == nil || t.Where.matches(n)) {
 			matched = true
 			cores = max(cores, usableCores(n, w.Priority))
 			if t.Cores <= usableCores(n, w.Priority) {
@@ -71,6 +71,8 @@ func (w *Workflow) misfit(task int, c *cluster.Cluster) error {
 		}
 	}
 	switch {
+	case !matched && t.Where == nil:
+		return w.Errorf(task, "it fits no node: there are none")
 	case !matched:
 		return w.Errorf(task, "it fits no node: none matches its where (%v)", t.Where)
 	case t.Cores > cores:

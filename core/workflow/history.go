@@ -1,6 +1,14 @@
 package workflow
 
-import "time"
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
 
 // Run is all that is known of a task on a node before it starts. Predictions take
 // this and nothing else, so what a run goes on to do cannot reach its own prediction.
@@ -33,3 +41,33 @@ type Usage map[string][]float64
 
 // SampleTimes names the series that gives the time of each sample, from the task's start.
 const SampleTimes = "t_s"
+
+// Validate returns the first fault in the row's numbers.
+func (row *HistoryRow) Validate() error {
+	outputBytes := 0.0
+	if row.OutputBytes != nil {
+		outputBytes = *row.OutputBytes
+	}
+	for _, field := range [...]struct {
+		name  string
+		value float64
+	}{
+		{"runtime_s", row.RuntimeS}, {"input_bytes", row.InputBytes}, {"output_bytes", outputBytes}, {"guess_s", row.GuessS},
+		{"node_speed", row.Speed}, {"node_cores", float64(row.Cores)}, {"node_memory_bytes", row.MemoryBytes},
+	} {
+		if !cluster.Amounts(field.value) {
+			return fmt.Errorf("%s: %g is not from 0 to %g", field.name, field.value, cluster.MaxAmount)
+		}
+	}
+	names := slices.Sorted(maps.Keys(row.Usage))
+	for _, name := range names {
+		series, first := row.Usage[name], row.Usage[names[0]]
+		if len(series) != len(first) {
+			return fmt.Errorf("usage: %s has %d values and %s has %d; they must have as many", names[0], len(first), name, len(series))
+		}
+		if slices.ContainsFunc(series, func(v float64) bool { return math.Abs(v) > cluster.MaxAmount }) {
+			return fmt.Errorf("usage: %s has a value beyond %g", name, cluster.MaxAmount)
+		}
+	}
+	return nil
+}

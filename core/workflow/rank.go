@@ -50,16 +50,18 @@ func (r *Ranks) DeadlineShare(task int) float64 {
 	return (r.LengthS - r.UpwardS[task]) / r.LengthS
 }
 
-// Rank returns the ranks of w, which hold until the next call, or an error if a
-// task fits no node.
-func (k *Ranker) Rank(w *Workflow) (*Ranks, error) {
+// Rank returns the ranks of w, which hold until the next call. If a task fits no node it
+// returns an error too, and ranks that task as on reference cores.
+func (k *Ranker) Rank(w *Workflow) (_ *Ranks, misfit error) {
 	n, r := len(w.Tasks), &k.ranks
 	*r = Ranks{UpwardS: append(r.UpwardS[:0], make([]float64, n)...), criticalAfterS: append(r.criticalAfterS[:0], make([]float64, n)...)}
 	for _, i := range slices.Backward(w.order) {
 		t := &w.Tasks[i]
 		slowness := k.meanSlowness(t, w.Priority)
 		if slowness == 0 {
-			return nil, w.misfit(i, k.cluster)
+			if slowness = 1; misfit == nil {
+				misfit = w.misfit(i, k.cluster)
+			}
 		}
 		length, critical := r.UpwardS[i]+t.RuntimeS*slowness, r.criticalAfterS[i]+t.RuntimeS
 		if length > r.LengthS {
@@ -71,7 +73,7 @@ func (k *Ranker) Rank(w *Workflow) (*Ranks, error) {
 			}
 		}
 	}
-	return r, nil
+	return r, misfit
 }
 
 // meanSlowness is the mean of 1/speed over the nodes that t fits, or 0 if none.

@@ -7,14 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"math"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
@@ -72,34 +68,5 @@ func Parse(line []byte) (*workflow.HistoryRow, error) {
 		return nil, errors.New("a row needs type and runtime_s")
 	}
 	row.RuntimeS = *read.RuntimeS
-	return row, check(row)
-}
-
-func check(row *workflow.HistoryRow) error {
-	outputBytes := 0.0
-	if row.OutputBytes != nil {
-		outputBytes = *row.OutputBytes
-	}
-	for _, field := range [...]struct {
-		name  string
-		value float64
-	}{
-		{"runtime_s", row.RuntimeS}, {"input_bytes", row.InputBytes}, {"output_bytes", outputBytes}, {"guess_s", row.GuessS},
-		{"node_speed", row.Speed}, {"node_cores", float64(row.Cores)}, {"node_memory_bytes", row.MemoryBytes},
-	} {
-		if !cluster.Amounts(field.value) {
-			return fmt.Errorf("%s: %g is not from 0 to %g", field.name, field.value, cluster.MaxAmount)
-		}
-	}
-	names := slices.Sorted(maps.Keys(row.Usage))
-	for _, name := range names {
-		series, first := row.Usage[name], row.Usage[names[0]]
-		if len(series) != len(first) {
-			return fmt.Errorf("usage: %s has %d values and %s has %d; they must have as many", names[0], len(first), name, len(series))
-		}
-		if slices.ContainsFunc(series, func(v float64) bool { return math.Abs(v) > cluster.MaxAmount }) {
-			return fmt.Errorf("usage: %s has a value beyond %g", name, cluster.MaxAmount)
-		}
-	}
-	return nil
+	return row, row.Validate()
 }

@@ -79,7 +79,7 @@ func readLatency(v yamlnode.Value, l *cluster.Latency) {
 
 // appendNodes reads one entry of nodes, which stands for count of them.
 func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
-	n := cluster.Node{Speed: 1, BandwidthBps: cluster.DefaultBandwidthBps, IdleWatts: -1, BusyWatts: -1}
+	n := cluster.Node{Speed: 1, BandwidthBps: cluster.DefaultBandwidthBps, IdleWatts: -1, BusyWatts: -1, SpeedAssumed: true, TierAssumed: true}
 	count := 0
 	item.Fields(nodeKeys, func(key string, v yamlnode.Value) {
 		switch key {
@@ -88,7 +88,7 @@ func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
 		case "count":
 			count = v.Int(1, cluster.MaxNodes)
 		case "tier":
-			n.Tier = readTier(v)
+			n.Tier, n.TierAssumed = readTier(v), false
 		case "local":
 			n.Local = v.Bool()
 		case "cores":
@@ -96,7 +96,7 @@ func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
 		case "reserved_cores":
 			n.ReservedCores = v.Int(0, maxCores)
 		case "speed":
-			n.Speed = v.Amount(units.Number)
+			n.Speed, n.SpeedAssumed = v.Amount(units.Number), false
 		case "memory":
 			if n.MemoryBytes = v.Amount(units.Bytes); n.MemoryBytes < 1 {
 				v.Failf("it must be above 0; leave it out for no limit")

@@ -82,23 +82,6 @@ type Attempt struct {
 	Error         string    `json:"error,omitempty"`
 }
 
-// Node is the status of one node.
-type Node struct {
-	Name         string  `json:"name"`
-	Tier         string  `json:"tier"`
-	State        string  `json:"state"` // awake, asleep or offline
-	Cores        int     `json:"cores"`
-	RunningCores int     `json:"running_cores"`
-	RunningTasks int     `json:"running_tasks"`
-	WaitingTasks int     `json:"waiting_tasks"`
-	EnergyJ      float64 `json:"modelled_energy_j"`
-}
-
-// Nodes lists the nodes in the cluster's order.
-type Nodes struct {
-	Nodes []Node `json:"nodes"`
-}
-
 // PolicyState is a stored policy's place in the line of roll-backs.
 type PolicyState string
 

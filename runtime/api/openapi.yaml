@@ -144,15 +144,65 @@ paths:
       summary: The cluster's nodes.
       operationId: nodes
       responses:
+        "200": {$ref: "#/components/responses/Nodes"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/nodes/token:
+    post:
+      summary: Make a token with which any number of nodes can join.
+      operationId: joinToken
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {ttl_s: {type: number, description: "Up to a year; 0 means a day."}}}}}
+      responses:
         "200":
-          description: In the order of the cluster file.
+          description: The token, and the addresses in it.
           content:
             application/json:
               schema:
                 type: object
-                required: [nodes]
-                properties:
-                  nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+                required: [token, addresses, expires_at]
+                properties: {token: {type: string}, addresses: {type: array, items: {type: string}}, expires_at: {type: string, format: date-time}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/nodes/drain:
+    post:
+      summary: Let a node finish its running tasks, and give it no more.
+      operationId: drain
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: &nodeChanged
+        "200": {$ref: "#/components/responses/Nodes"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {description: The node has no agent., content: *error}
+  /v1/nodes/resume:
+    post:
+      summary: Give a drained node tasks again.
+      operationId: resumeNode
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: *nodeChanged
+  /v1/nodes/remove:
+    post:
+      summary: Revoke a node's credential and the token that it joined with. What it held is placed again.
+      operationId: removeNode
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: *nodeChanged
+  /v1/nodes/reload:
+    post:
+      summary: Read the cluster file again.
+      operationId: reload
+      responses:
+        "200": {$ref: "#/components/responses/Nodes"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {description: The gateway has no cluster file., content: *error}
+        "422": {description: The file is wrong. Nothing has changed., content: *error}
+  /v1/nodes/nats-config:
+    get:
+      summary: What the servers of an outside NATS cluster must include. It holds the gateway's password there.
+      operationId: natsConfig
+      responses:
+        "200": {description: In NATS's own format., content: {application/json: {schema: {type: object, properties: {config: {type: string}}}}}}
         "401": {$ref: "#/components/responses/Unauthorized"}
   /v1/place:
     post:
@@ -238,7 +288,16 @@ components:
     token: {type: http, scheme: bearer}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
+  requestBodies:
+    Named:
+      required: true
+      content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}
   responses:
+    Nodes:
+      description: The nodes of the cluster file, then the others that have joined.
+      content:
+        application/json:
+          schema: {type: object, required: [nodes], properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
     Workflow: {description: The workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
     Policy: {description: The policy that is now active., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
     Estimator:
@@ -248,7 +307,7 @@ components:
           schema: {type: object, required: [version, types], properties: {version: {type: string}, types: {type: integer}}}
     Invalid: {description: The request is wrong. The message names the place and the cause., content: *error}
     Unauthorized: {description: The token is missing or wrong., content: *error}
-    NotFound: {description: "There is no such workflow, task or attempt.", content: *error}
+    NotFound: {description: There is nothing of that name., content: *error}
     TooLarge: {description: The request passes a limit., content: *error}
     Stopping: {description: The gateway is stopping., content: *error}
     DiskFull: {description: The gateway's disk is full., content: *error}
@@ -299,8 +358,17 @@ components:
       properties:
         name: {type: string}
         tier: {type: string, enum: [edge, cloud]}
-        state: {type: string, enum: [awake, asleep, offline]}
+        state: {type: string, enum: [awake, asleep, waking, offline]}
+        drained: {type: boolean}
+        error: {type: string, description: "What is wrong with it, such as a failed sleep_command."}
         cores: {type: integer}
+        speed: {type: number}
+        memory_bytes: {type: number}
+        idle_watts: {type: number}
+        busy_watts: {type: number}
+        labels: {type: object, additionalProperties: {type: string}}
+        foreign_cores: {type: number, description: Busy with work that is not Verge's.}
+        modelled_watts: {type: number}
         running_cores: {type: integer}
         running_tasks: {type: integer}
         waiting_tasks: {type: integer}

@@ -191,11 +191,6 @@ func (c *Client) History(ctx context.Context) (io.ReadCloser, error) {
 	return c.open(ctx, "/v1/history", nil)
 }
 
-// Nodes returns the state of each node.
-func (c *Client) Nodes(ctx context.Context) (api.Nodes, error) {
-	return decode[api.Nodes](c.open(ctx, "/v1/nodes", nil))
-}
-
 // Place asks where a task should run, and runs nothing.
 func (c *Client) Place(ctx context.Context, r *api.PlaceRequest) (api.Placement, error) {
 	return post[api.PlaceRequest, api.Placement](ctx, c, "/v1/place", r)

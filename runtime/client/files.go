@@ -1,7 +1,6 @@
 package client
 
 import (
-	"archive/tar"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
 )
 
 // OwnFiles lists the files to send with a workflow: those that it names, and those
@@ -46,50 +46,5 @@ func OwnFiles(w *workflow.Workflow) (names []string, err error) {
 // Extract unpacks an archive of outputs into a folder, which it makes only if there
 // is something to put in it, and returns the files' paths. Nothing is written outside it.
 func Extract(archive io.Reader, dir string) (paths []string, err error) {
-	var root *os.Root
-	for entries := tar.NewReader(archive); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return paths, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("reading the outputs: %w", err)
-		}
-		if root == nil {
-			if err := os.MkdirAll(dir, 0o755); err != nil {
-				return nil, err
-			}
-			if root, err = os.OpenRoot(dir); err != nil {
-				return nil, err
-			}
-			defer root.Close()
-		}
-		if header.Typeflag == tar.TypeDir {
-			err = root.MkdirAll(header.Name, 0o755)
-		} else {
-			err, paths = extractFile(root, header, entries), append(paths, filepath.Join(dir, header.Name))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("writing to %s: %w", dir, err)
-		}
-	}
-}
-
-// extractFile replaces a file only once all of the new one is there.
-func extractFile(root *os.Root, header *tar.Header, content io.Reader) error {
-	if err := root.MkdirAll(filepath.Dir(header.Name), 0o755); err != nil {
-		return err
-	}
-	partial := filepath.Join(filepath.Dir(header.Name), ".verge-partial")
-	f, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, header.FileInfo().Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = root.Rename(partial, header.Name)
-	}
-	if err != nil {
-		return errors.Join(err, root.Remove(partial))
-	}
-	return nil
+	return depot.Unpack(archive, dir)
 }

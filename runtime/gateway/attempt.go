@@ -1,134 +1,172 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
-// Retries wait firstBackOff, then twice as long each time, up to lastBackOff.
-const (
-	firstBackOff = time.Second
-	lastBackOff  = time.Minute
-)
+// attempt is one run of a task, from when its node has room for it.
+type attempt struct {
+	*submission
+	task, number int
+	node         *node
+	nodeName     string
+	peer         *hub.Peer // nil on the gateway's own machine
+	versions     []int     // of its inputs
+	life         period
+	gone         chan struct{} // closed when nothing of it is left running here
+
+	// Guarded by the gateway's lock.
+	started bool // its command may have begun
+	fenced  bool // it has been given up, so its result counts for nothing
+}
 
 func attemptID(workflowID string, task, attempt int) string {
 	return fmt.Sprintf("%s.%d.%d", workflowID, task, attempt)
 }
 
-// launch runs a task's next attempt in the background.
-func (g *Gateway) launch(s *submission, t *sched.Task) {
-	status := &s.tasks[t.Index]
-	status.Attempts++
-	number, node := status.Attempts, status.Node
-	g.attempts.Go(func() {
-		a := g.describe(s, t, number, node)
-		a.Started = func(p executor.Process) error { return g.started(s, t.Index, p) }
-		r := g.exec.Run(s.ctx, a)
-
-		// Outputs must be on the disk before the finish that vouches for them.
-		var kept []string
-		if r.Err == nil {
-			for _, out := range a.Outputs {
-				kept = append(kept, out.Stored)
-			}
-		}
-		if r.LogBytes > 0 {
-			kept = append(kept, a.Log)
-		}
-		if err := g.syncFiles(s, kept...); err != nil && r.Err == nil {
-			r.Err = fmt.Errorf("flushing its outputs: %w", err)
-		}
-		// An interrupted attempt stays running in the record, just as after a crash.
-		if !errors.Is(r.Err, errInterrupted) {
-			g.event(func(now float64) { g.ended(now, s, t, &r) })
-		}
-	})
-}
-
-func (g *Gateway) describe(s *submission, t *sched.Task, number int, node string) *executor.Attempt {
-	a := &executor.Attempt{
-		ID: attemptID(s.ID, t.Index, number), Command: t.Spec.Run, Timeout: DefaultTimeout, Log: g.folder.log(s.ID, t.Index, number),
+func (g *Gateway) newAttempt(s *submission, task int, n *node) *attempt {
+	a := &attempt{submission: s, task: task, number: s.tasks[task].Attempts, node: n, nodeName: n.Name, gone: make(chan struct{})}
+	if a.life.Context, a.life.end = context.WithCancelCause(s.ctx); !n.Local {
+		a.peer = n.peer
 	}
-	if t.Spec.TimeoutS > 0 {
-		a.Timeout = time.Duration(min(t.Spec.TimeoutS, 1e9) * float64(time.Second))
-	}
-	for _, v := range slices.Concat(s.spec.Env, t.Spec.Env, s.spec.Params) {
-		a.Env = append(a.Env, v.Name+"="+v.Value)
-	}
-	a.Env = append(append(a.Env, s.params...),
-		"VERGE_WORKFLOW="+s.Name, "VERGE_WORKFLOW_ID="+s.ID, "VERGE_TASK="+t.Spec.Name,
-		"VERGE_ATTEMPT="+strconv.Itoa(number), "VERGE_NODE="+node, "VERGE_CORES="+strconv.Itoa(t.Spec.Cores))
-	for k, name := range s.names(t.Spec.Inputs) {
-		a.Inputs = append(a.Inputs, executor.File{Name: name, Stored: s.stored(t.Spec.Inputs[k])})
-	}
-	for _, f := range t.Spec.Outputs {
-		a.Outputs = append(a.Outputs, executor.File{Name: s.spec.Files[f].Name, Stored: s.stored(f)})
-	}
+	s.attempts[task] = a
 	return a
 }
 
-// started returns once the attempt is on the disk. Records commit in order, so by
-// then its parents' finishes are too.
-func (g *Gateway) started(s *submission, task int, p executor.Process) error {
-	outcome := make(chan error, 1)
+// launch runs a task's next attempt in the background.
+func (g *Gateway) launch(s *submission, t *sched.Task) {
+	s.tasks[t.Index].Attempts++
+	before := s.attempts[t.Index]
+	a := g.newAttempt(s, t.Index, g.nodes[t.Node])
+	group, run := &g.attempts, g.runHere
+	if a.peer != nil {
+		group, run = &g.background, g.runOnAgent // a stop of the gateway does not wait for these
+	}
+	for _, f := range t.Spec.Inputs {
+		a.versions = append(a.versions, s.files[f].version)
+	}
+	awaited := g.fetchAll(s, t.Spec.Inputs, a.place())
+	group.Go(func() {
+		if before != nil {
+			<-before.gone
+		}
+		var r executor.Result
+		if r.Err = errors.Join(a.clearOutputs(), awaitAll(a.life, awaited)); r.Err == nil {
+			r = run(a)
+		}
+		g.finish(a, &r)
+	})
+}
+
+// place is where the attempt's files are: its node, or nil for the gateway.
+func (a *attempt) place() *node {
+	if a.peer == nil {
+		return nil
+	}
+	return a.node
+}
+
+// clearOutputs removes what an earlier attempt has left on the gateway, so that it cannot be taken for this one's.
+func (a *attempt) clearOutputs() error {
+	outputs := a.spec.Tasks[a.task].Outputs
+	if a.number == 1 || len(outputs) == 0 {
+		return nil
+	}
+	a.placing.Lock()
+	defer a.placing.Unlock()
+	for _, f := range outputs {
+		executor.RemoveAll(a.stored(f))
+		executor.RemoveAll(depot.Packed(a.stored(f)))
+	}
+	if err := durable.Sync(a.dir); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (a *attempt) timeout() time.Duration {
+	if t := &a.spec.Tasks[a.task]; t.TimeoutS > 0 {
+		return wire.Duration(t.TimeoutS)
+	}
+	return DefaultTimeout
+}
+
+func (a *attempt) environment() (env []string) {
+	t := &a.spec.Tasks[a.task]
+	for _, v := range slices.Concat(a.spec.Env, t.Env, a.spec.Params) {
+		env = append(env, v.Name+"="+v.Value)
+	}
+	return append(append(env, a.params...),
+		"VERGE_WORKFLOW="+a.Name, "VERGE_WORKFLOW_ID="+a.ID, "VERGE_TASK="+t.Name,
+		"VERGE_ATTEMPT="+strconv.Itoa(a.number), "VERGE_NODE="+a.nodeName, "VERGE_CORES="+strconv.Itoa(t.Cores))
+}
+
+func (g *Gateway) runHere(a *attempt) executor.Result {
+	t := &a.spec.Tasks[a.task]
+	run := &executor.Attempt{
+		ID: attemptID(a.ID, a.task, a.number), Command: t.Run, Env: a.environment(), Timeout: a.timeout(), Log: g.folder.log(a.ID, a.task, a.number),
+		Started: func(p executor.Process) error { return g.started(a, "", p) },
+	}
+	for k, name := range a.names(t.Inputs) {
+		run.Inputs = append(run.Inputs, executor.File{Name: name, Stored: a.stored(t.Inputs[k])})
+	}
+	for _, f := range t.Outputs {
+		run.Outputs = append(run.Outputs, executor.File{Name: a.spec.Files[f].Name, Stored: a.stored(f)})
+	}
+	r := g.exec.Run(a.life, run)
+
+	// Outputs must be on the disk before the finish that vouches for them.
+	var kept []string
+	for i := 0; i < len(run.Outputs) && r.Err == nil; i++ {
+		kept = append(kept, run.Outputs[i].Stored)
+	}
+	if r.LogBytes > 0 {
+		kept = append(kept, run.Log)
+	}
+	if err := g.syncFiles(a.submission, kept...); err != nil && r.Err == nil {
+		r.Err = fmt.Errorf("flushing its outputs: %w", err)
+	}
+	return r
+}
+
+var errFenced = errors.New("it was given up")
+
+// started returns once the attempt is on the disk. Records commit in order, so by then its
+// parents' finishes are too. Only the first process to ask may begin, but it may ask again.
+func (g *Gateway) started(a *attempt, order string, p executor.Process) error {
+	outcome, s := make(chan error, 1), a.submission
 	g.mu.Lock()
-	status := &s.tasks[task]
-	status.State, status.StartedAt, status.Process = api.Running, time.Now().UTC(), p
-	if s.State == api.Queued {
-		s.State = api.Running
-		g.store.Record(func(tx *store.Tx) error { return tx.MarkRunning(s.Seq) }, nil)
-	}
-	g.save(s, task, func(err error) { outcome <- err })
-	g.mu.Unlock()
-	return await(s.ctx, outcome)
-}
-
-func (g *Gateway) ended(now float64, s *submission, t *sched.Task, r *executor.Result) {
-	status := &s.tasks[t.Index]
-	status.Process, status.ExitCode, status.RuntimeS = executor.Process{}, r.ExitCode, r.Runtime.Seconds()
-	switch {
-	case r.Err == nil:
-		status.State, status.OutputBytes = api.Succeeded, r.OutputBytes
-		final, row := *status, g.learn(s, t, r)
-		g.sched.Finished(now, t)
-		g.store.Record(func(tx *store.Tx) error { return errors.Join(tx.SaveTask(s.Seq, t.Index, &final), tx.AddHistory(row)) }, nil)
-		g.checkpoint(false)
-	case s.Cancelling:
-		status.State, status.Error = api.Cancelled, r.Err.Error()
-		g.sched.Failed(now, t, false)
-		g.save(s, t.Index, nil)
+	switch status := &s.tasks[a.task]; {
+	case a.fenced || a.life.Err() != nil || a.started && status.Process != p:
+		outcome <- errFenced
+	case !a.started:
+		a.started, status.State, status.StartedAt, status.Process, status.Order = true, api.Running, time.Now().UTC(), p, order
+		if s.State == api.Queued {
+			s.State = api.Running
+			g.store.Record(func(tx *store.Tx) error { return tx.MarkRunning(s.Seq) }, nil)
+		}
+		fallthrough
 	default:
-		g.failed(now, s, t, r.Err)
+		g.save(s, a.task, func(err error) { outcome <- err })
 	}
-	g.metrics.attemptEnded(status.State)
-	if g.config.AttemptEnded != nil {
-		g.config.AttemptEnded(status.Task, g.folder.log(s.ID, t.Index, status.Attempts))
+	g.mu.Unlock()
+	if err := await(a.life, outcome); err == nil || a.life.Err() == nil {
+		return err
 	}
-}
-
-func (g *Gateway) failed(now float64, s *submission, t *sched.Task, cause error) {
-	status := &s.tasks[t.Index]
-	status.Failures++
-	again := status.Failures <= t.Spec.Retries
-	if status.State, status.Error = api.Failed, cause.Error(); again {
-		status.State = api.Waiting
-		time.AfterFunc(min(firstBackOff<<min(status.Failures-1, 10), lastBackOff), func() {
-			g.event(func(float64) {
-				if !g.draining {
-					g.sched.Retry(t)
-				}
-			})
-		})
-	}
-	g.log().Warn("attempt failed", "id", s.ID, "task", status.Name, "attempt", status.Attempts, "error", cause, "retrying", again)
-	g.sched.Failed(now, t, again)
-	g.save(s, t.Index, nil)
+	return context.Cause(a.life)
 }

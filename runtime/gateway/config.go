@@ -2,13 +2,12 @@ package gateway
 
 import (
 	"log/slog"
-	"runtime"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
 )
 
 // DefaultTimeout stops a task that gives no timeout of its own.
@@ -18,6 +17,12 @@ const DefaultTimeout = 24 * time.Hour
 type Config struct {
 	DataDir string
 	Cluster *cluster.Cluster
+	// ReadCluster, if set, gives the cluster file again for Reload.
+	ReadCluster func() (*cluster.Cluster, error)
+	Agents      Agents
+	// Lease is how long a node may be silent before it is lost. The waits for a node to
+	// wake and to fall asleep follow from it.
+	Lease time.Duration
 	// Policy names the policy to start with. It is applied when it differs from what
 	// the last start was given; otherwise the active policy stays.
 	Policy   string
@@ -40,6 +45,17 @@ type Config struct {
 	AttemptEnded func(t api.Task, logPath string)
 }
 
+// Agents says how agents reach the gateway. With no Listen, only local nodes run tasks.
+type Agents struct {
+	// Listen is the address of the embedded NATS server. Its port may be empty.
+	Listen string
+	// Advertise lists where agents can reach NATS, as hosts or host:port.
+	Advertise []string
+	// NATS, if set, lists the servers of an outside cluster, and NATSRoots is the file of their authority's certificate.
+	NATS      []string
+	NATSRoots string
+}
+
 // Limits bounds what clients may ask for.
 type Limits struct {
 	WorkflowBytes   int64 // of one workflow's text
@@ -52,23 +68,19 @@ type Limits struct {
 // Defaults returns the settings of a gateway on this machine alone.
 func Defaults() Config {
 	return Config{
-		Cluster:   ThisMachine(),
-		TaskPath:  "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		Cluster:  ThisMachine(),
+		TaskPath: executor.SystemPath, Lease: time.Minute,
 		Limits:    Limits{WorkflowBytes: 2 << 20, FilesBytes: 1 << 30, Tasks: 10_000, QueuedWorkflows: 10_000, QueuedTasks: 100_000},
 		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30, MonitorEvery: time.Second,
 		Log: slog.New(slog.DiscardHandler),
 	}
 }
 
-// ThisMachine is a cluster of one node with this machine's cores and memory. Its
-// watts are a small board's, as they cannot be measured.
+// ThisMachine is a cluster of one node with this machine's cores and memory. Its watts
+// are those of its board if that is known, and otherwise a guess.
 func ThisMachine() *cluster.Cluster {
-	cores := runtime.NumCPU()
-	n := cluster.Node{Name: "local", Local: true, Cores: cores, Speed: 1, BandwidthBps: cluster.DefaultBandwidthBps, IdleWatts: 3, BusyWatts: 3 + 2*float64(cores)}
-	if proc, err := procfs.NewDefaultFS(); err == nil {
-		if memory, err := proc.Meminfo(); err == nil && memory.MemTotalBytes != nil {
-			n.MemoryBytes = float64(*memory.MemTotalBytes)
-		}
-	}
+	described, _ := machine.Describe()
+	n := described.Node("local")
+	n.Local = true
 	return &cluster.Cluster{Latency: cluster.DefaultLatency, Nodes: []cluster.Node{n}}
 }

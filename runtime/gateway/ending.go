@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -20,11 +21,6 @@ func (g *Gateway) cancel(now float64, s *submission, seq int64, after func(error
 	s.stop(errCancelled)
 	if s.run != nil {
 		g.sched.Cancel(now, s.run)
-	} else if s.held {
-		for i := range s.tasks {
-			g.skip(s, i)
-		}
-		g.conclude(s)
 	}
 }
 
@@ -37,19 +33,20 @@ func (g *Gateway) conclude(s *submission) {
 	s.ending = true
 	end := s.Workflow
 	end.State, end.EndedAt, end.Error = api.Succeeded, time.Now().UTC(), ""
-	if s.run == nil || s.run.Incomplete {
+	if s.run.Incomplete || s.Cancelling && s.lacksFinalOutput() {
 		if end.State = api.Failed; s.Cancelling {
 			end.State = api.Cancelled
 		}
 	}
 	if s.DeadlineS > 0 {
-		end.DeadlineMet = new(s.run != nil && s.run.MeetsDeadline(g.now()))
+		end.DeadlineMet = new(end.State == api.Succeeded && s.run.MeetsDeadline(g.now()))
 	}
 	g.background.Go(func() {
 		if end.State == api.Succeeded && len(s.spec.Files) > 0 && g.committed(g.lifetime, store.NoChange) == nil {
 			for i := range s.spec.Files {
 				if !s.isFinal(i) {
 					executor.RemoveAll(s.stored(i))
+					executor.RemoveAll(depot.Packed(s.stored(i)))
 				}
 			}
 		}
@@ -63,6 +60,15 @@ func (g *Gateway) conclude(s *submission) {
 			}
 		})
 	})
+}
+
+func (s *submission) lacksFinalOutput() bool {
+	for i := range s.files {
+		if s.isFinal(i) && !s.files[i].isAt(nil) {
+			return true
+		}
+	}
+	return false
 }
 
 // committed records a change, and waits until it and all before it are on the disk.

@@ -87,22 +87,16 @@ func (g *Gateway) revise(s *submission) {
 	}
 	g.estimates.Revise(s.spec, s.SubmittedAt, true)
 	for i := range s.tasks {
-		s.measured(i)
-	}
-}
-
-// measured puts the real sizes of a task's outputs in place of the expected ones.
-func (s *submission) measured(task int) {
-	for k, bytes := range s.tasks[task].OutputBytes {
-		s.spec.Files[s.spec.Tasks[task].Outputs[k]].Bytes = float64(bytes)
+		for k, bytes := range s.tasks[i].OutputBytes {
+			s.spec.Files[s.spec.Tasks[i].Outputs[k]].Bytes = float64(bytes)
+		}
 	}
 }
 
 // learn takes in an attempt that succeeded, and returns its row of the history.
 func (g *Gateway) learn(s *submission, t *sched.Task, r *executor.Result) *workflow.HistoryRow {
-	s.measured(t.Index)
 	s.spec.Recount(t.Index)
-	row := g.estimates.Row(t, &g.config.Cluster.Nodes[t.Node], r.Runtime.Seconds())
+	row := g.estimates.Row(t, g.nodes[t.Node].Node, r.Runtime.Seconds())
 	row.Submitted, row.InputBytes, row.OutputBytes, row.Usage = s.SubmittedAt, float64(r.InputBytes), new(t.Spec.OutputBytes), r.Usage
 	g.estimates.Learn(row)
 	return row
@@ -179,7 +173,7 @@ func (g *Gateway) DropEstimator() (api.Estimator, error) {
 		return api.Estimator{}, err
 	}
 	g.swapTrained(nil)
-	return api.Estimator{}, durable.Sync(g.folder.state())
+	return api.Estimator{}, durable.Sync(g.folder.State())
 }
 
 // Estimator describes the trained estimator.

@@ -3,7 +3,6 @@ package gateway
 import (
 	"slices"
 
-	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -22,15 +21,12 @@ func (g *Gateway) event(report func(now float64)) {
 		if err != nil {
 			panic(err) // the slot always gives an eligible node
 		}
-		g.apply(effects)
-		// Every node is on this machine, so it is awake and has every file.
-		for _, w := range effects.Wakes {
-			g.sched.Woke(w.Node)
+		more = g.apply(now, effects)
+		for _, n := range g.sleepers {
+			was := n.available
+			g.tend(now, n)
+			more = more || n.available != was
 		}
-		for _, x := range effects.Transfers {
-			g.sched.Arrived(now, x)
-		}
-		more = len(effects.Wakes)+len(effects.Transfers) > 0
 	}
 }
 
@@ -47,7 +43,8 @@ func (p *slotPolicy) Place(o *observation.Observation) (int, error) {
 
 const keptAttempts = 20
 
-func (g *Gateway) apply(e *sched.Effects) {
+// apply reports whether it has told the scheduler anything in turn.
+func (g *Gateway) apply(now float64, e *sched.Effects) (more bool) {
 	for i, t := range e.Placed {
 		s := g.scheduled[t.Workflow]
 		status := &s.tasks[t.Index]
@@ -56,9 +53,21 @@ func (g *Gateway) apply(e *sched.Effects) {
 			status.Earlier = append(slices.Clone(status.Earlier[max(0, len(status.Earlier)-keptAttempts+1):]), status.Attempt)
 		}
 		status.State = api.Queued
-		status.Attempt = api.Attempt{Node: g.config.Cluster.Nodes[t.Node].Name, Policy: g.decisions[i].Name, PolicyVersion: g.decisions[i].Version, EstimateS: t.RunS}
+		status.Attempt = api.Attempt{Node: g.nodes[t.Node].Name, Policy: g.decisions[i].Name, PolicyVersion: g.decisions[i].Version, EstimateS: t.RunS}
 		if t.State != sched.Running { // or else its start, a moment from now, records it
 			g.save(s, t.Index, nil)
+		}
+	}
+	for _, w := range e.Wakes {
+		if g.nodes[w.Node].isReady() {
+			g.sched.Woke(w.Node)
+			more = true
+		}
+	}
+	for _, x := range e.Transfers {
+		if !g.send(x) {
+			g.sched.Arrived(now, x)
+			more = true
 		}
 	}
 	for _, t := range e.Started {
@@ -67,12 +76,31 @@ func (g *Gateway) apply(e *sched.Effects) {
 		}
 	}
 	for _, t := range e.Skipped {
-		g.skip(g.scheduled[t.Workflow], t.Index)
+		if s := g.scheduled[t.Workflow]; s != nil { // or else it has been withdrawn
+			g.skip(s, t.Index)
+		}
 	}
 	for _, w := range e.Ended {
 		g.conclude(g.scheduled[w])
 		delete(g.scheduled, w)
 	}
+	return more
+}
+
+// send begins a transfer, and reports whether there is anything to wait for. On the ideal
+// network, where a transfer is of no one file, an attempt fetches its own inputs.
+func (g *Gateway) send(x *sched.Transfer) bool {
+	s, to := g.scheduled[x.Workflow], g.nodes[x.To]
+	if s == nil || x.File < 0 {
+		return false
+	} else if to.Local {
+		to = nil
+	}
+	f := g.fetch(s, x.File, to)
+	if f != nil {
+		f.arrivals = append(f.arrivals, x)
+	}
+	return f != nil
 }
 
 // save queues a task's present state for the record.
@@ -88,30 +116,4 @@ func (g *Gateway) skip(s *submission, task int) {
 		}
 		g.save(s, task, nil)
 	}
-}
-
-// admit hands a stored workflow to the scheduler, with the tasks that have already ended.
-func (g *Gateway) admit(now, submittedAt float64, s *submission) {
-	var err error
-	if s.run, err = g.sched.Submit(now, s.spec, submittedAt, s.DeadlineS); err != nil {
-		panic(err) // it fits the local nodes, so it fits the cluster
-	}
-	g.scheduled[s.run] = s
-	for _, i := range s.spec.Order() {
-		if state := s.tasks[i].State; state == api.Succeeded || state == api.Failed {
-			g.sched.Restore(now, &s.run.Tasks[i], g.nodeNamed(s.tasks[i].Node), state == api.Succeeded)
-		}
-	}
-	if s.Cancelling {
-		g.sched.Cancel(now, s.run)
-	}
-}
-
-// nodeNamed takes the first local node for one that has left the cluster.
-func (g *Gateway) nodeNamed(name string) int {
-	c := g.config.Cluster
-	if i := slices.IndexFunc(c.Nodes, func(n cluster.Node) bool { return n.Name == name }); i >= 0 {
-		return i
-	}
-	return c.Home()
 }

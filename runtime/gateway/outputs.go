@@ -3,13 +3,11 @@ package gateway
 import (
 	"archive/tar"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
-	"path"
-	"path/filepath"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
 )
 
 // Outputs returns a function that writes an ended workflow's final outputs as a tar
@@ -35,40 +33,13 @@ func (g *Gateway) Outputs(id string) (func(io.Writer) error, error) {
 	return func(out io.Writer) error {
 		archive := tar.NewWriter(out)
 		for k, name := range s.names(final) {
-			if s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded {
-				if err := addTree(archive, s.stored(final[k]), name); err != nil {
+			// One that was on its way from an agent when the workflow was cancelled is not here.
+			if _, err := os.Lstat(s.stored(final[k])); err == nil && s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded {
+				if err := depot.Pack(archive, s.stored(final[k]), name); err != nil {
 					return err
 				}
 			}
 		}
 		return archive.Close()
 	}, nil
-}
-
-func addTree(archive *tar.Writer, stored, name string) error {
-	return filepath.WalkDir(stored, func(at string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		f, err := os.Open(at)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		info, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		header := &tar.Header{Name: path.Join(name, at[len(stored):]), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
-		if info.IsDir() {
-			header.Typeflag = tar.TypeDir
-			return archive.WriteHeader(header)
-		}
-		header.Size = info.Size()
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		_, err = io.Copy(archive, f)
-		return err
-	})
 }

@@ -33,7 +33,7 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 	// The task's inputs are the outputs of parents that have finished where they lie.
 	task := workflow.Task{Name: "task", RuntimeS: cmp.Or(r.Task.RuntimeS, workflow.DefaultRuntimeS), Cores: cmp.Or(r.Task.Cores, 1), MemoryBytes: r.Task.MemoryBytes}
 	w := &workflow.Workflow{Source: "request", Priority: r.Task.Priority, DeadlineS: r.Task.DeadlineS}
-	var holders []int
+	var past []sched.Past
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		if n.Sleep == nil || !n.Sleep.Asleep {
@@ -42,24 +42,21 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 		if n.Ineligible {
 			s.SetAvailable(0, i, false)
 		}
-		if parent := len(holders); n.InputBytes > 0 {
-			holders = append(holders, i)
+		if parent := len(past); n.InputBytes > 0 {
+			past = append(past, sched.Past{State: sched.Succeeded, Node: i, Home: true})
 			w.Tasks = append(w.Tasks, workflow.Task{Name: "task", Cores: task.Cores})
 			w.Files = append(w.Files, workflow.File{Bytes: n.InputBytes, Producer: parent})
 			task.Parents, task.Inputs = append(task.Parents, parent), append(task.Inputs, parent)
 		}
 	}
 	w.Tasks = append(w.Tasks, task)
-	var submitted *sched.Workflow
 	if err = w.Link(); err == nil {
-		submitted, err = s.Submit(0, w, 0, w.DeadlineS)
+		_, err = workflow.NewRanker(c).Rank(w)
 	}
 	if err != nil {
 		return p, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	for parent, node := range holders {
-		s.Restore(0, &submitted.Tasks[parent], node, true)
-	}
+	s.Resume(0, w, 0, w.DeadlineS, append(past, sched.Past{}))
 	if _, err := s.Step(0); err != nil {
 		return p, err
 	}

@@ -35,7 +35,7 @@ func (g *Gateway) prepare(source *policies.Source) (*policies.Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	probes, err := policies.Probes(g.config.Cluster, g.offline)
+	probes, err := policies.Probes(g.cluster.Load())
 	if err == nil {
 		err = policies.Check(p, append(probes, g.slot.Samples()...))
 	}

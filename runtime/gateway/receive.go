@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/verge-runtime/verge/core/workflow"
@@ -97,8 +99,16 @@ func (g *Gateway) syncFiles(s *submission, paths ...string) (err error) {
 	for _, path := range paths {
 		err = errors.Join(err, durable.SyncTree(path))
 	}
-	if err = errors.Join(err, durable.Sync(s.dir)); err == nil && !s.dirSaved.Load() {
-		err = durable.Sync(g.folder.files())
+	if !slices.Contains(paths, s.dir) {
+		err = errors.Join(err, durable.Sync(s.dir))
+	}
+	return cmp.Or(err, g.syncName(s))
+}
+
+// syncName flushes the name of a workflow's folder, once.
+func (g *Gateway) syncName(s *submission) (err error) {
+	if !s.dirSaved.Load() {
+		err = durable.Sync(g.folder.Files())
 		s.dirSaved.Store(err == nil)
 	}
 	return err

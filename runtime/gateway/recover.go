@@ -2,9 +2,9 @@ package gateway
 
 import (
 	"fmt"
-	"path/filepath"
-	"time"
+	"os"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -23,11 +23,10 @@ func (g *Gateway) recover() error {
 			return fmt.Errorf("taking up workflow %s: %w", w.ID, err)
 		}
 		g.interrupt(submissions[i])
+		g.findCopies(submissions[i])
 		g.revise(submissions[i])
 	}
-	for _, name := range list(g.folder.work) {
-		executor.RemoveAll(filepath.Join(g.folder.work, name))
-	}
+	g.folder.ClearWork()
 	g.recovered = submissions
 	return nil
 }
@@ -39,22 +38,41 @@ func (g *Gateway) resume() {
 		}
 		for _, s := range g.recovered {
 			g.remember(s)
-			if err := g.fits(s.spec); err == nil {
-				g.admit(now, now-max(time.Since(s.SubmittedAt).Seconds(), 0), s)
-			} else {
-				g.hold(now, s, err)
+			for i := range s.tasks {
+				if s.tasks[i].State == api.Running {
+					g.adopt(s, i, g.agentNamed(s.tasks[i].Node))
+				}
 			}
+			g.saveTogether(s, g.rewind(s))
+			g.resumeOne(now, now-secondsSince(s.SubmittedAt), s)
 		}
 		g.recovered = nil
 	})
 }
 
-// hold keeps a workflow that no longer fits for a start with the right cluster file.
-func (g *Gateway) hold(now float64, s *submission, cause error) {
-	s.held, s.Error = true, fmt.Sprintf("held until the gateway starts with a cluster that it fits: %v", cause)
-	g.log().Error("workflow held", "id", s.ID, "error", cause)
-	if s.Cancelling {
-		g.cancel(now, s, s.Seq, nil)
+// agentNamed returns nil unless an agent has joined under that name.
+func (g *Gateway) agentNamed(name string) *node {
+	if n := g.named[name]; n != nil && n.joined != nil {
+		return n
+	}
+	return nil
+}
+
+// findCopies notes the outputs that are on the gateway's disk, and those on the nodes that wrote them.
+func (g *Gateway) findCopies(s *submission) {
+	for i := range s.spec.Files {
+		producer := s.spec.Files[i].Producer
+		if producer == workflow.NoTask || s.tasks[producer].State != api.Succeeded {
+			continue
+		}
+		c := &s.files[i]
+		c.version = s.tasks[producer].Attempts
+		if _, err := os.Lstat(s.stored(i)); err == nil {
+			c.places = append(c.places, nil)
+		}
+		if n := g.agentNamed(s.tasks[producer].Node); n != nil {
+			c.places = append(c.places, n)
+		}
 	}
 }
 
@@ -79,17 +97,17 @@ func (g *Gateway) load(w store.Workflow) (*submission, error) {
 	return s, nil
 }
 
-// interrupt ends the attempts that the record shows as running.
+// interrupt ends the attempts that the record shows as running, but for those that can be adopted.
 func (g *Gateway) interrupt(s *submission) {
 	for i := range s.tasks {
 		status := &s.tasks[i]
-		if status.State != api.Running {
+		if status.State != api.Running || status.Order != "" && g.agentNamed(status.Node) != nil {
 			continue
+		} else if status.Order == "" {
+			executor.KillSurvivors(status.Process, attemptID(s.ID, i, status.Attempts))
 		}
-		executor.KillSurvivors(status.Process, attemptID(s.ID, i, status.Attempts))
-		status.State, status.Error, status.Process = api.Waiting, errInterrupted.Error(), executor.Process{}
-		if s.spec.Tasks[i].Unrepeatable && !s.Cancelling {
-			status.State, status.Error = api.Failed, status.Error+", and it is not repeatable"
+		if status.State, status.Error, status.Process, status.Order = api.Waiting, errInterrupted.Error(), (executor.Process{}), ""; !s.Cancelling {
+			s.failIfUnrepeatable(i)
 		}
 		g.save(s, i, nil)
 	}

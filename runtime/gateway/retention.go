@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -92,7 +93,7 @@ func (g *Gateway) sweep() error {
 
 // removeOrphans removes files whose workflow a crash kept from being stored.
 func (g *Gateway) removeOrphans() {
-	for _, id := range list(g.folder.files()) {
+	for _, id := range datadir.List(g.folder.Files()) {
 		if g.lifetime.Err() != nil {
 			return
 		}

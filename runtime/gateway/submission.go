@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -24,18 +26,29 @@ type submission struct {
 	params    []string
 	textBytes int
 	tasks     []store.Task
-	// run is nil while it is being stored, or is held because it does not fit the cluster.
-	run      *sched.Workflow
-	held     bool
-	ending   bool
-	ctx      context.Context // ends its attempts
-	stop     context.CancelCauseFunc
-	done     chan struct{} // closed when its end has been committed
-	dirSaved atomic.Bool   // the name of its folder is on the disk
+	run       *sched.Workflow  // nil while it is being stored
+	attempts  map[int]*attempt // by task
+	files     []copies
+	digests   map[int]func() (string, error) // of its own files
+	placing   sync.Mutex                     // held while a file on the gateway is replaced
+	ending    bool
+	ctx       context.Context // ends its attempts
+	stop      context.CancelCauseFunc
+	done      chan struct{} // closed when its end has been committed
+	dirSaved  atomic.Bool   // the name of its folder is on the disk
 }
 
 func (g *Gateway) newSubmission(w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
-	return &submission{Workflow: w, layout: newLayout(spec, g.folder.workflow(w.ID)), params: d.Params, textBytes: len(d.Text), done: make(chan struct{})}
+	s := &submission{
+		Workflow: w, layout: newLayout(spec, g.folder.workflow(w.ID)), params: d.Params, textBytes: len(d.Text), done: make(chan struct{}),
+		attempts: map[int]*attempt{}, files: make([]copies, len(spec.Files)), digests: map[int]func() (string, error){},
+	}
+	for i := range spec.Files {
+		if spec.Files[i].Producer == workflow.NoTask {
+			s.files[i].places, s.digests[i] = []*node{nil}, sync.OnceValues(func() (string, error) { return depot.Digest(s.stored(i)) })
+		}
+	}
+	return s
 }
 
 // Parse reads the one workflow of a submission, and checks that it can be run.

@@ -13,8 +13,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -39,7 +41,7 @@ func (g *Gateway) Submit(r Request) (id string, err error) {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
 	s := g.newSubmission(store.Workflow{Key: r.Key, Workflow: api.Workflow{
-		ID: newID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
+		ID: datadir.NewID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
 	}}, spec, store.Definition{Text: r.Text, Params: r.Params})
 
 	// A repeat is answered even when the queue or the disk is full.
@@ -61,7 +63,7 @@ func (g *Gateway) Submit(r Request) (id string, err error) {
 		g.metrics.submitted.Inc()
 		g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
 		g.revise(s)
-		g.event(func(now float64) { g.admit(now, now, s) })
+		g.event(func(now float64) { g.resumeOne(now, now, s) })
 		return s.ID, nil
 	}
 
@@ -104,12 +106,17 @@ func (g *Gateway) vet(r Request) (*workflow.Workflow, error) {
 }
 
 func (g *Gateway) fits(spec *workflow.Workflow) error {
-	_, err := workflow.NewRanker(g.local).Rank(spec)
-	if err != nil && len(g.offline) > 0 {
-		return fmt.Errorf("%w; only local nodes run tasks", err)
+	c, note := *g.cluster.Load(), ""
+	if g.config.Agents.Listen == "" && slices.ContainsFunc(c.Nodes, isRemote) {
+		c.Nodes, note = slices.DeleteFunc(slices.Clone(c.Nodes), isRemote), "; only local nodes run tasks"
 	}
-	return err
+	if _, err := workflow.NewRanker(&c).Rank(spec); err != nil {
+		return fmt.Errorf("%w%s", err, note)
+	}
+	return nil
 }
+
+func isRemote(n cluster.Node) bool { return !n.Local }
 
 var errDiskFull = api.Errorf(http.StatusInsufficientStorage, "the gateway's disk is full, so it takes no new work; free some space and try again")
 

@@ -1,13 +1,8 @@
 package server
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,10 +11,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/hub"
+	"github.com/verge-runtime/verge/runtime/internal/identity"
 )
 
 const minTokenBytes = 16
@@ -55,6 +51,8 @@ type Access struct {
 	// DataDir receives the address and the fingerprint for clients on this machine,
 	// and StateDir keeps the generated key.
 	DataDir, StateDir string
+	// Advertise lists the hosts that a generated certificate names.
+	Advertise []string
 }
 
 // Listen takes the port. Call Prepare before serving on it.
@@ -87,21 +85,15 @@ func publish(dir, name, value string) error {
 }
 
 func (e *Endpoint) secure(c Access, bound *net.TCPAddr) error {
-	generated := c.CertFile == ""
-	if generated {
-		c.CertFile = filepath.Join(c.StateDir, "tls.pem")
-		if c.KeyFile = c.CertFile; !exists(c.CertFile) {
-			if err := generateCertificate(c.CertFile); err != nil {
-				return fmt.Errorf("making a certificate: %w", err)
-			}
+	var certificate tls.Certificate
+	var err error
+	if c.CertFile == "" {
+		if certificate, err = identity.Certificate(c.StateDir, hub.Hosts(c.Advertise)); err != nil {
+			return err
 		}
-	}
-	certificate, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-	if err != nil {
-		return fmt.Errorf("loading the certificate %s: %w", c.CertFile, err)
-	}
-	if generated {
 		e.Fingerprint = api.Fingerprint(certificate.Leaf)
+	} else if certificate, err = tls.LoadX509KeyPair(c.CertFile, c.KeyFile); err != nil {
+		return fmt.Errorf("loading the certificate %s: %w", c.CertFile, err)
 	}
 	host := bound.IP.String()
 	if bound.IP.IsUnspecified() {
@@ -110,33 +102,4 @@ func (e *Endpoint) secure(c Access, bound *net.TCPAddr) error {
 	e.URL = "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port))
 	e.Listener = tls.NewListener(e.Listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// generateCertificate makes one that never expires: clients pin its key, and an edge
-// box's clock may be anything.
-func generateCertificate(path string) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return err
-	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "verge gateway"}, NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return err
-	}
-	secret, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(path, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})...), 0o600)
 }

@@ -27,11 +27,6 @@ func (h *handlers) place(c *echo.Context) error {
 	return reply(c, placement, err)
 }
 
-func (h *handlers) policies(c *echo.Context) error {
-	list, err := h.gateway.Policies()
-	return reply(c, list, err)
-}
-
 func (h *handlers) usePolicy(c *echo.Context) error {
 	source, err := readJSON[policies.Source](c, maxPolicyBytes)
 	if err != nil {
@@ -44,20 +39,10 @@ func (h *handlers) usePolicy(c *echo.Context) error {
 	return reply(c, policy, err)
 }
 
-func (h *handlers) rollBack(c *echo.Context) error {
-	policy, err := h.gateway.RollBack()
-	return reply(c, policy, err)
-}
-
 func (h *handlers) useEstimator(c *echo.Context) error {
 	if c.Request().ContentLength > gateway.MaxEstimatorBytes {
 		return tooLarge("the estimator", gateway.MaxEstimatorBytes)
 	}
 	active, err := h.gateway.UseEstimator(clientReader{http.MaxBytesReader(nil, c.Request().Body, gateway.MaxEstimatorBytes)})
-	return reply(c, active, err)
-}
-
-func (h *handlers) dropEstimator(c *echo.Context) error {
-	active, err := h.gateway.DropEstimator()
 	return reply(c, active, err)
 }

@@ -44,13 +44,19 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.GET("/v1/workflows/:id/outputs", h.outputs)
 	e.GET("/v1/history", h.history)
 	e.GET("/v1/nodes", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Nodes()) })
+	e.POST("/v1/nodes/token", h.joinToken)
+	e.POST("/v1/nodes/drain", named(h.gateway.Drain))
+	e.POST("/v1/nodes/resume", named(h.gateway.Resume))
+	e.POST("/v1/nodes/remove", named(h.gateway.Remove))
+	e.POST("/v1/nodes/reload", plain(h.gateway.Reload))
+	e.GET("/v1/nodes/nats-config", plain(h.gateway.NATSConfig))
 	e.POST("/v1/place", h.place)
-	e.GET("/v1/policies", h.policies)
+	e.GET("/v1/policies", plain(h.gateway.Policies))
 	e.POST("/v1/policies", h.usePolicy)
-	e.POST("/v1/policies/rollback", h.rollBack)
+	e.POST("/v1/policies/rollback", plain(h.gateway.RollBack))
 	e.GET("/v1/estimator", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Estimator()) })
 	e.PUT("/v1/estimator", h.useEstimator)
-	e.DELETE("/v1/estimator", h.dropEstimator)
+	e.DELETE("/v1/estimator", plain(h.gateway.DropEstimator))
 }
 
 // Serve answers on the listener until ctx ends, and then for as long as it takes to

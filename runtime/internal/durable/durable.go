@@ -50,3 +50,13 @@ func Replace(path string, perm fs.FileMode, write func(*os.File) error) error {
 	}
 	return Sync(filepath.Dir(path))
 }
+
+// Create opens a private file, and makes its folder first if it is to be created.
+func Create(path string, flags int) (*os.File, error) {
+	if flags&os.O_CREATE != 0 {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(path, flags, 0o600)
+}

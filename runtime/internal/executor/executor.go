@@ -17,6 +17,9 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
+// SystemPath is the PATH that a service gives its tasks.
+const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // Executor holds what all attempts share.
 type Executor struct {
 	WorkDir string // holds the attempts' folders

@@ -39,6 +39,9 @@ func (e *Executor) stage(dir string, inputs []File) (total int64, err error) {
 }
 
 func stageOne(in File, to string) (int64, error) {
+	if !filepath.IsLocal(in.Name) {
+		return 0, errors.New("it is not a path inside the task's folder")
+	}
 	store, err := os.OpenRoot(filepath.Dir(in.Stored))
 	if err != nil {
 		return 0, err

@@ -18,8 +18,11 @@ type User struct {
 	Groups   []uint32
 }
 
-// LookUpUser finds an account by name.
+// LookUpUser finds an account by name. With no name it returns nil, for the process's own.
 func LookUpUser(name string) (*User, error) {
+	if name == "" {
+		return nil, nil
+	}
 	account, err := user.Lookup(name)
 	if err != nil {
 		return nil, fmt.Errorf("finding the user that tasks run as: %w", err)

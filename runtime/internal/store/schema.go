@@ -76,6 +76,17 @@ CREATE TABLE task_types (
 	state BLOB NOT NULL     -- the estimator's, with its format in the first byte
 ) STRICT;
 CREATE INDEX task_types_by_age ON task_types (seq);
+
+CREATE TABLE nodes (
+	name    TEXT PRIMARY KEY,
+	id      TEXT NOT NULL,
+	token   TEXT NOT NULL, -- the id of the one that it joined with
+	secret  BLOB NOT NULL,
+	machine TEXT NOT NULL, -- JSON
+	drained INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE join_tokens (id TEXT PRIMARY KEY, secret BLOB NOT NULL, expires_us INTEGER NOT NULL) STRICT;
 `}
 
 // migrate applies the steps that a database lacks, all or none.

@@ -34,6 +34,7 @@ type Task struct {
 	api.Task
 	Failures    int              `json:"failures,omitzero"`      // attempts that count against its retries
 	Process     executor.Process `json:"process,omitzero"`       // while it runs
+	Order       string           `json:"order,omitempty"`        // the key under which an agent runs it
 	OutputBytes []int64          `json:"output_bytes,omitempty"` // of each, once it has succeeded
 }
 

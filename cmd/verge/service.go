@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// serviceFlags are those that the gateway and the agent share.
+type serviceFlags struct {
+	taskUser, logLevel  string
+	logJSON             bool
+	grace, monitorEvery time.Duration
+}
+
+func (f *serviceFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	f.grace, f.monitorEvery = 10*time.Second, time.Second
+	flags.StringVar(&f.taskUser, "task-user", "", "`user` that tasks run as, when this runs as root (default nobody)")
+	flags.Var(durationFlag(&f.monitorEvery), "monitor-interval", "how often to sample running tasks; with 0, only their totals are kept")
+	flags.Var(durationFlag(&f.grace), "grace", "time that running tasks get to finish when this is stopped")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
+}
+
+func (f *serviceFlags) configure() (log *slog.Logger, taskUser string, err error) {
+	var level slog.Level
+	switch {
+	case level.UnmarshalText([]byte(f.logLevel)) != nil:
+		return nil, "", fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.logLevel)
+	case f.monitorEvery > 0 && f.monitorEvery < 10*time.Millisecond:
+		return nil, "", errors.New("--monitor-interval must be 0 or at least 10ms")
+	case os.Geteuid() == 0:
+		taskUser = cmp.Or(f.taskUser, "nobody")
+	case f.taskUser != "":
+		return nil, "", errors.New("--task-user needs a process that runs as root")
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if f.logJSON {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), taskUser, nil
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options)), taskUser, nil
+}
+
+// The Go memory limits that services start with.
+const (
+	gatewayMemoryBytes = 80 << 20
+	agentMemoryBytes   = 48 << 20
+)
+
+// limitMemory sets Go's soft limit, unless GOMEMLIMIT has. After each collection the limit
+// is raised to leave some room above what is live, so that a long queue cannot make it thrash.
+func limitMemory(least int64) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	var adjust func(struct{})
+	adjust = func(struct{}) {
+		const overheadBytes = 16 << 20
+		metrics.Read(samples)
+		debug.SetMemoryLimit(max(least, int64(samples[0].Value.Uint64()*3/2+samples[1].Value.Uint64())+overheadBytes))
+		runtime.AddCleanup(new(*int), adjust, struct{}{})
+	}
+	adjust(struct{}{})
+}

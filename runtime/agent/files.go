@@ -1,0 +1,178 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// files are those that the agent keeps: each workflow's until it has ended, and a cache.
+type files struct {
+	root, cache string
+	incoming    sync.Map // *arrival, by the path at which it is gathered
+	used        sync.Map // time.Time, by the name of a cached file
+}
+
+// arrival lets one part at a time be written, so that a file is sealed once.
+type arrival struct {
+	sync.Mutex
+	depot.Incoming
+}
+
+func (f *files) folder(workflow string) string { return filepath.Join(f.root, workflow) }
+
+func (f *files) path(workflow string, file wire.File) string {
+	name := file.ID
+	if !plainName(name) {
+		name = "unnamed"
+	}
+	if file.Cached {
+		f.used.Store(name, time.Now())
+		return filepath.Join(f.cache, name)
+	}
+	return filepath.Join(f.folder(workflow), name)
+}
+
+func (f *files) resolve(workflow string, all []wire.File) (resolved []executor.File) {
+	for _, file := range all {
+		resolved = append(resolved, executor.File{Name: file.Name, Stored: f.path(workflow, file)})
+	}
+	return resolved
+}
+
+func (f *files) missing(workflow string, all ...wire.File) (places []int) {
+	for i, file := range all {
+		if _, err := os.Lstat(f.path(workflow, file)); err != nil {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func failure(err error, transient bool) *wire.Answer {
+	return &wire.Answer{Error: err.Error(), Transient: transient}
+}
+
+func (a *agent) send(ctx context.Context, o *wire.Order) *wire.Answer {
+	part, err := depot.Read(a.files.path(o.Workflow, o.Send.File), o.Send.Offset, o.Send.Bytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &wire.Answer{Missing: []int{0}}
+	} else if err != nil {
+		return failure(err, false)
+	}
+	if part.Bytes > wire.InlineBytes {
+		if err := a.moveObject(ctx, wire.PutPart, o.Key, part); err != nil {
+			return failure(err, true)
+		}
+		part.Data = nil
+	}
+	return &wire.Answer{Part: part}
+}
+
+func (a *agent) receive(ctx context.Context, o *wire.Order) *wire.Answer {
+	r := o.Receive
+	if r.Object != "" {
+		if err := a.moveObject(ctx, wire.GetPart, r.Object, &r.Part); err != nil {
+			return failure(err, true)
+		}
+	}
+	complete, err := a.files.write(o.Workflow, r)
+	if err != nil {
+		return failure(err, errors.Is(err, depot.ErrDamaged))
+	}
+	return &wire.Answer{Complete: complete}
+}
+
+func (f *files) write(workflow string, r *wire.Receive) (complete bool, err error) {
+	stored := f.path(workflow, r.File)
+	partial := filepath.Join(f.folder(workflow), filepath.Base(stored)+".partial")
+	found, _ := f.incoming.LoadOrStore(partial, &arrival{Incoming: depot.Incoming{Partial: partial}})
+	in := found.(*arrival)
+	in.Lock()
+	defer in.Unlock()
+	if f.missing(workflow, r.File) == nil {
+		return true, nil
+	}
+	if complete, err = in.Write(&r.Part); !complete {
+		return false, err
+	}
+	ready, err := in.Seal()
+	if err == nil {
+		err = cmp.Or(os.MkdirAll(filepath.Dir(stored), 0o700), depot.Keep(ready, stored), durable.Sync(f.root))
+	}
+	if err != nil && f.missing(workflow, r.File) == nil { // another workflow has just cached the same folder
+		err = nil
+	}
+	return err == nil, err
+}
+
+// sweep removes the files of workflows that the gateway says have ended.
+func (a *agent) sweep() {
+	for a.pause(2 * a.Heartbeat) {
+		held := datadir.List(a.files.root)
+		for some := range slices.Chunk(held, 1000) {
+			receipt, err := a.report(a.talking, &wire.Report{Holding: some})
+			if err != nil {
+				return
+			}
+			for _, workflow := range receipt.Ended {
+				if slices.Contains(some, workflow) {
+					a.files.remove(workflow)
+				}
+			}
+		}
+		if len(held) > 0 {
+			a.files.trimCache(a.CacheBytes)
+		}
+	}
+}
+
+func (f *files) remove(workflow string) {
+	executor.RemoveAll(f.folder(workflow))
+	f.incoming.Range(func(partial, _ any) bool {
+		if strings.HasPrefix(partial.(string), f.folder(workflow)) {
+			f.incoming.Delete(partial)
+		}
+		return true
+	})
+}
+
+// trimCache removes what has gone unused longest. What a task may be about to read stays.
+func (f *files) trimCache(limit int64) {
+	type entry struct {
+		name   string
+		bytes  int64
+		usedAt time.Time
+	}
+	var entries []entry
+	listed, _ := os.ReadDir(f.cache) // there may be none yet
+	for _, e := range listed {
+		found, _ := f.used.Load(e.Name())
+		usedAt, _ := found.(time.Time)
+		entries = append(entries, entry{e.Name(), executor.Size(filepath.Join(f.cache, e.Name())), usedAt})
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return b.usedAt.Compare(a.usedAt) })
+	for _, e := range entries {
+		if limit -= e.bytes; limit < 0 && time.Since(e.usedAt) > 10*time.Minute {
+			// A folder must not be found half removed.
+			doomed := filepath.Join(f.cache, ".removed")
+			executor.RemoveAll(doomed)
+			_ = os.Rename(filepath.Join(f.cache, e.name), doomed)
+			executor.RemoveAll(doomed)
+			f.used.Delete(e.name)
+		}
+	}
+}

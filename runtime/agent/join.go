@@ -1,0 +1,171 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+const membershipFormat = 1
+
+// membership is what an agent keeps of its joining.
+type membership struct {
+	Format  int     `json:"format"`
+	Name    string  `json:"name"`
+	Speed   float64 `json:"speed"`
+	TokenID string  `json:"token_id"`
+	// Nonce is stored before it is sent, so that a join whose answer is lost can be repeated.
+	Nonce      string           `json:"nonce"`
+	Credential *wire.Credential `json:"credential,omitzero"`
+}
+
+func membershipPath(dataDir string) string {
+	return filepath.Join(datadir.StateIn(dataDir), "node.json")
+}
+
+func readMembership(dataDir string) (m membership, err error) {
+	path := membershipPath(dataDir)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return membership{Format: membershipFormat}, nil
+	} else if err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	if err == nil && m.Format != membershipFormat {
+		err = errors.New("a newer Verge has written it")
+	}
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+func (m *membership) save(dataDir string) error {
+	data, err := json.Marshal(m)
+	return cmp.Or(err, durable.WriteFile(membershipPath(dataDir), data, 0o600))
+}
+
+var errNotJoined = errors.New("this node has not joined: give --join the token that verge nodes token prints on the gateway")
+
+// enrol finds the node's credential, or gets one. A token that it has already used is passed over.
+func (a *agent) enrol(ctx context.Context) error {
+	m, err := readMembership(a.DataDir)
+	if err != nil {
+		return err
+	}
+	if a.Join != "" {
+		token, err := wire.ParseToken(a.Join)
+		if err != nil {
+			return err
+		}
+		if m.Credential == nil || m.TokenID != token.ID {
+			if err := a.join(ctx, token, &m); err != nil || ctx.Err() != nil {
+				return err
+			}
+		}
+	}
+	if m.Credential == nil {
+		return errNotJoined
+	}
+	if a.Name != "" && a.Name != m.Name {
+		return fmt.Errorf("this node joined as %s; to rename it, remove it on the gateway and join with a new token", m.Name)
+	}
+	a.credential, a.Name, a.Machine.Speed = a.reroute(m.Credential), m.Name, cmp.Or(a.Machine.Speed, m.Speed)
+	return nil
+}
+
+func (c *Config) reroute(credential *wire.Credential) *wire.Credential {
+	if len(c.Addresses) > 0 {
+		credential = new(*credential)
+		credential.Addresses = c.Addresses
+	}
+	return credential
+}
+
+func (a *agent) join(ctx context.Context, token *wire.Credential, m *membership) error {
+	if m.Nonce == "" {
+		m.Nonce, m.Speed = rand.Text(), machine.Speed()
+		if err := m.save(a.DataDir); err != nil {
+			return err
+		}
+	}
+	host, _ := os.Hostname() // with none, the gateway asks for a name
+	request := &wire.Join{Version: wire.Version, Name: cmp.Or(a.Name, m.Name, host), Nonce: m.Nonce, Machine: a.Machine}
+	request.Machine.Speed = cmp.Or(a.Machine.Speed, m.Speed)
+	for wait := 250 * time.Millisecond; ; wait = min(2*wait, 15*time.Second) {
+		joined, err := askToJoin(ctx, a.reroute(token), request)
+		switch {
+		case errors.Is(err, nats.ErrAuthorization) && token.Fingerprint != "":
+			return errors.New("the gateway refuses the join token: it has expired or been revoked; verge nodes token prints a new one")
+		case err != nil:
+			if a.Log.Warn("cannot join yet; trying again", "addresses", a.reroute(token).Addresses, "error", err); !pause(ctx, wait) {
+				return nil
+			}
+		case joined.Error != "":
+			return errors.New("the gateway refuses this node: " + joined.Error)
+		default:
+			m.Name, m.TokenID, m.Credential = request.Name, token.ID, &wire.Credential{Route: token.Route, ID: joined.ID, Secret: token.Secret.ForNode(m.Nonce)}
+			a.Log.Info("joined", "node", m.Name, "speed", request.Machine.Speed)
+			return m.save(a.DataDir)
+		}
+	}
+}
+
+func askToJoin(ctx context.Context, token *wire.Credential, request *wire.Join) (*wire.Joined, error) {
+	conn, err := token.Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return ask[wire.Join, wire.Joined](ctx, conn, token, wire.JoinSubject(token.ID), request, 30*time.Second)
+}
+
+func ask[In, Out any](ctx context.Context, conn *nats.Conn, c *wire.Credential, subject string, request *In, within time.Duration) (*Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	reply, err := conn.RequestWithContext(ctx, subject, wire.Seal(c.Secret, subject, request))
+	if err != nil {
+		return nil, err
+	}
+	return wire.Open[Out](c.Secret, wire.Inbox(c.ID), reply.Data)
+}
+
+// Probe tries the way to the gateway with the token, or else with what the data folder
+// holds, and returns the address that answered and the time of a round trip.
+func Probe(c Config) (address string, roundTrip time.Duration, err error) {
+	m, err := readMembership(c.DataDir)
+	if c.Join != "" {
+		m.Credential, err = wire.ParseToken(c.Join)
+	}
+	if err != nil || m.Credential == nil {
+		return "", 0, cmp.Or(err, errNotJoined)
+	}
+	credential := c.reroute(m.Credential)
+	conn, err := credential.Connect()
+	if err != nil {
+		return "", 0, fmt.Errorf("%v: %w", credential.Addresses, err)
+	}
+	defer conn.Close()
+	roundTrip, err = conn.RTT()
+	return conn.ConnectedAddr(), roundTrip, err
+}
+
+// HasJoined reports whether a data folder is an agent's.
+func HasJoined(dataDir string) bool {
+	_, err := os.Stat(membershipPath(dataDir))
+	return err == nil
+}

@@ -1,0 +1,66 @@
+package api
+
+import "time"
+
+// NodeState says whether a node can run a task now.
+type NodeState string
+
+// The states of a node.
+const (
+	Awake   NodeState = "awake"
+	Asleep  NodeState = "asleep"
+	Waking  NodeState = "waking"
+	Offline NodeState = "offline"
+)
+
+// Node is the status of one node.
+type Node struct {
+	Name        string            `json:"name"`
+	Tier        string            `json:"tier"`
+	State       NodeState         `json:"state"`
+	Drained     bool              `json:"drained,omitzero"`
+	Error       string            `json:"error,omitempty"`
+	Cores       int               `json:"cores"`
+	Speed       float64           `json:"speed"`
+	MemoryBytes float64           `json:"memory_bytes"`
+	IdleWatts   float64           `json:"idle_watts"`
+	BusyWatts   float64           `json:"busy_watts"`
+	Labels      map[string]string `json:"labels,omitempty"`
+
+	RunningCores int     `json:"running_cores"`
+	ForeignCores float64 `json:"foreign_cores"`
+	RunningTasks int     `json:"running_tasks"`
+	WaitingTasks int     `json:"waiting_tasks"`
+	Watts        float64 `json:"modelled_watts"`
+	EnergyJ      float64 `json:"modelled_energy_j"`
+}
+
+// Nodes lists the nodes in the cluster's order.
+type Nodes struct {
+	Nodes []Node `json:"nodes"`
+}
+
+// Named is a request about one thing. Names are any text, so they do not go in paths.
+type Named struct {
+	Name string `json:"name"`
+}
+
+// DefaultTokenLife is how long a join token lasts, unless another time is asked for.
+const DefaultTokenLife = 24 * time.Hour
+
+// JoinTokenRequest asks for a JoinToken.
+type JoinTokenRequest struct {
+	LifeS float64 `json:"ttl_s"`
+}
+
+// JoinToken lets nodes join, at any of its addresses.
+type JoinToken struct {
+	Token     string    `json:"token"`
+	Addresses []string  `json:"addresses"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// NATSConfig is what the servers of an outside NATS cluster must include.
+type NATSConfig struct {
+	Config string `json:"config"`
+}

@@ -1,0 +1,48 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// Nodes returns the state of each node.
+func (c *Client) Nodes(ctx context.Context) (api.Nodes, error) {
+	return decode[api.Nodes](c.open(ctx, "/v1/nodes", nil))
+}
+
+// JoinToken returns a token with which nodes can join for the given time.
+func (c *Client) JoinToken(ctx context.Context, life time.Duration) (api.JoinToken, error) {
+	return post[api.JoinTokenRequest, api.JoinToken](ctx, c, "/v1/nodes/token", &api.JoinTokenRequest{LifeS: life.Seconds()})
+}
+
+func (c *Client) changeNode(ctx context.Context, verb, name string) (api.Nodes, error) {
+	return post[api.Named, api.Nodes](ctx, c, "/v1/nodes/"+verb, &api.Named{Name: name})
+}
+
+// Drain has a node finish its running tasks and take no more.
+func (c *Client) Drain(ctx context.Context, name string) (api.Nodes, error) {
+	return c.changeNode(ctx, "drain", name)
+}
+
+// Resume undoes Drain.
+func (c *Client) Resume(ctx context.Context, name string) (api.Nodes, error) {
+	return c.changeNode(ctx, "resume", name)
+}
+
+// Remove revokes a node's credential.
+func (c *Client) Remove(ctx context.Context, name string) (api.Nodes, error) {
+	return c.changeNode(ctx, "remove", name)
+}
+
+// Reload has the gateway read its cluster file again.
+func (c *Client) Reload(ctx context.Context) (api.Nodes, error) {
+	return decode[api.Nodes](c.do(ctx, http.MethodPost, "/v1/nodes/reload", "", nil))
+}
+
+// NATSConfig returns what the servers of an outside NATS cluster must include.
+func (c *Client) NATSConfig(ctx context.Context) (api.NATSConfig, error) {
+	return decode[api.NATSConfig](c.open(ctx, "/v1/nodes/nats-config", nil))
+}

@@ -1,0 +1,141 @@
+// Package datadir is the part of a data folder that gateways and agents share:
+//
+//	state/            private; locked by the process that uses it
+//	state/files/ID/   a workflow's files and logs
+//	work/             the folders of running attempts
+package datadir
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+)
+
+// Dir is an open data folder.
+type Dir struct {
+	Root, Work string
+	lock       *os.File
+}
+
+// NewID returns the id of a workflow, a node or a token.
+func NewID() string { return strings.ToLower(rand.Text()[:14]) }
+
+// ours matches the names that Verge makes in files/ and work/. It removes no others.
+var ours = regexp.MustCompile(`^[a-z2-7]{14}(\.\d+\.\d+(\.[a-z2-7]{14})?)?$`)
+
+// Open makes a data folder if need be, and takes it. The user is the one that tasks run as.
+func Open(root string, user *executor.User) (d *Dir, err error) {
+	d = &Dir{}
+	if err = os.MkdirAll(root, 0o711); err == nil {
+		d.Root, err = filepath.Abs(root)
+	}
+	if err == nil {
+		d.Root, err = filepath.EvalSymlinks(d.Root)
+	}
+	if err == nil {
+		err = errors.Join(os.MkdirAll(d.Files(), 0o700), os.Chmod(d.State(), 0o700))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("preparing the data folder: %w", err)
+	}
+	if err := d.takeLock(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(d.makeWork(user), durable.Sync(d.State()), durable.Sync(d.Root)); err != nil {
+		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
+	}
+	_ = durable.Sync(filepath.Dir(d.Root)) // it need not be ours to read
+	return d, nil
+}
+
+// StateIn returns the private part of a data folder.
+func StateIn(root string) string { return filepath.Join(root, "state") }
+
+// State is StateIn for this one.
+func (d *Dir) State() string { return StateIn(d.Root) }
+
+// Files holds a folder for each workflow.
+func (d *Dir) Files() string { return filepath.Join(d.State(), "files") }
+
+// ClearWork removes the folders of attempts that no longer run.
+func (d *Dir) ClearWork() {
+	for _, name := range List(d.Work) {
+		executor.RemoveAll(filepath.Join(d.Work, name))
+	}
+}
+
+// takeLock waits a moment, since a process that has just been killed may still hold it.
+func (d *Dir) takeLock() (err error) {
+	if d.lock, err = os.OpenFile(filepath.Join(d.State(), "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	for range 50 {
+		if err = unix.Flock(int(d.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return errors.Join(fmt.Errorf("another gateway or agent is using %s", d.Root), d.lock.Close())
+}
+
+// makeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach
+// the data folder, as when that is in root's home.
+func (d *Dir) makeWork(user *executor.User) error {
+	d.Work = filepath.Join(d.Root, "work")
+	if user != nil && !user.CanEnter(d.Root) {
+		sum := sha256.Sum256([]byte(d.Root))
+		d.Work = fmt.Sprintf("/var/tmp/verge-%x", sum[:8])
+	}
+	if err := os.Mkdir(d.Work, 0o711); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(d.Work)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a folder of this user's; remove it", d.Work)
+	}
+	return os.Chmod(d.Work, 0o711)
+}
+
+// Close gives up the folder.
+func (d *Dir) Close() error {
+	_ = os.Remove(d.Work) // only if it is empty
+	return d.lock.Close()
+}
+
+// List returns Verge's own entries in a folder.
+func List(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed is left for next time
+	for _, e := range entries {
+		if ours.MatchString(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names
+}
+
+// SpareBytes is the free space that new work may take. The rest is kept so that
+// accepted work can finish: 64 MiB, or a twentieth of a small disk.
+func SpareBytes(dir string) (int64, error) {
+	var s unix.Statfs_t
+	if err := unix.Statfs(dir, &s); err != nil {
+		return 0, err
+	}
+	block := uint64(s.Bsize)
+	return int64(s.Bavail*block) - int64(min(64<<20, s.Blocks*block/20)), nil
+}

@@ -1,0 +1,101 @@
+// Package machine finds out what this box is: its cores, memory, speed and watts.
+package machine
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
+
+// Description is what a node says of itself.
+type Description struct {
+	Cloud       bool              `json:"cloud,omitzero"`
+	Cores       int               `json:"cores"`
+	MemoryBytes float64           `json:"memory_bytes"`
+	Speed       float64           `json:"speed"`
+	IdleWatts   float64           `json:"idle_watts"`
+	BusyWatts   float64           `json:"busy_watts"`
+	Labels      map[string]string `json:"labels"`
+}
+
+// boards are known by their device tree's model. Their watts are from Jeff Geerling's sbc-reviews.
+var boards = []struct {
+	model      string
+	idle, busy float64
+}{{"raspberry pi 4", 1.6, 5}, {"raspberry pi 5", 2.8, 9.7}, {"orange pi 5", 1, 10}, {"rock 5c", 1.6, 9.5}}
+
+// Describe returns this machine with a speed of 1, and the name of its board if that is
+// known. Any other is taken to draw what a small board, or on x86 a small PC, does.
+func Describe() (d Description, board string) {
+	cores := runtime.NumCPU()
+	d = Description{Cores: cores, Speed: 1, IdleWatts: 3, BusyWatts: 3 + 2*float64(cores), Labels: Labels()}
+	if runtime.GOARCH == "amd64" {
+		d.IdleWatts, d.BusyWatts = 10, 10+7*float64(cores)
+	}
+	if proc, err := procfs.NewDefaultFS(); err == nil {
+		if memory, err := proc.Meminfo(); err == nil && memory.MemTotalBytes != nil {
+			d.MemoryBytes = float64(*memory.MemTotalBytes)
+		}
+	}
+	model, _ := os.ReadFile("/proc/device-tree/model") // only boards have one
+	for _, b := range boards {
+		if strings.Contains(strings.ToLower(string(model)), b.model) {
+			d.IdleWatts, d.BusyWatts, board = b.idle, b.busy, strings.Trim(string(model), "\x00\n")
+		}
+	}
+	return d, board
+}
+
+// Labels returns those that every node gets.
+func Labels() map[string]string { return map[string]string{"arch": runtime.GOARCH, "os": runtime.GOOS} }
+
+// Node returns the description as a node of a cluster.
+func (d *Description) Node(name string) cluster.Node {
+	n := cluster.Node{
+		Name: name, Cores: d.Cores, Speed: d.Speed, MemoryBytes: d.MemoryBytes, BandwidthBps: cluster.DefaultBandwidthBps,
+		IdleWatts: d.IdleWatts, BusyWatts: d.BusyWatts, Labels: d.Labels,
+	}
+	if d.Cloud {
+		n.Tier = cluster.Cloud
+	}
+	return n
+}
+
+var sink uint32 // keeps the benchmark's work from being optimised away
+
+// Speed times a loop of loads, shifts and multiplications on one core, for about a fifth
+// of a second. The reference core does 10,000 million operations a second.
+var Speed = sync.OnceValue(func() float64 {
+	const rounds, operations = 100_000, 24 // in each round
+	var table [4096]uint32
+	fastest := time.Hour
+	for began := time.Now(); time.Since(began) < 200*time.Millisecond; {
+		start, a, b, c := time.Now(), uint32(1), uint32(2), uint32(3)
+		for i := range uint32(rounds) {
+			a = (a^a>>7)*0x9e3779b1 + table[i&4095]
+			b = (b^b>>9)*0x85ebca6b + table[(i+a>>31)&4095]
+			c = (c^c>>5)*0xc2b2ae35 + i
+			table[(i+2048)&4095] = a ^ b ^ c
+		}
+		sink, fastest = a+b+c, min(fastest, time.Since(start))
+	}
+	return max(float64(int(100*rounds*operations/fastest.Seconds()/1e10))/100, 0.01)
+})
+
+// BusyCoreS returns the processor time that the whole machine has used since it booted, or 0.
+// It leaves out niced work, which gives way to tasks.
+func BusyCoreS() float64 {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0
+	}
+	stat, _ := proc.Stat()
+	t := stat.CPUTotal
+	return t.User + t.System + t.IRQ + t.SoftIRQ + t.Steal
+}

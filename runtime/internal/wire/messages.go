@@ -1,0 +1,136 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
+)
+
+// Join asks for a credential. The node's secret is derived from the token's and the nonce,
+// so it never travels, and asking again gives the same one.
+type Join struct {
+	Version int                 `json:"version"`
+	Name    string              `json:"name"`
+	Nonce   string              `json:"nonce"`
+	Machine machine.Description `json:"machine"`
+}
+
+// Joined answers a Join.
+type Joined struct {
+	ID    string `json:"id,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// Presence is a node's heartbeat.
+type Presence struct {
+	Version      int                 `json:"version"`
+	Session      string              `json:"session"` // new at each start of the agent
+	EveryS       float64             `json:"every_s"`
+	Listening    bool                `json:"listening"` // to its orders
+	Leaving      bool                `json:"leaving,omitzero"`
+	ForeignCores float64             `json:"foreign_cores"`
+	Busy         []string            `json:"busy,omitempty"` // the keys of the orders that it has in hand
+	Machine      machine.Description `json:"machine"`
+}
+
+// Order is something for a node to do, and to answer. One of its pointers is set.
+type Order struct {
+	Key      string `json:"key"`
+	Workflow string `json:"workflow"`
+
+	Run     *Run     `json:"run,omitzero"`
+	Recall  *Recall  `json:"recall,omitzero"`
+	Check   *File    `json:"check,omitzero"`
+	Send    *Send    `json:"send,omitzero"`
+	Receive *Receive `json:"receive,omitzero"`
+}
+
+// File is one that a node keeps: for the order's workflow, or in its cache under its hash.
+type File struct {
+	ID     string `json:"id"`
+	Cached bool   `json:"cached,omitzero"`
+	Name   string `json:"name,omitempty"` // in an attempt's folder
+}
+
+// Run is an attempt. The order's key is its id.
+type Run struct {
+	Command  string   `json:"command"`
+	Env      []string `json:"env"`
+	TimeoutS float64  `json:"timeout_s"`
+	Cores    int      `json:"cores"`
+	Inputs   []File   `json:"inputs,omitempty"`
+	Outputs  []File   `json:"outputs,omitempty"`
+}
+
+// Recall asks for the answer to an earlier order of the same key, and can never start anything.
+type Recall struct {
+	Stop bool `json:"stop,omitzero"`
+}
+
+// InlineBytes is the most of a file that travels within a message, and not through a bucket.
+const InlineBytes = 64 << 10
+
+// Send asks for a part of a file. A large one is put in the node's bucket, under the order's key.
+type Send struct {
+	File   File  `json:"file"`
+	Offset int64 `json:"offset"`
+	Bytes  int64 `json:"bytes"`
+}
+
+// Receive gives a node a part of a file.
+type Receive struct {
+	File File       `json:"file"`
+	Part depot.Part `json:"part"`
+	// Object names the part's data in the node's bucket, unless that is inline.
+	Object string `json:"object,omitempty"`
+}
+
+// Report is a node's request. One of its pointers, or Holding, is set.
+type Report struct {
+	Key     string            `json:"key,omitempty"`
+	Started *executor.Process `json:"started,omitzero"` // asks leave to begin the command
+	Log     *Log              `json:"log,omitzero"`
+	Answer  *Answer           `json:"answer,omitzero"`
+	Holding []string          `json:"holding,omitempty"` // the workflows whose files it has
+}
+
+// Log is a piece of an attempt's log.
+type Log struct {
+	Offset int64  `json:"offset"`
+	Data   []byte `json:"data"`
+}
+
+// Receipt acknowledges a Report.
+type Receipt struct {
+	Key      string   `json:"key,omitempty"`
+	Refused  bool     `json:"refused,omitzero"`   // the gateway no longer wants the attempt
+	LogBytes int64    `json:"log_bytes,omitzero"` // that the gateway now has
+	Ended    []string `json:"ended,omitempty"`    // of the workflows held
+}
+
+// Answer is what came of an Order.
+type Answer struct {
+	Error string `json:"error,omitempty"`
+	// Transient marks an error of the network, and Interrupted an attempt that the
+	// agent stopped, or does not know.
+	Transient   bool `json:"transient,omitzero"`
+	Interrupted bool `json:"interrupted,omitzero"`
+	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the file of a Check or a Send.
+	Missing  []int       `json:"missing,omitempty"`
+	Part     *depot.Part `json:"part,omitzero"`
+	Complete bool        `json:"complete,omitzero"` // the node has all of the file
+
+	ExitCode    *int           `json:"exit_code,omitzero"`
+	RuntimeS    float64        `json:"runtime_s,omitzero"`
+	InputBytes  int64          `json:"input_bytes,omitzero"`
+	OutputBytes []int64        `json:"output_bytes,omitempty"`
+	Usage       workflow.Usage `json:"usage,omitempty"`
+}
+
+// Duration converts seconds from a message or a file, up to some thirty years.
+func Duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds, 1e9) * float64(time.Second))
+}
