@@ -2,6 +2,10 @@ PREFIX ?= /usr/local
 PYTHON ?= python3
 HEURISTICS := $(notdir $(wildcard wasm/cmd/*))
 LINT_VERSION := v2.15.0
+NFPM_VERSION := v2.48.0
+NFPM := $(shell go env GOPATH)/bin/nfpm-$(NFPM_VERSION)
+VERSION ?= 0.1.$(shell git rev-list --count HEAD)
+TARGETS ?= amd64 arm64 static-amd64 static-arm64 static-arm
 LINT := $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
 
 # The trainer's vector kernel needs simd/archsimd, which exists on amd64 only.
@@ -9,11 +13,14 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-long lint bench bench-gateway \
-	check-onnx experiments unseen wasm test-guests models example-estimator install clean
+.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-site \
+	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
+# The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
+# A copy is as an installed program is, and has about 15 MB less resident.
 build: onnxruntime
-	go build -trimpath -o bin/verge ./cmd/verge
+	go build -trimpath -o out/linked/verge ./cmd/verge
+	@install -d bin && install out/linked/verge bin/verge
 
 # bin/verge looks in ../lib/verge, here as where it is installed.
 onnxruntime:
@@ -34,14 +41,20 @@ test: onnxruntime
 # matrices, twenty times more slowly.
 race: onnxruntime
 	go test -race -short ./cmd/verge ./policies ./trainer \
-		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|TheSlot|Repeatable'
+		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|TheSlot|Repeatable'
 
 # Needs Linux, root and strace.
 test-system: onnxruntime
 	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody' ./cmd/verge
 
+# Needs Debian on amd64, root, qemu-user-static and gcc-aarch64-linux-gnu.
+test-packages: TARGETS = amd64 arm64 static-arm
+test-packages: dist
+	go test -count 1 -tags system -run Packaged ./cmd/verge
+
 test-long: onnxruntime
-	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad' ./cmd/verge -kills 200 -swaps 1000
+	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile' ./cmd/verge \
+		-kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
 
 lint: $(LINT)
 	go vet -tags system ./...
@@ -63,6 +76,9 @@ bench-gateway: build
 check-onnx: build
 	bin/verge train --arch paper --steps 1 --out out/paper-arch >/dev/null
 	$(PYTHON) bench/check_onnx.py models/default models/estimator out/paper-arch
+
+bench-site: build
+	go run ./bench/site
 
 experiments: onnxruntime
 	go run ./bench/experiments -out out/experiments
@@ -91,6 +107,14 @@ example-estimator: build
 	PATH="$(CURDIR)/bin:$$PATH" examples/commands/record.sh > examples/commands/history.jsonl
 	bin/verge estimator train examples/commands/history.jsonl --out models/estimator
 
+# Needs gcc-aarch64-linux-gnu on amd64, or gcc-x86-64-linux-gnu on arm64.
+dist: $(NFPM)
+	packaging/dist.sh $(VERSION) $(NFPM) $(TARGETS)
+
+$(NFPM):
+	GOBIN=$@.d GOEXPERIMENT= go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	mv $@.d/nfpm $@ && rmdir $@.d
+
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/verge"
 	install bin/verge "$(DESTDIR)$(PREFIX)/bin/"
@@ -99,4 +123,4 @@ ifeq ($(shell go env CGO_ENABLED),1)
 endif
 
 clean:
-	rm -rf bin lib out
+	rm -rf bin lib out dist

@@ -12,15 +12,19 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// version is set when a release is built.
+var version = "dev"
+
 func main() {
 	root := &cobra.Command{
 		Use:           "verge",
 		Short:         "Place workflows on edge boxes and in the cloud, to meet deadlines on the least energy",
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
-		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand())
+		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)
 		os.Exit(1)

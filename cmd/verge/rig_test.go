@@ -85,12 +85,12 @@ type rig struct {
 	data    string
 	shared  string   // a folder that tasks may write, as $SHARED
 	flags   []string // for each start
-	wrapper []string // a command to run the gateway under
+	program []string // the command that stands for verge
 	process *exec.Cmd
 }
 
 func newRig(t *testing.T, flags ...string) *rig {
-	r := &rig{T: t, data: filepath.Join(t.TempDir(), "data"), shared: must(os.MkdirTemp("/tmp", "verge-test-")), flags: flags}
+	r := &rig{T: t, data: filepath.Join(t.TempDir(), "data"), shared: must(os.MkdirTemp("/tmp", "verge-test-")), flags: flags, program: []string{"verge"}}
 	if err := os.Chmod(r.shared, 0o777); err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func serve(t *testing.T, flags ...string) *rig {
 func (r *rig) log() string { return readFile(filepath.Join(r.shared, "gateway.log")) }
 
 func (r *rig) launch() {
-	args := slices.Concat(r.wrapper, []string{"verge", "serve", "--data", r.data, "--listen", "127.0.0.1:0", "--grace", "0"}, r.flags)
+	args := slices.Concat(r.program, []string{"serve", "--data", r.data, "--listen", "127.0.0.1:0", "--grace", "0"}, r.flags)
 	r.process = exec.Command(args[0], args[1:]...)
 	r.process.Env = append(os.Environ(), "GATEWAY_SECRET=hidden")
 	log := must(os.OpenFile(filepath.Join(r.shared, "gateway.log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,27 +45,4 @@ func (f *serviceFlags) configure() (log *slog.Logger, taskUser string, err error
 		return slog.New(slog.NewJSONHandler(os.Stderr, options)), taskUser, nil
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options)), taskUser, nil
-}
-
-// The Go memory limits that services start with.
-const (
-	gatewayMemoryBytes = 80 << 20
-	agentMemoryBytes   = 48 << 20
-)
-
-// limitMemory sets Go's soft limit, unless GOMEMLIMIT has. After each collection the limit
-// is raised to leave some room above what is live, so that a long queue cannot make it thrash.
-func limitMemory(least int64) {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	var adjust func(struct{})
-	adjust = func(struct{}) {
-		const overheadBytes = 16 << 20
-		metrics.Read(samples)
-		debug.SetMemoryLimit(max(least, int64(samples[0].Value.Uint64()*3/2+samples[1].Value.Uint64())+overheadBytes))
-		runtime.AddCleanup(new(*int), adjust, struct{}{})
-	}
-	adjust(struct{}{})
 }

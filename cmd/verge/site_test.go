@@ -39,7 +39,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, flags ...string) *site {
-	s := &site{rig: serve(t, append([]string{"--lease", "6s", "--policy", "eft", "--log-level", "debug"}, flags...)...)}
+	s := &site{rig: serve(t, append([]string{"--lease", "6s", "--policy", "eft"}, flags...)...)}
 	s.token = must(s.JoinToken(t.Context(), time.Hour))
 	return s
 }
@@ -136,7 +136,7 @@ type worker struct {
 func (s *site) worker(name string, flags ...string) *worker {
 	w := &worker{site: s, name: name, data: filepath.Join(s.TempDir(), name)}
 	w.args = append([]string{"verge", "agent", "--data", w.data, "--join", s.token.Token, "--name", name,
-		"--heartbeat", "500ms", "--log-level", "debug", "--grace", "0", "--speed", "1", "--cores", "4"}, flags...)
+		"--heartbeat", "500ms", "--grace", "0", "--speed", "1", "--cores", "4"}, flags...)
 	for _, address := range s.token.Addresses {
 		l := must(link.To(address, 0))
 		s.Cleanup(func() { l.Close() })

@@ -35,7 +35,7 @@ func upTo(trace, pattern string) string { return regexp.MustCompile(pattern).Spl
 // A kill loses nothing that the kernel holds, so it cannot show what a power cut would.
 func TestFlushesComeBeforeWhatDependsOnThem(t *testing.T) {
 	r := newRig(t, "--policy", "eft")
-	r.wrapper = []string{"strace", "-f", "-y", "-z", "-s", "5000", "-e", "trace=fsync,fdatasync,pwrite64,write,execve", "-o", r.path("trace")}
+	r.program = []string{"strace", "-f", "-y", "-z", "-s", "5000", "-e", "trace=fsync,fdatasync,pwrite64,write,execve", "-o", r.path("trace"), "verge"}
 	r.write("own", "x")
 	id := strings.TrimSpace(r.start().cli("submit", r.write("w.yaml", `
 files: [own]

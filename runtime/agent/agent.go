@@ -51,10 +51,13 @@ func Defaults() Config {
 		TaskPath: executor.SystemPath, CacheBytes: 2 << 30, Heartbeat: 2 * time.Second, MonitorEvery: time.Second,
 		Grace: 10 * time.Second, Log: slog.New(slog.DiscardHandler),
 	}
-	c.Machine, _ = machine.Describe()
+	c.Machine = machine.Describe()
 	c.Machine.Speed = 0
 	return c
 }
+
+// MeasureSpeed returns the speed that this machine would join with.
+func MeasureSpeed() float64 { return machine.Speed() }
 
 type agent struct {
 	Config

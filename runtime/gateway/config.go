@@ -79,7 +79,7 @@ func Defaults() Config {
 // ThisMachine is a cluster of one node with this machine's cores and memory. Its watts
 // are those of its board if that is known, and otherwise a guess.
 func ThisMachine() *cluster.Cluster {
-	described, _ := machine.Describe()
+	described := machine.Describe()
 	n := described.Node("local")
 	n.Local = true
 	return &cluster.Cluster{Latency: cluster.DefaultLatency, Nodes: []cluster.Node{n}}

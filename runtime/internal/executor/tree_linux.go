@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +13,8 @@ import (
 // guardProcess makes orphaned descendants this process's to reap, and hides its
 // environment and memory from tasks that run as the same user.
 func guardProcess() error {
-	return errors.Join(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // an emulator may refuse; orphans are then found by their marker
+	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 
 var bootID = sync.OnceValue(func() string {

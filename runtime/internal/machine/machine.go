@@ -30,9 +30,9 @@ var boards = []struct {
 	idle, busy float64
 }{{"raspberry pi 4", 1.6, 5}, {"raspberry pi 5", 2.8, 9.7}, {"orange pi 5", 1, 10}, {"rock 5c", 1.6, 9.5}}
 
-// Describe returns this machine with a speed of 1, and the name of its board if that is
-// known. Any other is taken to draw what a small board, or on x86 a small PC, does.
-func Describe() (d Description, board string) {
+// Describe returns this machine with a speed of 1. If it is not a known board, it
+// is taken to draw what a small board, or on x86 a small PC, does.
+func Describe() (d Description) {
 	cores := runtime.NumCPU()
 	d = Description{Cores: cores, Speed: 1, IdleWatts: 3, BusyWatts: 3 + 2*float64(cores), Labels: Labels()}
 	if runtime.GOARCH == "amd64" {
@@ -46,10 +46,10 @@ func Describe() (d Description, board string) {
 	model, _ := os.ReadFile("/proc/device-tree/model") // only boards have one
 	for _, b := range boards {
 		if strings.Contains(strings.ToLower(string(model)), b.model) {
-			d.IdleWatts, d.BusyWatts, board = b.idle, b.busy, strings.Trim(string(model), "\x00\n")
+			d.IdleWatts, d.BusyWatts = b.idle, b.busy
 		}
 	}
-	return d, board
+	return d
 }
 
 // Labels returns those that every node gets.
