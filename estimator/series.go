@@ -34,7 +34,9 @@ func (f *Forecast) series(host, channel int) (s [Steps]float32) {
 	return s
 }
 
-func (f *Forecast) asymmetry(host, metric, lag int) float32 { return asymmetry(new(f.series(host, 1+metric)), lag) }
+func (f *Forecast) asymmetry(host, metric, lag int) float32 {
+	return asymmetry(new(f.series(host, 1+metric)), lag)
+}
 
 // Forecaster predicts a run's series before it starts.
 type Forecaster interface {

@@ -45,7 +45,8 @@ func TestNearestMatchesItsNaiveTwin(t *testing.T) {
 					for _, o := range rows {
 						low, high = min(low, o[c]), max(high, o[c])
 					}
-					d += math.Pow((other[c]-r[c])/(high-low), 2)
+					gap := (other[c] - r[c]) / (high - low)
+					d += gap * gap
 				}
 				if d <= least {
 					want, least = k, d

@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"errors"
 	"iter"
 	"math"
 	"math/rand/v2"
@@ -17,13 +18,15 @@ import (
 )
 
 // Epoch is the date at which simulated time begins: the start of a Monday.
-var Epoch = time.Date(2001, time.January, 1, 0, 0, 0, 0, time.UTC)
+var Epoch = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Arrival is one submission of a workflow.
 type Arrival struct {
 	Workflow  *workflow.Workflow
 	AtS       float64
 	DeadlineS float64 // from AtS; 0 for none
+	// MaxRunning, if set, skips it if so many of the same name are unfinished. It then misses its deadline.
+	MaxRunning int
 }
 
 // Options sets what varies between runs on the same arrivals.
@@ -36,30 +39,40 @@ type Options struct {
 	// estimates in place of the workflows' own.
 	Estimator *estimator.Auto
 
+	// ByName, if set, receives the counts of the workflows of each name.
+	ByName map[string]*Counts
+
 	// Each of these is called, if set, as its event happens.
 	Placed   func(t *sched.Task, s *sched.Scheduler)
 	Finished func(t *sched.Task, now float64) // or passed its timeout
 	Ended    func(w *sched.Workflow, now float64)
 }
 
-// Result sums up one run.
-type Result struct {
+// Counts sums up some workflows.
+type Counts struct {
 	Workflows, Tasks  int
 	Completed         int // workflows with no task past its timeout
+	Skipped           int // scheduled runs that came while the one before was unfinished
 	WithDeadline, Hit int
-	EnergyJoules      float64
-	FloorJoules       float64
 	MakespanSumS      float64 // of completed workflows
-	DecisionMean      time.Duration
-	Fallbacks         int
-	FirstFault        error // the reason for the first fallback
+}
+
+// Result sums up one run.
+type Result struct {
+	Counts
+	PaidHours, Cost float64 // of nodes that have a price
+	EnergyJoules    float64
+	FloorJoules     float64
+	DecisionMean    time.Duration
+	Fallbacks       int
+	FirstFault      error // the reason for the first fallback
 }
 
 // MakespanMeanS is the mean time from arrival to end of the completed workflows.
-func (r *Result) MakespanMeanS() float64 { return r.MakespanSumS / float64(max(r.Completed, 1)) }
+func (r *Counts) MakespanMeanS() float64 { return r.MakespanSumS / float64(max(r.Completed, 1)) }
 
 // HitRate is the share of deadlines met, or 1 if there were none.
-func (r *Result) HitRate() float64 {
+func (r *Counts) HitRate() float64 {
 	if r.WithDeadline == 0 {
 		return 1
 	}
@@ -76,6 +89,9 @@ type simulator struct {
 	result    Result
 	workCoreS float64
 	lastEnd   float64
+	running   map[string]int // scheduled workflows, by name
+	active    int
+	nextDay   float64
 
 	decisions, timed int
 	timedTotal       time.Duration
@@ -84,7 +100,10 @@ type simulator struct {
 // Run simulates arrivals, which come in order of time, until the last has ended.
 // It keeps only unfinished workflows in memory.
 func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
-	s := &simulator{Options: opts, policy: p, cluster: c}
+	s := &simulator{Options: opts, policy: p, cluster: c, running: map[string]int{}, nextDay: math.Inf(1)}
+	if c.DailyCostCap != nil {
+		s.nextDay = dayS
+	}
 	s.sched = sched.New(c, s, opts.Seed)
 	if opts.Estimator != nil {
 		s.planner = &estimator.Planner{Auto: opts.Estimator, Epoch: Epoch}
@@ -101,23 +120,57 @@ func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Op
 			}
 			now = a.AtS
 		}
-		if s.planner != nil {
-			a.Workflow = a.Workflow.Clone()
-			s.planner.Revise(a.Workflow, s.planner.Time(now), false) // sizes here are the true ones
-		}
-		if _, err := s.sched.Submit(now, a.Workflow, now, a.DeadlineS); err != nil {
+		if err := s.arrive(now, a); err != nil {
 			return nil, err
 		}
-		s.result.Workflows++
-		s.result.Tasks += len(a.Workflow.Tasks)
 	}
 	if err := s.runUntil(now, math.Inf(1)); err != nil {
 		return nil, err
 	}
 	s.result.EnergyJoules = s.sched.EnergyJoules(s.lastEnd)
+	s.result.PaidHours, s.result.Cost = s.sched.Bill(s.lastEnd)
 	s.result.FloorJoules = c.FloorJoules(s.lastEnd-first, s.workCoreS)
 	s.result.DecisionMean = s.timedTotal / time.Duration(max(s.timed, 1))
 	return &s.result, nil
+}
+
+const dayS = 86_400
+
+// count applies a change to the counts of all workflows, and to those of a name.
+func (s *simulator) count(name string, change func(*Counts)) {
+	if change(&s.result.Counts); s.ByName == nil {
+		return
+	} else if s.ByName[name] == nil {
+		s.ByName[name] = &Counts{}
+	}
+	change(s.ByName[name])
+}
+
+func (s *simulator) arrive(now float64, a Arrival) error {
+	w := a.Workflow
+	skipped := a.MaxRunning > 0 && s.running[w.Name] >= a.MaxRunning
+	s.count(w.Name, func(c *Counts) {
+		if c.Workflows++; a.DeadlineS > 0 {
+			c.WithDeadline++
+		}
+		if skipped {
+			c.Skipped++
+		} else {
+			c.Tasks += len(w.Tasks)
+		}
+	})
+	if skipped {
+		return nil
+	} else if a.MaxRunning > 0 {
+		s.running[w.Name]++
+	}
+	if s.planner != nil {
+		w = w.Clone()
+		s.planner.Revise(w, s.planner.Time(now), false) // sizes here are the true ones
+	}
+	s.active++
+	_, err := s.sched.Submit(now, w, now, a.DeadlineS)
+	return err
 }
 
 // runUntil completes the instant now and all instants before limit. At limit it
@@ -129,7 +182,15 @@ func (s *simulator) runUntil(now, limit float64) error {
 			return err
 		}
 		s.apply(now, effects)
-		if now = s.events.nextAt(); now > limit || math.IsInf(now, 1) {
+		now = s.events.nextAt()
+		if s.nextDay <= min(now, limit) && !math.IsInf(s.nextDay, 1) && (s.active > 0 || !math.IsInf(limit, 1)) {
+			if stuck := math.IsInf(min(now, limit), 1) && *s.cluster.DailyCostCap == 0; stuck {
+				return errors.New("a task fits only paid nodes, and with a daily_cost_cap of 0 those are never woken")
+			}
+			now, s.nextDay = s.nextDay, s.nextDay+dayS
+			s.sched.BeginDay(now, 0)
+		}
+		if now > limit || math.IsInf(now, 1) {
 			break
 		}
 		for s.events.nextAt() == now {
@@ -196,18 +257,19 @@ func (s *simulator) report(now float64, e event) {
 }
 
 func (s *simulator) end(now float64, w *sched.Workflow) {
-	r := &s.result
-	s.lastEnd = now
-	if !w.Incomplete {
-		r.Completed++
-		r.MakespanSumS += now - w.SubmittedAt
+	s.lastEnd, s.active = now, s.active-1
+	if w.Spec.Schedule != nil {
+		s.running[w.Spec.Name]--
 	}
-	if w.DeadlineS > 0 {
-		r.WithDeadline++
-		if w.MeetsDeadline(now) {
-			r.Hit++
+	s.count(w.Spec.Name, func(c *Counts) {
+		if !w.Incomplete {
+			c.Completed++
+			c.MakespanSumS += now - w.SubmittedAt
 		}
-	}
+		if w.DeadlineS > 0 && w.MeetsDeadline(now) {
+			c.Hit++
+		}
+	})
 	if s.Ended != nil {
 		s.Ended(w, now)
 	}

@@ -21,7 +21,7 @@ import (
 var ctx = context.Background()
 
 func main() {
-	for name, part := range map[string]func(dir string){"three": threeAgents, "many": manyAgents, "model": againstTheModel} {
+	for name, part := range map[string]func(dir string){"three": threeAgents, "many": manyAgents, "model": againstTheModel, "cameras": cameraRuns} {
 		if len(os.Args) == 1 || slices.Contains(os.Args, name) {
 			dir := rig.TempDir()
 			part(dir)

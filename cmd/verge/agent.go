@@ -51,7 +51,7 @@ func agentCommand() *cobra.Command {
 		}
 		m.Cloud, m.MemoryBytes, c.Grace, c.MonitorEvery = strings.EqualFold(tier, "cloud"), float64(memory), service.grace, service.monitorEvery
 		maps.Copy(m.Labels, labels)
-		if c.Join == "" {
+		if c.SecretsDir = service.secrets; c.Join == "" {
 			c.Join = os.Getenv("VERGE_JOIN")
 		}
 		switch {

@@ -75,7 +75,7 @@ func TestEveryDocumentedCallExistsAndNeedsTheToken(t *testing.T) {
 		t.Errorf("the token's mode is %v", mode)
 	}
 	_, err := try("serve", "--data", r.data, "--listen", "127.0.0.1:0")
-	contains(t, err, "another gateway is using")
+	contains(t, err, "another gateway or agent is using")
 }
 
 func TestAnyAddressButLoopbackIsTLSWithAPin(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // for schedules, on a box that has none
 
 	"github.com/spf13/cobra"
 )
@@ -24,7 +25,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
-		cancelCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
+		cancelCommand(), retryCommand(), scheduleCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)
 		os.Exit(1)

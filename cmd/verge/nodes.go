@@ -71,7 +71,7 @@ func tokenCommand() *cobra.Command {
 }
 
 func printNodes(out io.Writer, list *api.Nodes) error {
-	return printTable(out, "NODE\tTIER\tSTATE\tSPEED\tCORES IN USE\tRUNNING\tWAITING\tMODELLED ENERGY\tLABELS\t", list.Nodes, func(n *api.Node) []string {
+	err := printTable(out, "NODE\tTIER\tSTATE\tSPEED\tCORES IN USE\tRUNNING\tWAITING\tMODELLED ENERGY\tHOURS AWAKE\tCOST\tLABELS\t", list.Nodes, func(n *api.Node) []string {
 		state, cores := string(n.State), fmt.Sprintf("%d of %d", n.RunningCores, n.Cores)
 		if n.Drained {
 			state += ", drained"
@@ -85,7 +85,11 @@ func printNodes(out io.Writer, list *api.Nodes) error {
 		}
 		return []string{
 			n.Name, n.Tier, state, strconv.FormatFloat(n.Speed, 'g', 3, 64), cores, strconv.Itoa(n.RunningTasks), strconv.Itoa(n.WaitingTasks),
-			humanize.SIWithDigits(n.EnergyJ, 1, "J"), cmp.Or(strings.Join(labels, ","), "-"), n.Error,
+			humanize.SIWithDigits(n.EnergyJ, 1, "J"), fmt.Sprintf("%.2f", n.AwakeHours), fmt.Sprintf("%.2f", n.Cost), cmp.Or(strings.Join(labels, ","), "-"), n.Error,
 		}
 	})
+	if list.DailyCostCap != nil {
+		err = cmp.Or(err, printLines(out, "", fmt.Sprintf("Today has cost %.2f, of a cap of %g.", list.CostToday, *list.DailyCostCap)))
+	}
+	return err
 }

@@ -77,7 +77,9 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 	if w.DeadlineS > 0 {
 		summary += "; deadline of " + deadline(w)
 	}
-	if w.Error != "" {
+	if w.Error != "" && w.State == api.Succeeded {
+		summary += "; it went ahead without " + w.Error
+	} else if w.Error != "" {
 		summary += "; " + w.Error
 	}
 	if err := printLines(out, summary, ""); err != nil {

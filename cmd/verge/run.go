@@ -20,9 +20,9 @@ import (
 )
 
 type runFlags struct {
-	cluster, policy, out string
-	params               []string
-	asJSON               bool
+	cluster, policy, out, secrets string
+	params                        []string
+	asJSON                        bool
 }
 
 func runCommand() *cobra.Command {
@@ -39,6 +39,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.cluster, "cluster", "", "cluster `file` (default: this machine alone)")
 	cmd.Flags().StringVar(&f.policy, "policy", "", policyHelp)
 	cmd.Flags().StringVar(&f.out, "out", "", "`folder` for the final outputs (default: a new one, verge-ID)")
+	cmd.Flags().StringVar(&f.secrets, "secrets", "secrets", "`folder` with a file for each secret")
 	cmd.Flags().StringArrayVar(&f.params, "param", nil, paramHelp)
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
 	return cmd
@@ -57,6 +58,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		}
 	}
 	config.Policy, config.CacheDir = choosePolicy(cmd, f.policy), policies.UserCacheDir()
+	config.SecretsDir = f.secrets
 	config.Volatile, config.TaskPath = true, cmp.Or(os.Getenv("PATH"), config.TaskPath)
 	config.Limits = gateway.Limits{FilesBytes: math.MaxInt64 / 2, Tasks: math.MaxInt, QueuedWorkflows: 1, QueuedTasks: math.MaxInt}
 	config.AttemptEnded = func(t api.Task, logPath string) { printAttempt(cmd.ErrOrStderr(), t, logPath) }

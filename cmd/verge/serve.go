@@ -72,7 +72,7 @@ func (f *serveFlags) configure() (err error) {
 		return errors.New("--lease must be at least 1s, and should be several of the agents' heartbeats")
 	}
 	c.MonitorEvery, c.Agents.Listen, f.access.Advertise = f.monitorEvery, f.agentsAddress(), c.Agents.Advertise
-	if f.cluster != "" {
+	if c.SecretsDir = f.secrets; f.cluster != "" {
 		c.ReadCluster = func() (*cluster.Cluster, error) { return formats.ReadCluster(f.cluster) }
 		c.Cluster, err = c.ReadCluster()
 	}

@@ -13,15 +13,16 @@ import (
 
 // serviceFlags are those that the gateway and the agent share.
 type serviceFlags struct {
-	taskUser, logLevel  string
-	logJSON             bool
-	grace, monitorEvery time.Duration
+	taskUser, logLevel, secrets string
+	logJSON                     bool
+	grace, monitorEvery         time.Duration
 }
 
 func (f *serviceFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.grace, f.monitorEvery = 10*time.Second, time.Second
 	flags.StringVar(&f.taskUser, "task-user", "", "`user` that tasks run as, when this runs as root (default nobody)")
+	flags.StringVar(&f.secrets, "secrets", "", "`folder` with a file for each secret (default: secrets, in the data folder)")
 	flags.Var(durationFlag(&f.monitorEvery), "monitor-interval", "how often to sample running tasks; with 0, only their totals are kept")
 	flags.Var(durationFlag(&f.grace), "grace", "time that running tasks get to finish when this is stopped")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")

@@ -28,7 +28,8 @@ func simCommand() *cobra.Command {
 		Use:   "sim [WORKFLOW...]",
 		Short: "Compare policies in the simulator, on the same arrivals",
 		Long: "Compare policies in the simulator, on the same arrivals.\n\n" +
-			"Workflow files run once each, at their arrival. With --count they are drawn at --rate instead.",
+			"Workflow files run once each, at their arrival, or by their schedule over --duration.\n" +
+			"With --count they are drawn at --rate instead.",
 		Example: "  verge sim --scenario site --policy default,eft,thrift --seeds 5\n" +
 			"  verge sim job.yaml --cluster site.yaml --count 500 --rate 0.1 --deadline auto",
 	}

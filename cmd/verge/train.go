@@ -100,7 +100,7 @@ func (f *trainFlags) config(cmd *cobra.Command, files []string) (c trainer.Confi
 		return c, nil, err
 	}
 	// Files that say when they arrive are a recording. Others are drawn, as one run of each teaches little.
-	recorded := slices.ContainsFunc(heldOut.Given(), func(w *workflow.Workflow) bool { return w.ArrivalS > 0 })
+	recorded := slices.ContainsFunc(heldOut.Given(), func(w *workflow.Workflow) bool { return w.ArrivalS > 0 || w.Schedule != nil })
 	if heldOut.Count == 0 && (!recorded || heldOut.Rate > 0) {
 		_, tasks := heldOut.Means()
 		heldOut.Count = max(int(5000/tasks), 10)

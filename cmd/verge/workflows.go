@@ -15,6 +15,8 @@ import (
 
 const paramHelp = "set one of the workflow's params, as `NAME=value`; may be repeated"
 
+const waitHelp = "wait for it to end, and fail unless it succeeded"
+
 func readSubmission(path string, params []string) (*client.Submission, error) {
 	text, err := formats.ReadFile(path)
 	if err != nil {
@@ -33,10 +35,8 @@ func outcome(w *api.Workflow) error {
 	if w.State == api.Succeeded {
 		return nil
 	}
-	for _, t := range w.Tasks {
-		if t.State == api.Failed {
-			return fmt.Errorf("workflow %s failed: task %q: %s", w.Name, t.Name, t.Error)
-		}
+	if w.State == api.Failed {
+		return fmt.Errorf("workflow %s failed: %s", w.Name, w.Error)
 	}
 	return fmt.Errorf("workflow %s was %s", w.Name, w.State)
 }
@@ -66,7 +66,7 @@ func submitCommand() *cobra.Command {
 	})
 	cmd.Flags().StringArrayVar(&params, "param", nil, paramHelp)
 	cmd.Flags().StringVar(&key, "idempotency-key", "", "makes it safe to repeat the command: the same `key` gives the same workflow")
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait for it to end, and fail unless it succeeded")
+	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
 	return cmd
 }
 
@@ -98,6 +98,23 @@ func cancelCommand() *cobra.Command {
 		}
 		return show(c, w, err, printWorkflow)
 	})
+}
+
+func retryCommand() *cobra.Command {
+	var wait bool
+	cmd := clientCommand(&cobra.Command{
+		Use: "retry ID", Short: "Run a failed or cancelled workflow again, from the tasks that did not succeed", Args: cobra.ExactArgs(1),
+		Example: "  verge retry k3v7q2m5x6abcd --wait",
+	}, func(c *call) error {
+		w, err := c.Retry(c.ctx, c.args[0])
+		if err != nil || !wait {
+			return show(c, w, err, printWorkflow)
+		}
+		w, err = c.Wait(c.ctx, w.ID)
+		return cmp.Or(show(c, w, err, printWorkflow), outcome(&w))
+	})
+	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
+	return cmd
 }
 
 func outputDir(given, id string) string { return cmp.Or(given, "verge-"+id) }

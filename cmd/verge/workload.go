@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,7 @@ import (
 type workloadFlags struct {
 	scenario, cluster, deadline string
 	rate, noise                 float64
+	duration                    time.Duration
 	count                       int
 	seed                        uint64
 }
@@ -29,6 +31,7 @@ func (f *workloadFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&f.rate, "rate", 0, "workflows a second (default: the scenario's; for files, what loads the cluster 20%)")
 	flags.IntVar(&f.count, "count", 0, "workflows to draw (default: the scenario's)")
 	flags.StringVar(&f.deadline, "deadline", "", "a `duration` for every workflow, or auto for those that have none")
+	flags.Var(durationFlag(&f.duration), "duration", "the time over which schedules are played (default 1d)")
 	flags.Float64Var(&f.noise, "noise", 0, "error of run times: 0.3 makes them differ from their estimates by up to 30% either way")
 	flags.Uint64Var(&f.seed, "seed", 1, "the same seed gives the same result")
 }
@@ -53,7 +56,7 @@ func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Sce
 		}
 	}
 	if len(files) > 0 {
-		workflows, err := readWorkflows(cmd, files)
+		workflows, err := readWorkflows(cmd, files, s.Cluster)
 		if err != nil {
 			return nil, err
 		}
@@ -61,6 +64,9 @@ func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Sce
 	}
 	if f.count > 0 {
 		s.Count = f.count
+	}
+	if s.DurationS = f.duration.Seconds(); cmd.Flags().Changed("duration") && (s.DurationS == 0 || s.Count > 0 || !s.HasSchedules()) {
+		return nil, errors.New("--duration must be above 0, and is for files that have a schedule, without --count")
 	}
 	if f.rate > 0 {
 		s.Rate = f.rate
@@ -77,14 +83,21 @@ func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Sce
 	return s, nil
 }
 
-func readWorkflows(cmd *cobra.Command, files []string) (all []*workflow.Workflow, err error) {
+func readWorkflows(cmd *cobra.Command, files []string, c *cluster.Cluster) (all []*workflow.Workflow, err error) {
 	for _, file := range files {
 		workflows, err := formats.ReadWorkflows(file)
 		if err != nil {
 			return nil, err
 		}
 		assumed := 0
-		for _, w := range workflows {
+		for k, w := range workflows {
+			nodes, err := w.NodeItems(c)
+			if err == nil {
+				workflows[k], err = w.Expand(nodes, workflow.MaxTasks)
+			}
+			if err != nil {
+				return nil, err
+			}
 			for i := range w.Tasks {
 				if w.Tasks[i].RuntimeAssumed {
 					assumed++

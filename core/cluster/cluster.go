@@ -61,7 +61,8 @@ type Node struct {
 	IdleWatts     float64
 	BusyWatts     float64
 	TransferWatts float64
-	Sleep         *Sleep // nil if it is always awake
+	PricePerHour  float64 // while it is awake
+	Sleep         *Sleep  // nil if it is always awake
 	Labels        map[string]string
 
 	// The file gave no speed, or no tier, so an agent may.
@@ -76,6 +77,8 @@ type Cluster struct {
 	UplinkBps float64 // 0 for no limit
 	Latency   Latency
 	Nodes     []Node
+	// DailyCostCap, if set, is the cost in a day from which paid nodes are no longer woken.
+	DailyCostCap *float64
 }
 
 // NodeError is a fault in one node of a cluster.
@@ -117,7 +120,7 @@ func (n *Node) Validate() error {
 	switch {
 	case n.Name == "":
 		return errors.New("it needs a name")
-	case !Amounts(n.Speed, n.MemoryBytes, n.BandwidthBps, n.IdleWatts, n.BusyWatts, n.TransferWatts),
+	case !Amounts(n.Speed, n.MemoryBytes, n.BandwidthBps, n.IdleWatts, n.BusyWatts, n.TransferWatts, n.PricePerHour),
 		n.Sleep != nil && !Amounts(n.Sleep.Watts, n.Sleep.AfterS, n.Sleep.WakeS):
 		return errors.New("its numbers must be finite and not negative")
 	case n.Cores < 1:

@@ -53,6 +53,7 @@ type Power struct {
 	coreWatts  float64
 
 	wokeAt    float64
+	awakeS    float64 // up to wokeAt
 	busyCores int
 	changedAt float64
 	joules    float64 // up to wokeAt for being awake, and to changedAt for cores
@@ -101,6 +102,7 @@ func (p *Power) ReadyAt(now float64) float64 {
 func (p *Power) Hold(now float64) (woken bool) {
 	if woken = p.Asleep(now); woken {
 		p.joules += p.awakeWatts * (p.sleepsAt - p.wokeAt)
+		p.awakeS += p.sleepsAt - p.wokeAt
 		p.wokeAt, p.readyAt = now, now+p.wakeS
 	}
 	p.holds++
@@ -130,6 +132,9 @@ func (p *Power) Joules(now float64) float64 {
 	return p.joules + p.coreWatts*float64(p.busyCores)*(now-p.changedAt) +
 		p.awakeWatts*(min(now, p.sleepsAt)-p.wokeAt)
 }
+
+// AwakeS returns the time for which a node that can sleep has been awake.
+func (p *Power) AwakeS(now float64) float64 { return p.awakeS + (min(now, p.sleepsAt) - p.wokeAt) }
 
 // Project returns how long the node stays awake anyway, given work that keeps it
 // busy until busyUntil, and the energy that a task finishing at finish adds.

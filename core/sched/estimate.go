@@ -24,7 +24,7 @@ type estimates struct {
 	answers []float64
 }
 
-func (s *Scheduler) estimateRunTimes(t *Task) {
+func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
 	e := &s.estimates
 	if e.known, e.runtimeS = false, t.Spec.RuntimeS; e.Estimator == nil {
 		return
@@ -32,7 +32,7 @@ func (s *Scheduler) estimateRunTimes(t *Task) {
 	e.places, e.nodes, e.answers, e.runS = e.places[:0], e.nodes[:0], e.answers[:0], e.runS[:0]
 	for i := range s.nodes {
 		e.runS = append(e.runS, 0)
-		if n := &s.nodes[i]; n.takes(t) {
+		if n := &s.nodes[i]; s.takes(now, n, t) {
 			e.places, e.nodes, e.answers = append(e.places, i), append(e.nodes, n.spec), append(e.answers, 0)
 		}
 	}

@@ -52,13 +52,20 @@ func (s *Scheduler) Finished(now float64, t *Task) {
 }
 
 // Failed reports that a running task has failed. With again, it waits for Retry.
-// Without, its descendants are skipped and the workflow's other tasks go on.
+// Without, its descendants are skipped, up to any gather that can do without it, and the
+// workflow's other tasks go on.
 func (s *Scheduler) Failed(now float64, t *Task, again bool) {
 	s.unplace(now, t)
 	if again {
 		s.setState(t, Blocked)
 		return
 	}
+	s.fail(now, t)
+}
+
+// Abandon fails a task that is ready, and has not been placed.
+func (s *Scheduler) Abandon(now float64, t *Task) {
+	s.stopReading(now, t)
 	s.fail(now, t)
 }
 
@@ -137,12 +144,18 @@ func (s *Scheduler) succeed(now float64, t *Task) {
 func (s *Scheduler) fail(now float64, t *Task) {
 	w := t.Workflow
 	s.setState(t, Failed)
-	w.Incomplete = true
+	w.Incomplete = w.Incomplete || len(t.Spec.Children) == 0
 	for doomed := []*Task{t}; len(doomed) > 0; doomed = doomed[1:] {
 		for _, i := range doomed[0].Spec.Children {
-			if c := &w.Tasks[i]; c.State == Blocked {
+			c := &w.Tasks[i]
+			c.blockers, c.failedParents = c.blockers-1, c.failedParents+1
+			switch {
+			case c.State != Blocked:
+			case !c.Spec.Partial || int(c.failedParents) == len(c.Spec.Parents):
 				s.skip(now, c)
 				doomed = append(doomed, c)
+			case c.blockers == 0:
+				s.makeReady(c)
 			}
 		}
 	}
@@ -152,7 +165,7 @@ func (s *Scheduler) fail(now float64, t *Task) {
 func (s *Scheduler) skip(now float64, t *Task) {
 	s.setState(t, Skipped)
 	s.stopReading(now, t)
-	t.Workflow.Incomplete = true
+	t.Workflow.Incomplete = t.Workflow.Incomplete || len(t.Spec.Children) == 0
 	s.effects.Skipped = append(s.effects.Skipped, t)
 	s.closeOne(now, t.Workflow)
 }

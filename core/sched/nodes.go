@@ -26,7 +26,7 @@ func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
 			s.nodes[i].countedFrom = now
 		} else if n := &s.nodes[i]; !reflect.DeepEqual(n.spec, spec) {
 			s.evict(now, n)
-			n.earlierJoules, n.countedFrom = s.Status(now, i).EnergyJoules, now
+			n.earlier, n.countedFrom = s.Status(now, i).Totals, now
 			n.power.Change(now, spec)
 			n.free = wholeOf(spec)
 			for _, r := range n.running {
@@ -42,6 +42,9 @@ func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
 		n := &s.nodes[i]
 		n.spec, n.joulesPerCoreS, n.perByte, n.outputSPerByte = spec, spec.JoulesPerWork()*spec.Speed, 1/spec.MemoryLimit(), 1/outputBps
 		s.topSpeed = max(s.topSpeed, spec.Speed)
+		if spec.PricePerHour > 0 && !slices.Contains(s.spending.paid, i) {
+			s.spending.paid = append(s.spending.paid, i)
+		}
 	}
 	s.unpark()
 }
@@ -87,7 +90,7 @@ func (s *Scheduler) park(t *Task) {
 		s.parked = slices.DeleteFunc(s.parked, func(t *Task) bool { return t.State != Ready })
 		s.parked = slices.Grow(s.parked, len(s.parked))
 	}
-	s.parked, t.parked = append(s.parked, t), true
+	s.parked, s.effects.Parked, t.parked = append(s.parked, t), append(s.effects.Parked, t), true
 }
 
 func (s *Scheduler) unpark() {
@@ -123,15 +126,23 @@ type NodeStatus struct {
 	RunningCores int
 	Running      int
 	Waiting      int
-	EnergyJoules float64 // modelled, since the first submission
+	Totals
 }
+
+// Totals are modelled, and count from the first submission.
+type Totals struct{ EnergyJoules, AwakeS, Cost float64 }
 
 // Status returns the state of node i.
 func (s *Scheduler) Status(now float64, i int) NodeStatus {
 	n := &s.nodes[i]
-	status := NodeStatus{n.power.Asleep(now), n.power.Held(), n.spec.Cores - n.free.cores, len(n.running), n.unfinished - len(n.running), 0}
+	status := NodeStatus{n.power.Asleep(now), n.power.Held(), n.spec.Cores - n.free.cores, len(n.running), n.unfinished - len(n.running), n.earlier}
 	if s.submitted > 0 {
-		status.EnergyJoules = n.earlierJoules + n.spec.BaseWatts()*(now-max(s.firstAt, n.countedFrom)) + n.power.Joules(now)
+		spanS := now - max(s.firstAt, n.countedFrom)
+		status.EnergyJoules += n.spec.BaseWatts()*spanS + n.power.Joules(now)
+		if n.spec.Sleep != nil {
+			spanS = n.power.AwakeS(now)
+		}
+		status.AwakeS, status.Cost = status.AwakeS+spanS, status.Cost+spanS/3600*n.spec.PricePerHour
 	}
 	return status
 }

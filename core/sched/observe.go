@@ -30,7 +30,8 @@ type summary struct {
 
 // observe writes the observation for t, and reports whether any node is eligible.
 func (s *Scheduler) observe(now float64, t *Task) bool {
-	s.estimateRunTimes(t)
+	s.spending.capped = s.CapReached(now)
+	s.estimateRunTimes(now, t)
 	s.estimateInbound(now, t)
 	// Placement is final, and a policy that has time to spare would queue behind a hung
 	// task on a thrifty node. So such a node is offered only if there is no other.
@@ -79,7 +80,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
-		eligible := n.takes(t)
+		eligible := s.takes(now, n, t)
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
 			roomAt, plannedUntil, stuck := n.outlook(now, priority, need)

@@ -48,7 +48,8 @@ type node struct {
 	unavailable  bool
 	startable    bool
 
-	earlierJoules, countedFrom float64 // its energy before it last changed, and when that was
+	earlier     Totals  // before it last changed
+	countedFrom float64 // which was then
 
 	// Worked out once, for the observation.
 	joulesPerCoreS, perByte, outputSPerByte float64
@@ -72,9 +73,9 @@ func wholeOf(spec *cluster.Node) room {
 	return room{spec.Cores, spec.Cores - spec.ReservedCores, spec.MemoryLimit()}
 }
 
-// takes reports whether a task may be placed on the node.
-func (n *node) takes(t *Task) bool {
-	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority)
+// takes reports whether a task may be placed on a node.
+func (s *Scheduler) takes(now float64, n *node, t *Task) bool {
+	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) && !(s.spending.capped && n.spec.PricePerHour > 0 && n.power.Asleep(now))
 }
 
 // lane returns the lane of a priority, which holds until another is made.

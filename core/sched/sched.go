@@ -29,6 +29,7 @@ type Effects struct {
 	Wakes     []Wake      // report each with Woke
 	Transfers []*Transfer // report each with Arrived
 	Started   []*Task     // report each with Finished or Failed
+	Parked    []*Task     // have to wait, as no node that they fit can take them
 	Skipped   []*Task     // will never run
 	Ended     []*Workflow
 }
@@ -57,6 +58,7 @@ type Scheduler struct {
 	submitted  int
 	active     int
 	recent     recent
+	spending   spending
 	firstAt    float64
 
 	seed      uint64
@@ -96,9 +98,10 @@ func (s *Scheduler) Step(now float64) (*Effects, error) {
 	clear(e.Placed)
 	clear(e.Transfers)
 	clear(e.Started)
+	clear(e.Parked)
 	clear(e.Skipped)
 	clear(e.Ended)
-	*e = Effects{e.Placed[:0], e.Wakes[:0], e.Transfers[:0], e.Started[:0], e.Skipped[:0], e.Ended[:0]}
+	*e = Effects{e.Placed[:0], e.Wakes[:0], e.Transfers[:0], e.Started[:0], e.Parked[:0], e.Skipped[:0], e.Ended[:0]}
 	s.effects, s.reported = e, s.effects
 	return s.reported, nil
 }

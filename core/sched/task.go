@@ -28,7 +28,7 @@ type Workflow struct {
 	SubmittedAt float64
 	DeadlineS   float64 // from SubmittedAt; 0 for none
 	Tasks       []Task
-	Incomplete  bool // a task failed or was skipped
+	Incomplete  bool // a task failed or was skipped, and no gather went ahead without it
 
 	files     []file // on the shared network only
 	open      int    // tasks that have not ended, and final outputs on their way
@@ -58,15 +58,16 @@ type Task struct {
 	StartedAt float64
 	RunS      float64 // expected, on Node
 
-	rankS      float64
-	dueAt      float64
-	inputsAt   float64 // expected
-	blockers   int32   // parents that have not succeeded
-	awaited    int32   // transfers that have not arrived
-	placements int32
-	parked     bool
-	hasRead    bool // it no longer counts among its inputs' readers
-	prev, next *Task
+	rankS         float64
+	dueAt         float64
+	inputsAt      float64 // expected
+	blockers      int32   // parents that have not ended
+	failedParents int32
+	awaited       int32 // transfers that have not arrived
+	placements    int32
+	parked        bool
+	hasRead       bool // it no longer counts among its inputs' readers
+	prev, next    *Task
 }
 
 // Parked reports whether the task is ready, but every node that it fits is unavailable.

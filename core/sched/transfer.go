@@ -45,6 +45,9 @@ func (s *Scheduler) sender(w *Workflow, e *workflow.Edge) int {
 	if e.From == workflow.NoTask {
 		return s.home
 	}
+	if w.Tasks[e.From].State != Succeeded {
+		return -1 // a gather goes ahead without them
+	}
 	return w.Tasks[e.From].Node
 }
 

@@ -4,6 +4,7 @@
 package workflow
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 )
@@ -17,6 +18,18 @@ const (
 
 // DefaultRuntimeS is expected of a task whose file gives no run time.
 const DefaultRuntimeS = 10
+
+// DefaultExpiresS is how long a task waits for a node that is offline, unless its workflow says.
+const DefaultExpiresS = 86_400
+
+// What a published folder keeps, unless its workflow says.
+const (
+	DefaultPublishRetainS     = 30 * 86_400
+	DefaultPublishRetainBytes = 2 << 30
+)
+
+// ErrTooLarge is wrapped by the error of a workflow that passes a limit on its size.
+var ErrTooLarge = errors.New("it passes the limit")
 
 // NoTask is the producer of a workflow's own files.
 const NoTask = -1
@@ -32,11 +45,25 @@ type Workflow struct {
 	ArrivalS    float64 // simulator only
 	Env         []Variable
 	Params      []Variable // defaults for what a submission may set
+	Secrets     []string   // names of variables whose values are on the nodes
+	Schedule    *Schedule
+	ExpiresS    float64 // from its arrival; 0 if not given
+	Publish     *Publish
+	OnFailure   *Hook
 	Tasks       []Task
 	Files       []File
 
 	order []int
 }
+
+// Publish has a workflow's final outputs put in a named folder on the gateway.
+type Publish struct {
+	Folder               string
+	RetainS, RetainBytes float64
+}
+
+// Hook tells the operator of trouble. One of its fields is set.
+type Hook struct{ Run, Webhook string }
 
 // Variable is one environment variable.
 type Variable struct {
@@ -49,9 +76,14 @@ type File struct {
 	Name     string
 	Bytes    float64
 	Producer int // a task, or NoTask
+	// PublishedS, if above 0, makes it the published folder of its name, back that far.
+	PublishedS float64
 
 	Readers int // set by Link; an output with none is a final output
 }
+
+// IsSent reports whether the file comes with its workflow.
+func (f *File) IsSent() bool { return f.Producer == NoTask && f.PublishedS == 0 }
 
 // Task is one command.
 type Task struct {
@@ -69,9 +101,15 @@ type Task struct {
 	TimeoutS       float64 // 0 if not given
 	Retries        int
 	Unrepeatable   bool // must never start twice
+	Partial        bool // it goes ahead if any of its parents has succeeded
+	Secrets        []string
+	Each           *Each
 	Where          *Where
 	Parents        []int
 	Inputs         []int // each is the workflow's own or a parent's output
+
+	// Set by Expand on a copy: the task that it is of, its item, and the task that listed that.
+	Group, Item, Origin string
 
 	// Set by Link.
 	Children    []int

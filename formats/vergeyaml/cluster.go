@@ -14,12 +14,12 @@ import (
 const maxCores = 1 << 20
 
 var (
-	clusterKeys = []string{"network", "uplink", "latency", "nodes"}
+	clusterKeys = []string{"network", "uplink", "latency", "daily_cost_cap", "nodes"}
 	latencyKeys = []string{"edge_edge", "edge_cloud", "cloud_cloud"}
 	sleepKeys   = []string{"watts", "after", "wake_time", "sleep_command", "wake_command"}
 	nodeKeys    = []string{
 		"name", "count", "tier", "local", "cores", "reserved_cores", "speed", "memory", "bandwidth",
-		"idle_watts", "busy_watts", "transfer_watts", "sleep", "labels",
+		"idle_watts", "busy_watts", "transfer_watts", "price_per_hour", "sleep", "labels",
 	}
 )
 
@@ -40,6 +40,8 @@ func Cluster(source string, text []byte) (*cluster.Cluster, error) {
 				if c.UplinkBps = v.Amount(units.BytesPerSecond); c.UplinkBps < 1 {
 					v.Failf("it must be at least one byte a second; leave it out for no limit")
 				}
+			case "daily_cost_cap":
+				c.DailyCostCap = new(v.Amount(units.Number))
 			case "latency":
 				readLatency(v, &c.Latency)
 			case "nodes":
@@ -109,6 +111,8 @@ func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
 			n.BusyWatts = v.Amount(units.Number)
 		case "transfer_watts":
 			n.TransferWatts = v.Amount(units.Number)
+		case "price_per_hour":
+			n.PricePerHour = v.Amount(units.Number)
 		case "sleep":
 			n.Sleep = readSleep(v)
 		case "labels":

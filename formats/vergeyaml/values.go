@@ -78,13 +78,24 @@ func readFiles(v yamlnode.Value, producer int) (files []workflow.File) {
 // splitSize matches what YAML leaves of "1,5 GB" after the comma in {a: 1,5 GB}.
 var splitSize = regexp.MustCompile(`(?i)^\d[\d.]*\s*([kmgt]i?b?|b)?$`)
 
+func readVariableName(v yamlnode.Value) string {
+	name := v.Text()
+	if !variableName.MatchString(name) || strings.HasPrefix(name, "VERGE_") {
+		v.Failf("%q is no name for a variable: use letters, digits and _, and do not start with VERGE_", name)
+	}
+	return name
+}
+
+func readLabels(v yamlnode.Value) (labels []workflow.Label) {
+	v.Entries(func(key, value yamlnode.Value) {
+		labels = append(labels, workflow.Label{Key: key.Text(), Value: value.Text()})
+	})
+	return labels
+}
+
 func readVariables(v yamlnode.Value) (vars []workflow.Variable) {
 	v.Entries(func(key, value yamlnode.Value) {
-		name := key.Text()
-		if !variableName.MatchString(name) || strings.HasPrefix(name, "VERGE_") {
-			key.Failf("%q is no name for a variable: use letters, digits and _, and do not start with VERGE_", name)
-		}
-		vars = append(vars, workflow.Variable{Name: name, Value: value.Text(), Required: value.IsNull()})
+		vars = append(vars, workflow.Variable{Name: readVariableName(key), Value: value.Text(), Required: value.IsNull()})
 	})
 	return vars
 }
@@ -98,9 +109,7 @@ func readWhere(v yamlnode.Value) *workflow.Where {
 		case "tier":
 			w.Tier = new(readTier(v))
 		case "labels":
-			v.Entries(func(key, value yamlnode.Value) {
-				w.Labels = append(w.Labels, workflow.Label{Key: key.Text(), Value: value.Text()})
-			})
+			w.Labels = readLabels(v)
 		}
 	})
 	return w

@@ -2,6 +2,7 @@ package vergeyaml
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats/internal/yamlnode"
@@ -11,10 +12,13 @@ import (
 const maxRetries = 1000
 
 var (
-	workflowKeys = []string{"name", "deadline", "priority", "max_parallel", "arrival", "env", "params", "files", "tasks"}
-	taskKeys     = []string{
+	workflowKeys = []string{
+		"name", "deadline", "priority", "max_parallel", "arrival", "env", "params", "files", "tasks",
+		"schedule", "expires", "publish", "reads", "secrets", "on_failure",
+	}
+	taskKeys = []string{
 		"name", "type", "run", "env", "after", "inputs", "outputs", "runtime", "actual_runtime",
-		"cores", "memory", "timeout", "retries", "repeatable", "where",
+		"cores", "memory", "timeout", "retries", "repeatable", "where", "each", "gather", "secrets",
 	}
 )
 
@@ -60,10 +64,29 @@ func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []refere
 			w.Params = readVariables(v)
 		case "files":
 			w.Files = append(w.Files, readFiles(v, workflow.NoTask)...)
+		case "reads":
+			w.Files = append(w.Files, readReads(v)...)
+		case "schedule":
+			w.Schedule = readSchedule(v)
+		case "expires":
+			w.ExpiresS = readPositiveSeconds(v)
+		case "publish":
+			w.Publish = readPublish(v)
+		case "secrets":
+			w.Secrets = readSecrets(v)
+		case "on_failure":
+			w.OnFailure = readHook(v)
 		case "tasks":
 			v.Items(func(item yamlnode.Value) { references = append(references, readTask(item, w)) })
 		}
 	})
+	for i, read := range w.Files {
+		for k := 0; k < len(w.Files) && read.PublishedS > 0; k++ {
+			if other := &w.Files[k]; k != i && other.Producer == workflow.NoTask && strings.HasPrefix(other.Name+"/", read.Name+"/") {
+				doc.Failf("%q is named twice among files and reads", read.Name)
+			}
+		}
+	}
 	if len(w.Tasks) == 0 {
 		doc.Failf("the workflow has no tasks")
 	}
@@ -105,6 +128,14 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 			t.Retries = v.Int(0, maxRetries)
 		case "repeatable":
 			t.Unrepeatable = !v.Bool()
+		case "each":
+			var follows []yamlnode.Value
+			t.Each, follows = readEach(v)
+			ref.after = append(ref.after, follows...)
+		case "gather":
+			t.Partial = v.Choice("all", "succeeded") == 1
+		case "secrets":
+			t.Secrets = readSecrets(v)
 		case "where":
 			t.Where = readWhere(v)
 		}

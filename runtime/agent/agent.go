@@ -36,7 +36,8 @@ type Config struct {
 
 	TaskUser   string // empty for the agent's own user
 	TaskPath   string
-	CacheBytes int64 // of workflows' own files, kept for later workflows
+	SecretsDir string // default: in the data folder
+	CacheBytes int64  // of workflows' own files, kept for later workflows
 	Heartbeat  time.Duration
 	// MonitorEvery is the interval at which running tasks are sampled.
 	MonitorEvery time.Duration
@@ -70,6 +71,7 @@ type agent struct {
 	files      files
 
 	listening, leaving atomic.Bool
+	ordered            atomic.Bool // since the last sweep
 	reconnected        chan struct{}
 	// lifetime ends when orders are to be stopped, and talking when the last have been answered.
 	lifetime, talking context.Context
@@ -111,6 +113,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 	}
 	defer func() { err = errors.Join(err, a.dir.Close()) }()
 	a.exec.WorkDir, a.files = a.dir.Work, files{root: a.dir.Files(), cache: filepath.Join(a.dir.State(), "cached")}
+	a.exec.SecretsDir = cmp.Or(c.SecretsDir, a.dir.Secrets())
 	a.clearUp()
 	if err := a.enrol(ctx); err != nil || ctx.Err() != nil {
 		return err

@@ -74,7 +74,7 @@ func (a *agent) attempt(ctx context.Context, o *wire.Order) *wire.Answer {
 	var r record
 	held := 0
 	attempt := &executor.Attempt{
-		ID: o.Key, Command: o.Run.Command, Env: o.Run.Env, Timeout: wire.Duration(o.Run.TimeoutS), Log: log.path,
+		ID: o.Key, Command: o.Run.Command, Env: o.Run.Env, Secrets: o.Run.Secrets, Timeout: wire.Duration(o.Run.TimeoutS), Log: log.path,
 		Inputs: a.files.resolve(o.Workflow, o.Run.Inputs), Outputs: a.files.resolve(o.Workflow, o.Run.Outputs),
 		Started: func(p executor.Process) error {
 			r.Process = p

@@ -121,7 +121,16 @@ func (f *files) write(workflow string, r *wire.Receive) (complete bool, err erro
 
 // sweep removes the files of workflows that the gateway says have ended.
 func (a *agent) sweep() {
-	for a.pause(2 * a.Heartbeat) {
+	// It asks less and less often, since a failed workflow's files are kept for a while.
+	const longestWait = 256
+	for beats, wait := 0, 1; a.pause(a.Heartbeat); beats++ {
+		if a.ordered.Swap(false) {
+			wait = 1
+		}
+		if beats < wait {
+			continue
+		}
+		beats, wait = 0, min(2*wait, longestWait)
 		held := datadir.List(a.files.root)
 		for some := range slices.Chunk(held, 1000) {
 			receipt, err := a.report(a.talking, &wire.Report{Holding: some})

@@ -114,6 +114,7 @@ func (a *agent) take(o *wire.Order) {
 	}
 	ctx, stop := context.WithCancelCause(a.lifetime)
 	a.busy[o.Key] = stop
+	a.ordered.Store(true)
 	a.orders.Go(func() {
 		defer stop(nil)
 		answer := a.carryOut(ctx, o)

@@ -49,6 +49,7 @@ type Workflow struct {
 	Name        string    `json:"name"`
 	State       State     `json:"state"`
 	SubmittedAt time.Time `json:"submitted_at"`
+	ScheduledAt time.Time `json:"scheduled_at,omitzero"`
 	EndedAt     time.Time `json:"ended_at,omitzero"`
 	DeadlineS   float64   `json:"deadline_s,omitzero"`
 	DeadlineMet *bool     `json:"deadline_met,omitempty"`

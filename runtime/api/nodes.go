@@ -33,11 +33,15 @@ type Node struct {
 	WaitingTasks int     `json:"waiting_tasks"`
 	Watts        float64 `json:"modelled_watts"`
 	EnergyJ      float64 `json:"modelled_energy_j"`
+	AwakeHours   float64 `json:"awake_hours"`
+	Cost         float64 `json:"cost"`
 }
 
 // Nodes lists the nodes in the cluster's order.
 type Nodes struct {
-	Nodes []Node `json:"nodes"`
+	Nodes        []Node   `json:"nodes"`
+	CostToday    float64  `json:"cost_today,omitzero"`
+	DailyCostCap *float64 `json:"daily_cost_cap,omitempty"`
 }
 
 // Named is a request about one thing. Names are any text, so they do not go in paths.

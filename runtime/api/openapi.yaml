@@ -132,6 +132,63 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {description: The workflow has not ended., content: *error}
+  /v1/workflows/{id}/retry:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Run a failed or cancelled workflow again, from the tasks that did not succeed.
+      operationId: retry
+      responses:
+        "200": {$ref: "#/components/responses/Workflow"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {description: It is under way or has succeeded., content: *error}
+        "429": {description: The queue is full., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/schedules:
+    get:
+      summary: The schedules, by name.
+      operationId: schedules
+      responses:
+        "200":
+          description: With the runs that each has started and missed.
+          content:
+            application/json:
+              schema: {type: object, required: [schedules], properties: {schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+    post:
+      summary: Keep a workflow that has a schedule, in place of any of its name. The request is that of a submission.
+      operationId: applySchedule
+      responses:
+        "200": {$ref: "#/components/responses/Schedule"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {description: There are a thousand already., content: *error}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/schedules/pause:
+    post:
+      summary: Start no more of a schedule's runs.
+      operationId: pauseSchedule
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: &scheduleChanged
+        "200": {$ref: "#/components/responses/Schedule"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/schedules/resume:
+    post:
+      summary: Go on from a schedule's next run.
+      operationId: resumeSchedule
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: *scheduleChanged
+  /v1/schedules/delete:
+    post:
+      summary: Remove a schedule. Its runs go on.
+      operationId: deleteSchedule
+      requestBody: {$ref: "#/components/requestBodies/Named"}
+      responses: *scheduleChanged
   /v1/history:
     get:
       summary: A row for each task that has succeeded, oldest first.
@@ -297,7 +354,11 @@ components:
       description: The nodes of the cluster file, then the others that have joined.
       content:
         application/json:
-          schema: {type: object, required: [nodes], properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
+          schema:
+            type: object
+            required: [nodes]
+            properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}, cost_today: {type: number}, daily_cost_cap: {type: number}}
+    Schedule: {description: The schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}}
     Workflow: {description: The workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
     Policy: {description: The policy that is now active., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
     Estimator:
@@ -325,10 +386,11 @@ components:
         name: {type: string}
         state: {type: string, enum: [queued, running, succeeded, failed, cancelled]}
         submitted_at: {type: string, format: date-time}
+        scheduled_at: {type: string, format: date-time, description: If a schedule started it.}
         ended_at: {type: string, format: date-time}
         deadline_s: {type: number}
         deadline_met: {type: boolean, description: Once a workflow with a deadline has ended.}
-        error: {type: string, description: Why it is held.}
+        error: {type: string, description: "Why it waits, or which task failed, even if a gather went ahead without that."}
         tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
     Task:
       type: object
@@ -368,11 +430,31 @@ components:
         busy_watts: {type: number}
         labels: {type: object, additionalProperties: {type: string}}
         foreign_cores: {type: number, description: Busy with work that is not Verge's.}
+        awake_hours: {type: number}
+        cost: {type: number}
         modelled_watts: {type: number}
         running_cores: {type: integer}
         running_tasks: {type: integer}
         waiting_tasks: {type: integer}
         modelled_energy_j: {type: number, description: Since the first workflow after the gateway started.}
+    Schedule:
+      type: object
+      required: [name, cron, timezone, paused, started, missed]
+      properties:
+        name: {type: string}
+        cron: {type: string}
+        timezone: {type: string}
+        paused: {type: boolean}
+        next_at: {type: string, format: date-time}
+        started: {type: integer}
+        missed: {type: integer}
+        last_id: {type: string}
+        gaps:
+          type: array
+          description: The last twenty series of runs that were not started, oldest first.
+          items:
+            type: object
+            properties: {first: {type: string, format: date-time}, last: {type: string, format: date-time}, runs: {type: integer}, reason: {type: string}}
     Policy:
       type: object
       required: [name, kind, version, state, activated_at]

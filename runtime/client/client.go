@@ -171,6 +171,11 @@ func (c *Client) Cancel(ctx context.Context, id string) (api.Workflow, error) {
 	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/cancel", nil)
 }
 
+// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
+func (c *Client) Retry(ctx context.Context, id string) (api.Workflow, error) {
+	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/retry", nil)
+}
+
 // Log returns the log of an attempt, or with 0 of the latest, from a byte on.
 func (c *Client) Log(ctx context.Context, id, task string, attempt, offset int) ([]byte, error) {
 	body, err := c.open(ctx, workflowPath(id)+"/log", url.Values{"task": {task}, "attempt": {strconv.Itoa(attempt)}, "offset": {strconv.Itoa(offset)}})

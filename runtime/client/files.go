@@ -17,7 +17,7 @@ import (
 func OwnFiles(w *workflow.Workflow) (names []string, err error) {
 	dir := os.DirFS(filepath.Dir(w.Source))
 	for _, f := range w.Files {
-		if f.Producer != workflow.NoTask {
+		if !f.IsSent() {
 			continue
 		}
 		before := len(names)

@@ -24,11 +24,16 @@ type Submission struct {
 
 // Submit returns a workflow's id once the gateway has it on disk.
 func (c *Client) Submit(ctx context.Context, s *Submission) (string, error) {
+	submitted, err := upload[api.Submitted](ctx, c, "/v1/workflows", s)
+	return submitted.ID, err
+}
+
+func upload[T any](ctx context.Context, c *Client, path string, s *Submission) (answer T, err error) {
 	body, pipe := io.Pipe()
 	defer body.Close()
-	r, err := c.request(ctx, http.MethodPost, "/v1/workflows", url.Values{"param": s.Params}, body)
+	r, err := c.request(ctx, http.MethodPost, path, url.Values{"param": s.Params}, body)
 	if err != nil {
-		return "", err
+		return answer, err
 	}
 	form := multipart.NewWriter(pipe)
 	r.Header.Set("Content-Type", form.FormDataContentType())
@@ -36,8 +41,7 @@ func (c *Client) Submit(ctx context.Context, s *Submission) (string, error) {
 		r.Header.Set("Idempotency-Key", s.Key)
 	}
 	go func() { pipe.CloseWithError(s.write(form)) }()
-	submitted, err := decode[api.Submitted](c.send(r))
-	return submitted.ID, err
+	return decode[T](c.send(r))
 }
 
 func (s *Submission) write(form *multipart.Writer) error {

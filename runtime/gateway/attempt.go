@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
@@ -26,13 +27,26 @@ type attempt struct {
 	node         *node
 	nodeName     string
 	peer         *hub.Peer // nil on the gateway's own machine
-	versions     []int     // of its inputs
+	inputs       []input
 	life         period
 	gone         chan struct{} // closed when nothing of it is left running here
 
 	// Guarded by the gateway's lock.
 	started bool // its command may have begun
 	fenced  bool // it has been given up, so its result counts for nothing
+}
+
+// input is a file that an attempt reads.
+type input struct {
+	file, version int
+	name          string
+}
+
+func (a *attempt) inputFiles() (files []int) {
+	for _, in := range a.inputs {
+		files = append(files, in.file)
+	}
+	return files
 }
 
 func attemptID(workflowID string, task, attempt int) string {
@@ -57,10 +71,13 @@ func (g *Gateway) launch(s *submission, t *sched.Task) {
 	if a.peer != nil {
 		group, run = &g.background, g.runOnAgent // a stop of the gateway does not wait for these
 	}
-	for _, f := range t.Spec.Inputs {
-		a.versions = append(a.versions, s.files[f].version)
+	for k, name := range s.names(t.Spec.Inputs, t.Spec) {
+		f := t.Spec.Inputs[k]
+		if p := s.spec.Files[f].Producer; p == workflow.NoTask || s.tasks[p].State == api.Succeeded { // a gather may go without some
+			a.inputs = append(a.inputs, input{f, s.files[f].version, name})
+		}
 	}
-	awaited := g.fetchAll(s, t.Spec.Inputs, a.place())
+	awaited := g.fetchAll(s, a.inputFiles(), a.place())
 	group.Go(func() {
 		if before != nil {
 			<-before.gone
@@ -106,24 +123,35 @@ func (a *attempt) timeout() time.Duration {
 	return DefaultTimeout
 }
 
-func (a *attempt) environment() (env []string) {
-	t := &a.spec.Tasks[a.task]
-	for _, v := range slices.Concat(a.spec.Env, t.Env, a.spec.Params) {
+func variables(lists ...[]workflow.Variable) (env []string) {
+	for _, v := range slices.Concat(lists...) {
 		env = append(env, v.Name+"="+v.Value)
 	}
-	return append(append(env, a.params...),
-		"VERGE_WORKFLOW="+a.Name, "VERGE_WORKFLOW_ID="+a.ID, "VERGE_TASK="+t.Name,
+	return env
+}
+
+func (a *attempt) environment() []string {
+	t, due := &a.spec.Tasks[a.task], a.dueAt()
+	if a.spec.Schedule != nil {
+		due = due.In(a.spec.Schedule.Zone)
+	}
+	return append(append(variables(a.spec.Env, t.Env, a.spec.Params), a.definition.Params...),
+		"VERGE_WORKFLOW="+a.Name, "VERGE_WORKFLOW_ID="+a.ID, "VERGE_TASK="+t.Name, "VERGE_ITEM="+t.Item, "VERGE_SCHEDULED_AT="+due.Format(time.RFC3339),
 		"VERGE_ATTEMPT="+strconv.Itoa(a.number), "VERGE_NODE="+a.nodeName, "VERGE_CORES="+strconv.Itoa(t.Cores))
+}
+
+func (a *attempt) secrets() []string {
+	return slices.Concat(a.spec.Secrets, a.spec.Tasks[a.task].Secrets)
 }
 
 func (g *Gateway) runHere(a *attempt) executor.Result {
 	t := &a.spec.Tasks[a.task]
 	run := &executor.Attempt{
 		ID: attemptID(a.ID, a.task, a.number), Command: t.Run, Env: a.environment(), Timeout: a.timeout(), Log: g.folder.log(a.ID, a.task, a.number),
-		Started: func(p executor.Process) error { return g.started(a, "", p) },
+		Secrets: a.secrets(), Started: func(p executor.Process) error { return g.started(a, "", p) },
 	}
-	for k, name := range a.names(t.Inputs) {
-		run.Inputs = append(run.Inputs, executor.File{Name: name, Stored: a.stored(t.Inputs[k])})
+	for _, in := range a.inputs {
+		run.Inputs = append(run.Inputs, executor.File{Name: in.name, Stored: a.stored(in.file)})
 	}
 	for _, f := range t.Outputs {
 		run.Outputs = append(run.Outputs, executor.File{Name: a.spec.Files[f].Name, Stored: a.stored(f)})

@@ -73,7 +73,7 @@ func (n *node) describe() (d cluster.Node) {
 	switch {
 	case n.listed == nil && n.joined == nil:
 		d = *n.Node
-		d.Removed, d.Local, d.IdleWatts, d.BusyWatts, d.Sleep = true, false, 0, 0, nil
+		d.Removed, d.Local, d.IdleWatts, d.BusyWatts, d.PricePerHour, d.Sleep = true, false, 0, 0, 0, nil
 		return d
 	case n.listed == nil:
 		return n.joined.Machine.Node(n.Name)
@@ -82,6 +82,8 @@ func (n *node) describe() (d cluster.Node) {
 	labels := map[string]string{}
 	if d.Local {
 		labels = machine.Labels()
+	} else if n.joined == nil {
+		d.Sleep = &cluster.Sleep{} // so that it counts for no energy or cost
 	} else if d.Sleep != nil && d.Sleep.WakeCommand == "" {
 		d.Sleep = nil // nothing would make it sleep
 	}
@@ -126,7 +128,8 @@ func (g *Gateway) Reload() (api.Nodes, error) {
 func (g *Gateway) Nodes() api.Nodes {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now, list := g.now(), api.Nodes{Nodes: []api.Node{}}
+	now, list := g.now(), api.Nodes{Nodes: []api.Node{}, DailyCostCap: g.file.DailyCostCap}
+	list.CostToday = g.sched.SpentToday(now)
 	for _, n := range g.nodes {
 		if !n.Removed {
 			list.Nodes = append(list.Nodes, g.nodeStatus(now, n))
@@ -141,7 +144,7 @@ func (g *Gateway) nodeStatus(now float64, n *node) api.Node {
 		Name: n.Name, Tier: n.Tier.String(), State: api.Awake, Drained: n.drained(), Error: n.fault,
 		Cores: n.Cores, Speed: n.Speed, MemoryBytes: n.MemoryBytes, IdleWatts: n.IdleWatts, BusyWatts: n.BusyWatts, Labels: n.Labels,
 		RunningCores: s.RunningCores, ForeignCores: n.foreignCores, RunningTasks: s.Running, WaitingTasks: s.Waiting, EnergyJ: s.EnergyJoules,
-		Watts: n.IdleWatts + n.CoreWatts()*float64(s.RunningCores),
+		AwakeHours: s.AwakeS / 3600, Cost: s.Cost, Watts: n.IdleWatts + n.CoreWatts()*float64(s.RunningCores),
 	}
 	switch {
 	case n.Local && s.Asleep, n.sleeps() && (n.phase == falling || n.phase == asleep):
@@ -149,7 +152,7 @@ func (g *Gateway) nodeStatus(now float64, n *node) api.Node {
 	case n.sleeps() && n.phase == waking:
 		status.State = api.Waking
 	case !n.Local && n.joined == nil:
-		status.State, status.Error, status.EnergyJ, status.Watts = api.Offline, "no agent has joined under this name", 0, 0
+		status.State, status.Error, status.Watts = api.Offline, "no agent has joined under this name", 0
 	case !n.isReady():
 		status.State = api.Offline
 	}

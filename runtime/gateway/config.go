@@ -25,11 +25,12 @@ type Config struct {
 	Lease time.Duration
 	// Policy names the policy to start with. It is applied when it differs from what
 	// the last start was given; otherwise the active policy stays.
-	Policy   string
-	CacheDir string // for compiled modules; default: in the data folder
-	TaskUser string // empty for the gateway's own user
-	TaskPath string
-	Limits   Limits
+	Policy     string
+	CacheDir   string // for compiled modules; default: in the data folder
+	TaskUser   string // empty for the gateway's own user
+	TaskPath   string
+	SecretsDir string // default: in the data folder
+	Limits     Limits
 	// MonitorEvery is the interval at which running tasks are sampled. With 0 only their totals are kept.
 	MonitorEvery time.Duration
 
@@ -39,7 +40,9 @@ type Config struct {
 
 	// Volatile leaves out every flush to the disk, for a folder that is thrown away.
 	Volatile bool
-	Log      *slog.Logger
+	// Clock is the wall clock that schedules and the daily cap go by.
+	Clock func() time.Time
+	Log   *slog.Logger
 	// AttemptEnded, if set, is called with the task and the path of its log, which may
 	// not exist. It holds up the scheduler.
 	AttemptEnded func(t api.Task, logPath string)
@@ -72,7 +75,7 @@ func Defaults() Config {
 		TaskPath: executor.SystemPath, Lease: time.Minute,
 		Limits:    Limits{WorkflowBytes: 2 << 20, FilesBytes: 1 << 30, Tasks: 10_000, QueuedWorkflows: 10_000, QueuedTasks: 100_000},
 		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30, MonitorEvery: time.Second,
-		Log: slog.New(slog.DiscardHandler),
+		Clock: func() time.Time { return time.Now().Round(0) }, Log: slog.New(slog.DiscardHandler),
 	}
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
@@ -27,44 +28,80 @@ func (g *Gateway) cancel(now float64, s *submission, seq int64, after func(error
 // rowBytes is about what the database spends on a task, and on a workflow apart from its text.
 const rowBytes = 300
 
-// conclude records a workflow's end. If it succeeded, all but its final outputs and
-// logs are removed first, once no task could need them again.
-func (g *Gateway) conclude(s *submission) {
+// conclude records a workflow's end. If it succeeded, its outputs are published first, and
+// all but its final outputs and logs are removed, once no task could need them again.
+func (g *Gateway) conclude(now float64, s *submission) {
 	s.ending = true
+	s.stopTimers()
 	end := s.Workflow
-	end.State, end.EndedAt, end.Error = api.Succeeded, time.Now().UTC(), ""
+	end.State, end.EndedAt, end.Error = api.Succeeded, time.Now().UTC(), s.failures()
 	if s.run.Incomplete || s.Cancelling && s.lacksFinalOutput() {
 		if end.State = api.Failed; s.Cancelling {
-			end.State = api.Cancelled
+			end.State, end.Error = api.Cancelled, ""
 		}
 	}
-	if s.DeadlineS > 0 {
-		end.DeadlineMet = new(end.State == api.Succeeded && s.run.MeetsDeadline(g.now()))
-	}
+	inTime, told := s.run.MeetsDeadline(now), s.toldLate
 	g.background.Go(func() {
-		if end.State == api.Succeeded && len(s.spec.Files) > 0 && g.committed(g.lifetime, store.NoChange) == nil {
-			for i := range s.spec.Files {
-				if !s.isFinal(i) {
-					executor.RemoveAll(s.stored(i))
-					executor.RemoveAll(depot.Packed(s.stored(i)))
-				}
+		published := store.Change(store.NoChange)
+		if end.State == api.Succeeded && (len(s.spec.Files) > 0 || s.spec.Publish != nil) {
+			if g.committed(g.lifetime, store.NoChange) != nil {
+				return // the next gateway ends it
+			}
+			var err error
+			if published, err = g.publish(s); err != nil {
+				end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
+			} else {
+				s.removeIntermediates()
 			}
 		}
-		bytes, uptimeS := treeBytes(s.dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS()
-		g.store.Record(func(tx *store.Tx) error { return tx.EndWorkflow(&end, uptimeS, bytes) }, func(err error) {
+		if s.DeadlineS > 0 {
+			end.DeadlineMet = new(inTime && end.State == api.Succeeded)
+		}
+		bytes, uptimeS, notices := treeBytes(s.dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS(), g.noticeEnd(s, &end.Workflow, told)
+		g.store.Record(func(tx *store.Tx) error {
+			return errors.Join(tx.EndWorkflow(&end, uptimeS, bytes), published(tx), notices(tx))
+		}, func(err error) {
 			if err == nil {
 				g.metrics.workflowEnded(&end.Workflow)
 				g.log().Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
+				g.retention.ended(&end.Workflow, bytes, g.config.RetainBytes)
 				g.forget(s)
-				g.retention.added(bytes, g.config.RetainBytes)
+				if s.spec.OnFailure != nil {
+					signal(g.noticed)
+				}
 			}
 		})
 	})
 }
 
+// failures sums up the tasks that have failed, if any have.
+func (s *submission) failures() (text string) {
+	count := 0
+	for i := range s.tasks {
+		if t := &s.tasks[i]; t.State == api.Failed {
+			if count++; count == 1 {
+				text = fmt.Sprintf("task %q: %s", t.Name, t.Error)
+			}
+		}
+	}
+	if count > 1 {
+		text += fmt.Sprintf("; %d more failed too", count-1)
+	}
+	return text
+}
+
+func (s *submission) removeIntermediates() {
+	for i := range s.spec.Files {
+		if !s.isFinal(i) {
+			executor.RemoveAll(s.stored(i))
+			executor.RemoveAll(depot.Packed(s.stored(i)))
+		}
+	}
+}
+
 func (s *submission) lacksFinalOutput() bool {
 	for i := range s.files {
-		if s.isFinal(i) && !s.files[i].isAt(nil) {
+		if s.isFinal(i) && !s.files[i].isAt(nil) && s.tasks[s.spec.Files[i].Producer].State != api.Failed {
 			return true
 		}
 	}

@@ -6,10 +6,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -49,6 +51,8 @@ type Gateway struct {
 	release   *time.Timer
 	parsing   sync.Mutex
 	retention retention
+	schedules schedules
+	noticed   chan struct{} // a notice has been stored
 	estimates estimates
 
 	// lifetime ends when running tasks are to be stopped, and background work with them.
@@ -62,7 +66,8 @@ type Gateway struct {
 	file            *cluster.Cluster
 	nodes, sleepers []*node
 	named, byID     map[string]*node
-	readied         chan struct{}       // closed when any node becomes ready
+	readied         chan struct{} // closed when any node becomes ready
+	spending        spending
 	flown           int64               // counts transfers
 	decisions       []policies.Identity // of the step under way
 	submissions     map[string]*submission
@@ -88,7 +93,7 @@ func (g *Gateway) releaseMemory() {
 func Open(config Config) (_ *Gateway, err error) {
 	g := &Gateway{
 		config: config, began: time.Now(), submissions: map[string]*submission{}, scheduled: map[*sched.Workflow]*submission{},
-		named: map[string]*node{}, byID: map[string]*node{}, readied: make(chan struct{}),
+		named: map[string]*node{}, byID: map[string]*node{}, readied: make(chan struct{}), noticed: make(chan struct{}, 1),
 		inbound: newLanes(), uplink: [2]*lane{{free: partsInFlight}, {free: partsInFlight}}, edgeParts: &lane{free: 2 * partsInFlight},
 	}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
@@ -103,11 +108,12 @@ func Open(config Config) (_ *Gateway, err error) {
 	if g.folder.Dir, err = datadir.Open(config.DataDir, g.exec.User); err != nil {
 		return nil, err
 	}
+	g.exec.SecretsDir, g.folder.published = cmp.Or(config.SecretsDir, g.folder.Secrets()), filepath.Join(g.folder.Root, "published")
 	g.exec.WorkDir, g.own = g.folder.Work, &executor.Executor{WorkDir: g.folder.Work, Path: config.TaskPath}
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.Close())
 	}
-	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadRetention, g.recover} {
+	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -118,7 +124,9 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	g.background.Go(g.retain)
+	for _, job := range []func(){g.retain, g.keepTimetable, g.tell} {
+		g.background.Go(job)
+	}
 	if g.expectsAgents {
 		_, err = g.startHub()
 	}
@@ -137,7 +145,9 @@ var errInterrupted = errors.New("the gateway stopped while it ran")
 // The next Open takes those up again. Tasks on agents run on, for it to adopt.
 func (g *Gateway) Close(grace time.Duration) error {
 	g.mu.Lock()
-	g.draining = true
+	if g.draining = true; g.spending.day != "" {
+		g.countSpending(g.now(), true)
+	}
 	g.mu.Unlock()
 	timer := time.AfterFunc(grace, func() { g.end(errInterrupted) })
 	g.attempts.Wait()

@@ -75,13 +75,16 @@ func (g *Gateway) apply(now float64, e *sched.Effects) (more bool) {
 			g.launch(g.scheduled[t.Workflow], t)
 		}
 	}
+	for _, t := range e.Parked {
+		more = g.parked(now, g.scheduled[t.Workflow], t) || more
+	}
 	for _, t := range e.Skipped {
 		if s := g.scheduled[t.Workflow]; s != nil { // or else it has been withdrawn
 			g.skip(s, t.Index)
 		}
 	}
 	for _, w := range e.Ended {
-		g.conclude(g.scheduled[w])
+		g.conclude(now, g.scheduled[w])
 		delete(g.scheduled, w)
 	}
 	return more

@@ -82,11 +82,14 @@ var (
 	retainedDesc        = prometheus.NewDesc("verge_retained_bytes", "Disk space that ended workflows take.", nil, nil)
 	runningCoresDesc    = prometheus.NewDesc("verge_node_running_cores", "Cores that running tasks hold.", []string{"node"}, nil)
 	waitingTasksDesc    = prometheus.NewDesc("verge_node_waiting_tasks", "Tasks placed on the node that have not started.", []string{"node"}, nil)
+	awakeDesc           = prometheus.NewDesc("verge_node_awake_seconds_total", "Time awake, by the model.", []string{"node"}, nil)
+	costDesc            = prometheus.NewDesc("verge_node_cost_total", "Time awake, at its price.", []string{"node"}, nil)
+	upDesc              = prometheus.NewDesc("verge_node_up", "0 if the node is offline or has a fault.", []string{"node"}, nil)
 	energyDesc          = prometheus.NewDesc("verge_node_modelled_energy_joules_total", "Energy by the model, not by a meter.", []string{"node"}, nil)
 )
 
 func (c stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, runningCoresDesc, waitingTasksDesc, energyDesc} {
+	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc} {
 		descs <- d
 	}
 }
@@ -104,6 +107,13 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	for _, n := range c.g.Nodes().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)
-		out <- prometheus.MustNewConstMetric(energyDesc, prometheus.CounterValue, n.EnergyJ, n.Name)
+		up := 1.0
+		if n.State == api.Offline || n.Error != "" {
+			up = 0
+		}
+		gauge(upDesc, up, n.Name)
+		for desc, total := range map[*prometheus.Desc]float64{energyDesc: n.EnergyJ, awakeDesc: 3600 * n.AwakeHours, costDesc: n.Cost} {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, total, n.Name)
+		}
 	}
 }

@@ -199,6 +199,7 @@ func (g *Gateway) watch() {
 			const stalledS = 1.5
 			stalled := now-last > stalledS
 			last = now
+			g.countSpending(now, false)
 			for _, n := range g.byID {
 				if stalled {
 					n.heardAt, n.absentSince = now, now

@@ -3,6 +3,7 @@ package gateway
 import (
 	"archive/tar"
 	"io"
+	"iter"
 	"net/http"
 	"os"
 
@@ -24,22 +25,32 @@ func (g *Gateway) Outputs(id string) (func(io.Writer) error, error) {
 	if err != nil {
 		return nil, err
 	}
+	return func(out io.Writer) error {
+		archive := tar.NewWriter(out)
+		for file, name := range s.finalOutputs() {
+			if err := depot.Pack(archive, s.stored(file), name); err != nil {
+				return err
+			}
+		}
+		return archive.Close()
+	}, nil
+}
+
+// finalOutputs yields those of an ended workflow, with their names. One that was on its way
+// from an agent when the workflow was cancelled is not here.
+func (s *submission) finalOutputs() iter.Seq2[int, string] {
 	var final []int
 	for i := range s.spec.Files {
 		if s.isFinal(i) {
 			final = append(final, i)
 		}
 	}
-	return func(out io.Writer) error {
-		archive := tar.NewWriter(out)
-		for k, name := range s.names(final) {
-			// One that was on its way from an agent when the workflow was cancelled is not here.
-			if _, err := os.Lstat(s.stored(final[k])); err == nil && s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded {
-				if err := depot.Pack(archive, s.stored(final[k]), name); err != nil {
-					return err
-				}
+	return func(yield func(int, string) bool) {
+		for k, name := range s.names(final, nil) {
+			_, err := os.Lstat(s.stored(final[k]))
+			if err == nil && s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded && !yield(final[k], name) {
+				return
 			}
 		}
-		return archive.Close()
-	}, nil
+	}
 }

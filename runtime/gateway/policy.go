@@ -172,7 +172,7 @@ func (g *Gateway) startPolicy() error {
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
 	if name := g.config.Policy; name != "" {
-		last, err := g.store.StartingPolicy()
+		last, err := g.store.Setting(store.StartingPolicy)
 		if err != nil {
 			return err
 		}
@@ -182,7 +182,7 @@ func (g *Gateway) startPolicy() error {
 		}
 		if err == nil {
 			if marker := fmt.Sprintf("%s\n%x", name, source.Hash()); marker != last {
-				return g.use(source, func(tx *store.Tx) error { return tx.SetStartingPolicy(marker) })
+				return g.use(source, store.Set(store.StartingPolicy, marker))
 			}
 		}
 	}

@@ -1,14 +1,9 @@
 package gateway
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 )
 
 // The scheduler says when a node should be awake, by the simulator's own rules. This file
@@ -71,7 +66,7 @@ func (g *Gateway) tend(now float64, n *node) {
 	switch {
 	case n.commanding || g.draining:
 	case n.phase == awake:
-		if status.Asleep && now >= n.sleepAfter && !(n.leftAwake && n.drained()) {
+		if status.Asleep && now >= n.sleepAfter && (!n.leftAwake || !n.drained()) {
 			g.sleep(now, n)
 		}
 	case n.phase == falling && !n.present:
@@ -151,7 +146,7 @@ func (g *Gateway) command(now float64, n *node, what, text string, done func(now
 	n.commanding, n.commandedAt = true, now
 	env := append(os.Environ(), "VERGE_NODE="+n.Name)
 	g.background.Go(func() {
-		err := g.runOwn(text, env)
+		err := g.runCommand(g.own, text, env, nil, commandTimeout)
 		if err != nil {
 			err = fmt.Errorf("its %s failed: %w", what, err)
 		}
@@ -162,19 +157,4 @@ func (g *Gateway) command(now float64, n *node, what, text string, done func(now
 			})
 		}
 	})
-}
-
-// runOwn runs one of the operator's commands. Its error ends with the last that the command printed.
-func (g *Gateway) runOwn(command string, env []string) error {
-	id := attemptID(datadir.NewID(), 0, 0)
-	log := filepath.Join(g.folder.Work, id+"."+datadir.NewID())
-	defer os.Remove(log)
-	r := g.own.Run(g.lifetime, &executor.Attempt{
-		ID: id, Command: command, Env: env, Timeout: commandTimeout, Log: log, Started: func(executor.Process) error { return nil },
-	})
-	if text, _ := os.ReadFile(log); r.Err != nil && len(text) > 0 {
-		text = bytes.TrimSpace(text)
-		return fmt.Errorf("%w: %.300s", r.Err, text[bytes.LastIndexByte(text, '\n')+1:])
-	}
-	return r.Err
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"math"
@@ -44,25 +43,6 @@ func (g *Gateway) Status(id string) (*api.Workflow, error) {
 		w.Error = g.holdUp(id)
 	}
 	return &w.Workflow, err
-}
-
-// holdUp says why a workflow has a task that cannot be placed, if it has.
-func (g *Gateway) holdUp(id string) string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	s := g.submissions[id]
-	if s == nil || s.run == nil {
-		return ""
-	}
-	for i := range s.run.Tasks {
-		if !s.run.Tasks[i].Parked() {
-			continue
-		} else if err := g.fits(s.spec); err != nil {
-			return fmt.Sprintf("held until the cluster has a node that it fits: %v", err)
-		}
-		return fmt.Sprintf("task %q waits, as every node that it fits is offline or drained", s.tasks[i].Name)
-	}
-	return ""
 }
 
 // Wait returns when a workflow has ended, or ctx has.

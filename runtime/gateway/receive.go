@@ -13,7 +13,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
 )
@@ -22,10 +21,10 @@ import (
 const maxSentFiles = 10_000
 
 // receive reads the workflow's own files into the digest and, to keep them, onto the disk.
-func (g *Gateway) receive(s *submission, r Request, digest hash.Hash, keep bool) error {
+func (g *Gateway) receive(s *layout, r Request, digest hash.Hash, keep bool) error {
 	declared, arrived := map[string]int{}, map[string]bool{}
 	for i, f := range s.spec.Files {
-		if f.Producer == workflow.NoTask {
+		if f.IsSent() {
 			declared[f.Name] = i
 		}
 	}
@@ -67,14 +66,11 @@ func (g *Gateway) receive(s *submission, r Request, digest hash.Hash, keep bool)
 		}
 	}
 	for _, f := range s.spec.Files {
-		if f.Producer == workflow.NoTask && !arrived[f.Name] {
+		if f.IsSent() && !arrived[f.Name] {
 			return api.Errorf(http.StatusBadRequest, "%s: file %q is among its files, but was not sent; verge submit sends them", r.Source, f.Name)
 		}
 	}
-	if !keep || len(declared) == 0 {
-		return nil
-	}
-	return g.syncFiles(s, s.dir)
+	return nil
 }
 
 // createFile makes every file a program, since HTTP carries no modes and a workflow's

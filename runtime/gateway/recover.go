@@ -23,8 +23,8 @@ func (g *Gateway) recover() error {
 			return fmt.Errorf("taking up workflow %s: %w", w.ID, err)
 		}
 		g.interrupt(submissions[i])
-		g.findCopies(submissions[i])
 		g.revise(submissions[i])
+		submissions[i].lookOnDisk()
 	}
 	g.folder.ClearWork()
 	g.recovered = submissions
@@ -38,16 +38,31 @@ func (g *Gateway) resume() {
 		}
 		for _, s := range g.recovered {
 			g.remember(s)
-			for i := range s.tasks {
-				if s.tasks[i].State == api.Running {
-					g.adopt(s, i, g.agentNamed(s.tasks[i].Node))
-				}
-			}
-			g.saveTogether(s, g.rewind(s))
-			g.resumeOne(now, now-secondsSince(s.SubmittedAt), s)
+			g.takeUp(now, s)
 		}
 		g.recovered = nil
 	})
+}
+
+// takeUp goes on with a workflow that has been read from the record.
+func (g *Gateway) takeUp(now float64, s *submission) {
+	g.findCopies(s)
+	for i := range s.tasks {
+		if s.tasks[i].State == api.Running {
+			g.adopt(s, i, g.agentNamed(s.tasks[i].Node))
+		}
+	}
+	g.saveTogether(s, g.rewind(s))
+	g.begin(now, now-secondsSince(s.SubmittedAt), s)
+}
+
+// lookOnDisk is the part of findCopies that must not hold the gateway's lock.
+func (s *submission) lookOnDisk() {
+	s.onDisk = make([]bool, len(s.spec.Files))
+	for i := range s.onDisk {
+		_, err := os.Lstat(s.stored(i))
+		s.onDisk[i] = err == nil
+	}
 }
 
 // agentNamed returns nil unless an agent has joined under that name.
@@ -67,7 +82,7 @@ func (g *Gateway) findCopies(s *submission) {
 		}
 		c := &s.files[i]
 		c.version = s.tasks[producer].Attempts
-		if _, err := os.Lstat(s.stored(i)); err == nil {
+		if s.onDisk[i] {
 			c.places = append(c.places, nil)
 		}
 		if n := g.agentNamed(s.tasks[producer].Node); n != nil {
@@ -87,7 +102,11 @@ func (g *Gateway) load(w store.Workflow) (*submission, error) {
 		return nil, err
 	}
 	spec.Name = w.Name
+	if spec, err = spec.Expand(definition.Nodes, workflow.MaxTasks); err != nil {
+		return nil, err
+	}
 	s := g.newSubmission(w, spec, definition)
+	s.definition.Text = nil
 	if s.tasks, err = g.store.Tasks(w.Seq); err != nil {
 		return nil, err
 	}

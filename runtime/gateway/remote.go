@@ -20,7 +20,7 @@ import (
 
 // runOnAgent orders an attempt, and sends again whatever inputs the agent turns out to lack.
 func (g *Gateway) runOnAgent(a *attempt) executor.Result {
-	inputs := a.spec.Tasks[a.task].Inputs
+	inputs := a.inputFiles()
 	run, err := a.order()
 	for tries := 0; err == nil; tries++ {
 		var answer *wire.Answer
@@ -50,13 +50,13 @@ func (g *Gateway) runOnAgent(a *attempt) executor.Result {
 
 func (a *attempt) order() (*wire.Run, error) {
 	t := &a.spec.Tasks[a.task]
-	run := &wire.Run{Command: t.Run, Env: a.environment(), TimeoutS: a.timeout().Seconds(), Cores: t.Cores}
-	for k, name := range a.names(t.Inputs) {
-		f, err := a.onAgents(t.Inputs[k], a.versions[k])
+	run := &wire.Run{Command: t.Run, Env: a.environment(), Secrets: a.secrets(), TimeoutS: a.timeout().Seconds(), Cores: t.Cores}
+	for _, in := range a.inputs {
+		f, err := a.onAgents(in.file, in.version)
 		if err != nil {
 			return nil, err
 		}
-		f.Name = name
+		f.Name = in.name
 		run.Inputs = append(run.Inputs, f)
 	}
 	for _, i := range t.Outputs {

@@ -2,9 +2,12 @@ package gateway
 
 import (
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -15,7 +18,10 @@ import (
 type retention struct {
 	earlierUptimeS float64
 	bytes          atomic.Int64
+	published      atomic.Int64 // bytes, since the last sweep
 	overfull       chan struct{}
+	sweeping       sync.Mutex               // held while anything is removed
+	failed         atomic.Pointer[[]string] // the latest, newest first
 }
 
 func (g *Gateway) uptimeS() float64 { return g.retention.earlierUptimeS + g.now() }
@@ -24,15 +30,28 @@ func (g *Gateway) loadRetention() error {
 	bytes, uptimeS, err := g.store.Totals()
 	g.retention.earlierUptimeS, g.retention.overfull = uptimeS, make(chan struct{}, 1)
 	g.retention.bytes.Store(bytes)
-	return err
+	failed, failedErr := g.store.LatestFailed(keptFailures)
+	var ids []string
+	for i := range failed {
+		ids = append(ids, failed[i].ID)
+	}
+	g.retention.failed.Store(&ids)
+	return errors.Join(err, failedErr)
 }
 
-func (r *retention) added(bytes, limit int64) {
-	if r.bytes.Add(bytes) > limit {
-		select {
-		case r.overfull <- struct{}{}:
-		default:
-		}
+// keptFailures is how many failed workflows keep their files on agents, so that a retry need not make those again.
+const keptFailures = 10
+
+func (r *retention) mayBeRetried(id string) bool { return slices.Contains(*r.failed.Load(), id) }
+
+// ended is called by the store's one writer.
+func (r *retention) ended(w *api.Workflow, bytes, limit int64) {
+	ids := slices.DeleteFunc(slices.Clone(*r.failed.Load()), func(id string) bool { return id == w.ID })
+	if w.State == api.Failed {
+		ids = append([]string{w.ID}, ids[:min(len(ids), keptFailures-1)]...)
+	}
+	if r.failed.Store(&ids); r.bytes.Add(bytes) > limit {
+		signal(r.overfull)
 	}
 }
 
@@ -40,8 +59,12 @@ func (g *Gateway) retain() {
 	g.removeOrphans()
 	tick := time.NewTicker(max(min(g.config.RetainFor/4, 10*time.Minute), 100*time.Millisecond))
 	defer tick.Stop()
-	for {
-		if err := g.sweep(); err != nil {
+	for publishedAt := (time.Time{}); ; {
+		err := g.sweep()
+		if since := time.Since(publishedAt); since > time.Minute || since > time.Second && g.retention.published.Load() > 0 {
+			err, publishedAt = errors.Join(err, g.sweepPublished()), time.Now()
+		}
+		if err != nil {
 			g.log().Error("removing old workflows", "error", err)
 		}
 		select {
@@ -57,6 +80,8 @@ func (g *Gateway) retain() {
 // never removed for its size, so that its outputs can be fetched.
 func (g *Gateway) sweep() error {
 	const batch = 64
+	g.retention.sweeping.Lock()
+	defer g.retention.sweeping.Unlock()
 	for g.lifetime.Err() == nil {
 		oldest, err := g.store.OldestEnded(batch + 1)
 		if err != nil {

@@ -32,91 +32,115 @@ type Request struct {
 	NextFile func() (name string, content io.Reader, err error)
 }
 
-// Submit returns a workflow's id once the workflow is on the disk.
+// Submit returns a workflow's id once the workflow is on the disk. One with a schedule runs once, now.
 func (g *Gateway) Submit(r Request) (id string, err error) {
-	spec, err := g.vet(r)
+	s, err := g.prepareSubmission(r)
 	if err != nil {
 		return "", err
 	}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
-	s := g.newSubmission(store.Workflow{Key: r.Key, Workflow: api.Workflow{
-		ID: datadir.NewID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
-	}}, spec, store.Definition{Text: r.Text, Params: r.Params})
-
+	receive := func(keep bool) error {
+		err := g.receive(s.layout, r, digest, keep)
+		s.RequestHash = digest.Sum(nil)
+		return err
+	}
 	// A repeat is answered even when the queue or the disk is full.
+	var first *store.Workflow
 	if r.Key != "" {
-		if first, err := g.store.WorkflowByKey(r.Key); err == nil {
-			if err := g.receive(s, r, digest, false); err != nil {
-				return "", err
-			}
-			return repeated(first, digest.Sum(nil))
-		}
+		first, _ = g.store.WorkflowByKey(r.Key) // the commit looks again
 	}
-	if err := g.reserve(s); err != nil {
-		return "", err
-	}
-	if err = g.receive(s, r, digest, true); err == nil {
-		err = g.keep(s, r.Text, digest.Sum(nil))
-	}
-	if err == nil && s.Seq != 0 {
-		g.metrics.submitted.Inc()
-		g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
-		g.revise(s)
-		g.event(func(now float64) { g.resumeOne(now, now, s) })
+	if first != nil {
+		err = receive(false)
+	} else if err = g.admit(s, func() error { return receive(true) }, store.NoChange); err == nil {
 		return s.ID, nil
+	} else if errors.Is(err, errKeyTaken) { // its twin got there first
+		first, err = g.store.WorkflowByKey(r.Key)
 	}
-
-	executor.RemoveAll(s.dir)
-	g.forget(s)
-	if err != nil {
-		return "", asDiskFull(err)
-	}
-	first, err := g.store.WorkflowByKey(r.Key) // its twin got there first
 	if err != nil {
 		return "", err
-	}
-	return repeated(first, s.RequestHash)
-}
-
-func repeated(first *store.Workflow, hash []byte) (string, error) {
-	if !bytes.Equal(first.RequestHash, hash) {
+	} else if !bytes.Equal(first.RequestHash, s.RequestHash) {
 		return "", api.Errorf(http.StatusUnprocessableEntity, "that Idempotency-Key was used for another request, which made workflow %s", first.ID)
 	}
 	return first.ID, nil
 }
 
-func (g *Gateway) vet(r Request) (*workflow.Workflow, error) {
+func (g *Gateway) prepareSubmission(r Request) (*submission, error) {
+	_, spec, nodes, err := g.vet(r)
+	if err != nil {
+		return nil, err
+	}
+	return g.newSubmission(store.Workflow{Key: r.Key, RequestHash: []byte{}, Workflow: api.Workflow{
+		ID: datadir.NewID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
+	}}, spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: nodes}), nil
+}
+
+// vet returns a workflow as it was written, and as it is to run on the nodes that there now are.
+func (g *Gateway) vet(r Request) (written, spec *workflow.Workflow, nodes workflow.NodeItems, err error) {
 	// Parsing takes a hundred times the text in memory, so large texts take turns.
 	if len(r.Text) > 64<<10 {
 		g.parsing.Lock()
 		defer g.parsing.Unlock()
 	}
-	spec, err := Parse(r.Source, r.Text)
-	if err != nil {
-		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	limit := min(g.config.Limits.Tasks, g.config.Limits.QueuedTasks, workflow.MaxTasks)
+	c, note := g.usableCluster()
+	if written, err = Parse(r.Source, r.Text); err == nil {
+		nodes, err = written.NodeItems(c)
 	}
-	if limit := min(g.config.Limits.Tasks, g.config.Limits.QueuedTasks); len(spec.Tasks) > limit {
-		return nil, api.Errorf(http.StatusRequestEntityTooLarge, "%s: it has %d tasks; the limit is %d", r.Source, len(spec.Tasks), limit)
+	if err == nil {
+		spec, err = written.Expand(nodes, limit)
 	}
-	if err := g.fits(spec); err != nil {
-		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	if err == nil && len(spec.Tasks) > limit {
+		err = fmt.Errorf("%s: with %d tasks, %w: %d", r.Source, len(spec.Tasks), workflow.ErrTooLarge, limit)
+	} else if err == nil {
+		if _, err = workflow.NewRanker(c).Rank(spec); err != nil {
+			err = fmt.Errorf("%w%s", err, note)
+		}
 	}
-	return spec, checkParams(spec, r.Params)
+	if errors.Is(err, workflow.ErrTooLarge) {
+		return nil, nil, nil, api.Errorf(http.StatusRequestEntityTooLarge, "%v", err)
+	} else if err != nil {
+		return nil, nil, nil, api.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	return written, spec, nodes, checkParams(spec, r.Params)
 }
 
-func (g *Gateway) fits(spec *workflow.Workflow) error {
-	c, note := *g.cluster.Load(), ""
+// usableCluster leaves out, with a note, the nodes that no agent could ever serve.
+func (g *Gateway) usableCluster() (_ *cluster.Cluster, note string) {
+	c, isRemote := *g.cluster.Load(), func(n cluster.Node) bool { return !n.Local }
 	if g.config.Agents.Listen == "" && slices.ContainsFunc(c.Nodes, isRemote) {
 		c.Nodes, note = slices.DeleteFunc(slices.Clone(c.Nodes), isRemote), "; only local nodes run tasks"
 	}
-	if _, err := workflow.NewRanker(&c).Rank(spec); err != nil {
-		return fmt.Errorf("%w%s", err, note)
-	}
-	return nil
+	return &c, note
 }
 
-func isRemote(n cluster.Node) bool { return !n.Local }
+var errKeyTaken = errors.New("the key has been used")
+
+// admit has a workflow's files put in place, stores it together with another change, and sets it going.
+func (g *Gateway) admit(s *submission, provideFiles func() error, also store.Change) (err error) {
+	if err := g.reserve(s); err != nil {
+		return err
+	}
+	if err = provideFiles(); err == nil {
+		err = g.linkPublished(s)
+	}
+	if err == nil && len(s.digests) > 0 {
+		err = g.syncFiles(s, s.dir)
+	}
+	if err == nil {
+		err = g.keep(s, also)
+	}
+	if err != nil {
+		executor.RemoveAll(s.dir)
+		g.forget(s)
+		return asDiskFull(err)
+	}
+	g.metrics.submitted.Inc()
+	g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
+	g.revise(s)
+	g.event(func(now float64) { g.begin(now, now, s) })
+	return nil
+}
 
 var errDiskFull = api.Errorf(http.StatusInsufficientStorage, "the gateway's disk is full, so it takes no new work; free some space and try again")
 
@@ -137,6 +161,8 @@ func (g *Gateway) reserve(s *submission) error {
 	switch limits := &g.config.Limits; {
 	case g.draining:
 		return store.ErrClosed
+	case g.submissions[s.ID] != nil:
+		return api.Errorf(http.StatusConflict, "workflow %s is under way", s.ID)
 	case len(g.submissions) >= limits.QueuedWorkflows:
 		return api.Errorf(http.StatusTooManyRequests, "the queue is at its limit of %d workflows; try again later", limits.QueuedWorkflows)
 	case g.queuedTasks+len(s.spec.Tasks) > limits.QueuedTasks:
@@ -162,17 +188,23 @@ func (g *Gateway) forget(s *submission) {
 	g.release.Reset(releaseAfter)
 }
 
-func (g *Gateway) keep(s *submission, text, hash []byte) error {
-	w, tasks := s.Workflow, make([]store.Task, len(s.spec.Tasks))
+func (g *Gateway) keep(s *submission, also store.Change) error {
+	w, tasks := store.Workflow{Workflow: api.Workflow{ID: s.ID, Name: s.Name, State: api.Queued, DeadlineS: s.DeadlineS}}, make([]store.Task, len(s.spec.Tasks))
 	for i := range tasks {
 		tasks[i].Name, tasks[i].State = s.spec.Tasks[i].Name, api.Waiting
 	}
-	w.SubmittedAt, w.RequestHash = time.Now().UTC(), hash
+	w.Key, w.RequestHash, w.ScheduledAt, w.SubmittedAt = s.Key, s.RequestHash, s.ScheduledAt, time.Now().UTC()
 	err := g.store.Try(func(tx *store.Tx) error {
-		return tx.AddWorkflow(&w, store.Definition{Text: text, Params: s.params}, tasks)
+		if err := tx.AddWorkflow(&w, s.definition, tasks); err != nil || w.Seq == 0 {
+			return err
+		}
+		return also(tx)
 	})
+	if err == nil && w.Seq == 0 {
+		return errKeyTaken
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s.Seq, s.SubmittedAt, s.RequestHash, s.tasks = w.Seq, w.SubmittedAt, hash, tasks
+	s.Seq, s.SubmittedAt, s.tasks, s.definition.Text = w.Seq, w.SubmittedAt, tasks, nil
 	return err
 }

@@ -25,16 +25,37 @@ const (
 	partOverhead = 4 << 20 // for the headers of a submission's parts
 )
 
-func (h *handlers) submit(c *echo.Context) (err error) {
-	r := gateway.Request{Source: "workflow", Params: c.QueryParams()["param"], Key: c.Request().Header.Get("Idempotency-Key")}
+func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
+	r = gateway.Request{Source: "workflow", Params: c.QueryParams()["param"], Key: c.Request().Header.Get("Idempotency-Key")}
 	if len(r.Key) > maxKeyBytes {
-		return api.Errorf(http.StatusBadRequest, "the Idempotency-Key is longer than %d bytes", maxKeyBytes)
+		return r, api.Errorf(http.StatusBadRequest, "the Idempotency-Key is longer than %d bytes", maxKeyBytes)
 	}
 	if strings.HasPrefix(c.Request().Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
 		err = h.readParts(c, &r)
 	} else {
 		r.Text, err = readBody(c, "the workflow", h.limits.WorkflowBytes)
 	}
+	return r, err
+}
+
+func (h *handlers) applySchedule(c *echo.Context) error {
+	r, err := h.readRequest(c)
+	if err != nil {
+		return err
+	}
+	applied, err := h.gateway.ApplySchedule(r)
+	return reply(c, applied, err)
+}
+
+func (h *handlers) retry(c *echo.Context) error {
+	if err := h.gateway.Retry(c.Param("id")); err != nil {
+		return err
+	}
+	return h.status(c)
+}
+
+func (h *handlers) submit(c *echo.Context) error {
+	r, err := h.readRequest(c)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,9 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
@@ -17,20 +19,32 @@ import (
 
 // Row is one policy's result: with several seeds, the mean over them.
 type Row struct {
-	Policy          string    `json:"policy"`
-	Workflows       int       `json:"workflows"`
-	Tasks           int       `json:"tasks"`
-	EnergyJ         float64   `json:"energy_j"`
-	EnergyFloorJ    float64   `json:"energy_floor_j"`
-	MakespanMeanS   float64   `json:"makespan_mean_s"`
-	DeadlineHitRate *float64  `json:"deadline_hit_rate"`
-	CompletedRate   float64   `json:"completed_rate"`
-	DecisionMeanUs  float64   `json:"decision_mean_us"`
-	Fallbacks       int       `json:"fallbacks"` // over all seeds
-	Seeds           int       `json:"seeds"`
-	CI95            *Interval `json:"ci95,omitempty"`
+	Policy          string        `json:"policy"`
+	Workflows       int           `json:"workflows"`
+	Tasks           int           `json:"tasks"`
+	EnergyJ         float64       `json:"energy_j"`
+	EnergyFloorJ    float64       `json:"energy_floor_j"`
+	MakespanMeanS   float64       `json:"makespan_mean_s"`
+	DeadlineHitRate *float64      `json:"deadline_hit_rate"`
+	CompletedRate   float64       `json:"completed_rate"`
+	DecisionMeanUs  float64       `json:"decision_mean_us"`
+	Fallbacks       int           `json:"fallbacks"` // over all seeds
+	PaidHours       float64       `json:"paid_awake_hours,omitzero"`
+	Cost            float64       `json:"cost,omitzero"`
+	ByWorkflow      []WorkflowRow `json:"by_workflow,omitempty"`
+	Seeds           int           `json:"seeds"`
+	CI95            *Interval     `json:"ci95,omitempty"`
 
 	FirstFault error `json:"-"`
+}
+
+// WorkflowRow is the result of the workflows of one name, over all seeds.
+type WorkflowRow struct {
+	Name            string   `json:"name"`
+	Runs            int      `json:"runs"`
+	Skipped         int      `json:"skipped"`
+	MakespanMeanS   float64  `json:"makespan_mean_s"`
+	DeadlineHitRate *float64 `json:"deadline_hit_rate"`
 }
 
 // Interval holds the half-widths of 95% confidence intervals of a Row's means.
@@ -108,8 +122,12 @@ func each(n, workers int, do func(i int) error) error {
 
 func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 	results := make([]*sim.Result, max(c.Seeds, 1))
+	var byName map[string]*sim.Counts
+	if c.Scenario.HasSchedules() {
+		byName = map[string]*sim.Counts{}
+	}
 	for i := range results {
-		opts := sim.Options{Seed: c.Seed + uint64(i), Noise: c.Noise}
+		opts := sim.Options{Seed: c.Seed + uint64(i), Noise: c.Noise, ByName: byName}
 		if c.Estimator != nil {
 			opts.Estimator = c.Estimator()
 		}
@@ -122,7 +140,16 @@ func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 		}
 		results[i] = r
 	}
-	return summarise(p.Name, results), nil
+	row := summarise(p.Name, results)
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		counts := byName[name]
+		w := WorkflowRow{Name: name, Runs: counts.Workflows, Skipped: counts.Skipped, MakespanMeanS: counts.MakespanMeanS()}
+		if counts.WithDeadline > 0 {
+			w.DeadlineHitRate = new(counts.HitRate())
+		}
+		row.ByWorkflow = append(row.ByWorkflow, w)
+	}
+	return row, nil
 }
 
 func summarise(policy string, results []*sim.Result) Row {
@@ -143,6 +170,8 @@ func summarise(policy string, results []*sim.Result) Row {
 	row.EnergyJ, ci.EnergyJ = over(func(r *sim.Result) float64 { return r.EnergyJoules })
 	row.MakespanMeanS, ci.MakespanMeanS = over((*sim.Result).MakespanMeanS)
 	row.EnergyFloorJ, _ = over(func(r *sim.Result) float64 { return r.FloorJoules })
+	row.PaidHours, _ = over(func(r *sim.Result) float64 { return r.PaidHours })
+	row.Cost, _ = over(func(r *sim.Result) float64 { return r.Cost })
 	row.CompletedRate, _ = over(func(r *sim.Result) float64 { return float64(r.Completed) / float64(r.Workflows) })
 	row.DecisionMeanUs, _ = over(func(r *sim.Result) float64 { return float64(r.DecisionMean.Nanoseconds()) / 1e3 })
 	tasks, _ := over(func(r *sim.Result) float64 { return float64(r.Tasks) })

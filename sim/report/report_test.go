@@ -11,7 +11,7 @@ import (
 func TestIntervalsFollowStudentsT(t *testing.T) {
 	var results []*sim.Result
 	for _, joules := range []float64{9, 10, 11} {
-		results = append(results, &sim.Result{Workflows: 1, EnergyJoules: joules})
+		results = append(results, &sim.Result{Counts: sim.Counts{Workflows: 1}, EnergyJoules: joules})
 	}
 	// The deviation is 1, and t for two degrees of freedom is 4.3027.
 	row := summarise("p", results)

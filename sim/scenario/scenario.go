@@ -2,12 +2,11 @@
 package scenario
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/verge-runtime/verge/core/cluster"
@@ -21,8 +20,11 @@ type Scenario struct {
 	Name    string
 	Cluster *cluster.Cluster
 	// Count is the number of workflows drawn. With 0, each of the given workflows
-	// arrives once, at its own time.
-	Count int
+	// arrives once, at its own time, or at each run of its schedule within DurationS.
+	Count     int
+	DurationS float64
+	// MostTasks, if set, cuts a timetable short.
+	MostTasks int
 	// Rate is the mean of arrivals a second. With 0, Prepare sets it for DefaultLoad.
 	Rate     float64
 	Deadline Deadline
@@ -76,6 +78,14 @@ func (s *Scenario) Prepare() error {
 			return err
 		}
 	}
+	due := false
+	for range s.workflows(0) {
+		due = true
+		break
+	}
+	if !due {
+		return errors.New("no run is due in the time that is simulated, from the start of a Monday in January; give a longer --duration")
+	}
 	if s.Rate == 0 {
 		s.Rate = s.RateFor(DefaultLoad)
 	}
@@ -115,7 +125,11 @@ func (s *Scenario) Arrivals(seed uint64) iter.Seq[sim.Arrival] {
 	return func(yield func(sim.Arrival) bool) {
 		deadlineOf := s.deadlines(seed)
 		for w, atS := range s.workflows(seed) {
-			if !yield(sim.Arrival{Workflow: w, AtS: atS, DeadlineS: deadlineOf(w)}) {
+			a := sim.Arrival{Workflow: w, AtS: atS, DeadlineS: deadlineOf(w)}
+			if s.Count == 0 && w.Schedule != nil {
+				a.MaxRunning = w.Schedule.MaxRunning
+			}
+			if !yield(a) {
 				return
 			}
 		}
@@ -125,12 +139,7 @@ func (s *Scenario) Arrivals(seed uint64) iter.Seq[sim.Arrival] {
 func (s *Scenario) workflows(seed uint64) iter.Seq2[*workflow.Workflow, float64] {
 	return func(yield func(*workflow.Workflow, float64) bool) {
 		if s.Count == 0 {
-			byArrival := func(a, b *workflow.Workflow) int { return cmp.Compare(a.ArrivalS, b.ArrivalS) }
-			for _, w := range slices.SortedStableFunc(slices.Values(s.given), byArrival) {
-				if !yield(w, w.ArrivalS) {
-					return
-				}
-			}
+			s.timetable(yield)
 			return
 		}
 		// Two streams, so that another rate brings the same workflows at other times.

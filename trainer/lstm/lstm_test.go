@@ -40,7 +40,8 @@ func check(t *testing.T, err error) {
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	m := newModel("a", 1)
-	for row := range history("a", 8, 1) {
+	for row, err := range history("a", 8, 1) {
+		check(t, err)
 		m.add(row)
 	}
 	m.fit(3)
@@ -74,7 +75,8 @@ func open(t *testing.T, dir string) *estimator.Models {
 
 func TestONNXRuntimeMatchesTheTrainer(t *testing.T) {
 	online, dir := NewOnline(1), t.TempDir()
-	for row := range history("a", 40, 1) {
+	for row, err := range history("a", 40, 1) {
+		check(t, err)
 		online.Learn(row)
 	}
 	file, err := online.models["a"].export()
@@ -83,7 +85,8 @@ func TestONNXRuntimeMatchesTheTrainer(t *testing.T) {
 	check(t, err)
 	check(t, bundle.SaveEstimator(dir, map[string]string{"a": hash}))
 	models := open(t, dir)
-	for row := range history("a", 10, 1) {
+	for row, err := range history("a", 10, 1) {
+		check(t, err)
 		got, want := models.Forecast(&row.Run, hosts), online.Forecast(&row.Run, hosts)
 		for i, v := range want.Values {
 			if gap := math.Abs(float64(got.Values[i]-v)) / max(1, math.Abs(float64(v))); gap > 1e-4 {

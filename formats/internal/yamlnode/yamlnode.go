@@ -25,6 +25,7 @@ import (
 type Reader struct {
 	source string
 	budget int // values that may still be read, which stops aliases from multiplying
+	made   int
 	err    error
 }
 
@@ -43,7 +44,7 @@ func Documents(source string, text []byte, read func(Value) error) error {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text))
+			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text)+cronCause(text))
 		}
 		if v := r.value(doc.Content[0], ""); !v.IsNull() {
 			if err := read(v); err != nil {
@@ -51,6 +52,15 @@ func Documents(source string, text []byte, read func(Value) error) error {
 			}
 		}
 	}
+}
+
+var bareCron = regexp.MustCompile(`(?:schedule|cron): *[*@]`)
+
+func cronCause(text []byte) string {
+	if bareCron.Match(text) {
+		return " (a schedule that begins with * or @ must be in quotes)"
+	}
+	return ""
 }
 
 var invisible = regexp.MustCompile("(?m)^ *\t|[:-]\u00a0|^ *\u00a0")
@@ -98,6 +108,27 @@ func (v Value) IsNull() bool { return v.node.Kind == yaml.ScalarNode && v.node.T
 
 // IsMap reports whether the value has keys.
 func (v Value) IsMap() bool { return v.node.Kind == yaml.MappingNode }
+
+// IsList reports whether the value has items.
+func (v Value) IsList() bool { return v.node.Kind == yaml.SequenceNode }
+
+// MaxMade is how many items a file may have its reader make up.
+const MaxMade = 1_000_000
+
+// Spend counts items that the reader makes up, and reports whether they are within MaxMade.
+func (v Value) Spend(items int) bool {
+	v.r.made += min(items, MaxMade+1)
+	return v.r.made <= MaxMade
+}
+
+// FieldsOr is Fields, but takes a value that is not a map as that of one key.
+func (v Value) FieldsOr(key string, known []string, read func(key string, value Value)) {
+	if v.IsMap() {
+		v.Fields(known, read)
+	} else {
+		read(key, v)
+	}
+}
 
 // Entries calls read on each key and value of a map, merged ones (<<) included.
 func (v Value) Entries(read func(key, value Value)) {

@@ -2,6 +2,7 @@
 //
 //	state/            private; locked by the process that uses it
 //	state/files/ID/   a workflow's files and logs
+//	secrets/          private; a file for each, which the operator puts there
 //	work/             the folders of running attempts
 package datadir
 
@@ -46,7 +47,7 @@ func Open(root string, user *executor.User) (d *Dir, err error) {
 		d.Root, err = filepath.EvalSymlinks(d.Root)
 	}
 	if err == nil {
-		err = errors.Join(os.MkdirAll(d.Files(), 0o700), os.Chmod(d.State(), 0o700))
+		err = errors.Join(os.MkdirAll(d.Files(), 0o700), os.Chmod(d.State(), 0o700), os.MkdirAll(d.Secrets(), 0o700))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("preparing the data folder: %w", err)
@@ -69,6 +70,9 @@ func (d *Dir) State() string { return StateIn(d.Root) }
 
 // Files holds a folder for each workflow.
 func (d *Dir) Files() string { return filepath.Join(d.State(), "files") }
+
+// Secrets is where secrets are, unless another folder is named.
+func (d *Dir) Secrets() string { return filepath.Join(d.Root, "secrets") }
 
 // ClearWork removes the folders of attempts that no longer run.
 func (d *Dir) ClearWork() {

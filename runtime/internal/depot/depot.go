@@ -163,3 +163,20 @@ func (in *Incoming) Discard() { _, _ = os.Remove(in.Partial), os.RemoveAll(in.Pa
 func Keep(ready, stored string) error {
 	return cmp.Or(os.Rename(ready, stored), durable.Sync(filepath.Dir(stored)))
 }
+
+// Link makes a file, or a folder of files, appear under a second name too.
+func Link(stored, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return filepath.WalkDir(stored, func(at string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		} else if d.IsDir() {
+			return os.Mkdir(to+at[len(stored):], 0o755)
+		} else if !d.Type().IsRegular() {
+			return nil // only an operator can have put it there
+		}
+		return os.Link(at, to+at[len(stored):])
+	})
+}

@@ -22,9 +22,10 @@ const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 // Executor holds what all attempts share.
 type Executor struct {
-	WorkDir string // holds the attempts' folders
-	User    *User  // whom tasks run as; nil for this process's own user
-	Path    string // the tasks' PATH
+	WorkDir    string // holds the attempts' folders
+	User       *User  // whom tasks run as; nil for this process's own user
+	Path       string // the tasks' PATH
+	SecretsDir string // holds a file for each secret
 	// SampleEvery is the interval of each attempt's series. With 0 they hold only its totals.
 	SampleEvery time.Duration
 
@@ -39,6 +40,7 @@ type Attempt struct {
 	ID      string // unique on this machine; names its folder and marks its processes
 	Command string
 	Env     []string // NAME=value; the last of a name wins
+	Secrets []string // names of further variables, whose values the log hides
 	Timeout time.Duration
 	Inputs  []File // copied in
 	Outputs []File // moved out if the command succeeds
@@ -81,12 +83,16 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 }
 
 func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, r *Result) {
-	p, err := e.spawn(dir, a)
+	secretEnv, secrets, err := e.readSecrets(a.Secrets)
+	if r.Err = err; err != nil {
+		return
+	}
+	p, err := e.spawn(dir, a, secretEnv)
 	if err != nil {
 		r.Err = fmt.Errorf("starting the command: %w", err)
 		return
 	}
-	log := capture(p.output, a.Log)
+	log := capture(p.output, a.Log, secrets)
 	if r.Err = a.Started(p.Process); r.Err == nil {
 		r.Err = context.Cause(ctx)
 	}

@@ -30,13 +30,19 @@ type cappedLog struct {
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-func capture(source *os.File, path string) *cappedLog {
+func capture(source *os.File, path string, secrets [][]byte) *cappedLog {
 	l := &cappedLog{path: path, source: source, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		buffer := buffers.Get().(*[32 << 10]byte)
 		defer buffers.Put(buffer)
-		_, _ = io.CopyBuffer(l, struct{ io.Reader }{source}, buffer[:]) // the wrapper makes it use the buffer
+		var out io.Writer = l
+		if secrets != nil {
+			hiding := &redactor{out: l, secrets: secrets}
+			defer hiding.flush()
+			out = hiding
+		}
+		_, _ = io.CopyBuffer(out, struct{ io.Reader }{source}, buffer[:]) // the wrapper makes it use the buffer
 	}()
 	return l
 }

@@ -40,8 +40,8 @@ type process struct {
 	reaped   reading // what its ended processes used; guarded by the lock of children
 }
 
-func (e *Executor) environment(dir string, a *Attempt) []string {
-	all := slices.Concat([]string{"PATH=" + e.Path, "HOME=" + dir, "LANG=C.UTF-8"}, a.Env, []string{markerVariable + "=" + a.ID})
+func (e *Executor) environment(dir string, a *Attempt, secrets []string) []string {
+	all := slices.Concat([]string{"PATH=" + e.Path, "HOME=" + dir, "LANG=C.UTF-8"}, a.Env, secrets, []string{markerVariable + "=" + a.ID})
 	seen := make(map[string]bool, len(all))
 	slices.Reverse(all)
 	return slices.DeleteFunc(all, func(v string) bool {
@@ -52,7 +52,7 @@ func (e *Executor) environment(dir string, a *Attempt) []string {
 	})
 }
 
-func (e *Executor) spawn(dir string, a *Attempt) (*process, error) {
+func (e *Executor) spawn(dir string, a *Attempt, secrets []string) (*process, error) {
 	null, err := startReaper()
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (e *Executor) spawn(dir string, a *Attempt) (*process, error) {
 	}
 	defer outputEnd.Close()
 	attr := &syscall.ProcAttr{
-		Dir: dir, Env: e.environment(dir, a),
+		Dir: dir, Env: e.environment(dir, a, secrets),
 		Files: []uintptr{null.Fd(), outputEnd.Fd(), outputEnd.Fd(), gateEnd.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}

@@ -67,8 +67,6 @@ func (d *Description) Node(name string) cluster.Node {
 	return n
 }
 
-var sink uint32 // keeps the benchmark's work from being optimised away
-
 // Speed times a loop of loads, shifts and multiplications on one core, for about a fifth
 // of a second. The reference core does 10,000 million operations a second.
 var Speed = sync.OnceValue(func() float64 {
@@ -83,7 +81,8 @@ var Speed = sync.OnceValue(func() float64 {
 			c = (c^c>>5)*0xc2b2ae35 + i
 			table[(i+2048)&4095] = a ^ b ^ c
 		}
-		sink, fastest = a+b+c, min(fastest, time.Since(start))
+		fastest = min(fastest, time.Since(start))
+		runtime.KeepAlive(a + b + c)
 	}
 	return max(float64(int(100*rounds*operations/fastest.Seconds()/1e10))/100, 0.01)
 })

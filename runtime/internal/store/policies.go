@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/verge-runtime/verge/models/bundle"
@@ -78,17 +77,4 @@ func (tx *Tx) AddPolicy(p *Policy, source *policies.Source) (err error) {
 func (tx *Tx) UpdatePolicy(p *Policy) error {
 	return tx.exec("UPDATE policies SET version = ?, state = ?, activated_us = ?, fault = ? WHERE seq = ?",
 		p.Version, p.State, p.ActivatedAt.UnixMicro(), p.Fault, p.Seq)
-}
-
-// StartingPolicy returns what SetStartingPolicy last stored, or "".
-func (s *Store) StartingPolicy() (marker string, err error) {
-	if err = s.readers.QueryRow("SELECT value FROM settings WHERE name = 'starting_policy'").Scan(&marker); errors.Is(err, sql.ErrNoRows) {
-		return "", nil
-	}
-	return marker, err
-}
-
-// SetStartingPolicy records which policy the gateway was told to start with.
-func (tx *Tx) SetStartingPolicy(marker string) error {
-	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('starting_policy', ?)", marker)
 }

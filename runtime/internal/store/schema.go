@@ -87,6 +87,24 @@ CREATE TABLE nodes (
 ) STRICT;
 
 CREATE TABLE join_tokens (id TEXT PRIMARY KEY, secret BLOB NOT NULL, expires_us INTEGER NOT NULL) STRICT;
+
+ALTER TABLE workflows ADD COLUMN scheduled_us INTEGER;
+ALTER TABLE workflows ADD COLUMN retried_us INTEGER;
+ALTER TABLE definitions ADD COLUMN nodes TEXT NOT NULL DEFAULT '{}'; -- JSON: those that each found, by task
+
+CREATE TABLE schedules (name TEXT PRIMARY KEY, folder TEXT NOT NULL, text BLOB NOT NULL, params TEXT NOT NULL) STRICT;
+CREATE TABLE schedule_states (name TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE published (
+	folder         TEXT NOT NULL,
+	entry          TEXT NOT NULL,
+	bytes          INTEGER NOT NULL,
+	until_uptime_s REAL NOT NULL,
+	limit_bytes    REAL NOT NULL,
+	PRIMARY KEY (folder, entry)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE notices (seq INTEGER PRIMARY KEY AUTOINCREMENT, notice TEXT NOT NULL) STRICT;
 `}
 
 // migrate applies the steps that a database lacks, all or none.

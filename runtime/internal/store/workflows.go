@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 )
@@ -20,12 +21,14 @@ type Workflow struct {
 	Key         string // the Idempotency-Key, if any
 	RequestHash []byte
 	Cancelling  bool
+	RetriedAt   time.Time
 }
 
 // Definition is what was submitted.
 type Definition struct {
 	Text   []byte
 	Params []string // NAME=value
+	Nodes  workflow.NodeItems
 }
 
 // Task is the stored state of a task. It is kept as JSON, so its fields are only
@@ -59,15 +62,20 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	if err != nil {
 		return err
 	}
-	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`, w.ID, w.Name, w.State, w.SubmittedAt.UnixMicro(), w.DeadlineS, key, w.RequestHash)
+	nodes, err := encode(d.Nodes)
+	if err != nil {
+		return err
+	}
+	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash, scheduled_us)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, w.ID, w.Name, w.State, w.SubmittedAt.UnixMicro(), w.DeadlineS, key, w.RequestHash,
+		sql.NullInt64{Int64: w.ScheduledAt.UnixMicro(), Valid: !w.ScheduledAt.IsZero()})
 	for i := 0; i < len(tasks) && err == nil; i++ {
 		err = tx.SaveTask(w.Seq, i, &tasks[i])
 	}
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?)", w.Seq, d.Text, params)
+	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?)", w.Seq, d.Text, params, nodes)
 }
 
 // SaveTask stores a task's state.
@@ -98,15 +106,33 @@ func (tx *Tx) EndWorkflow(w *Workflow, uptimeS float64, bytes int64) error {
 		w.State, w.EndedAt.UnixMicro(), w.DeadlineMet, w.Error, uptimeS, bytes, w.Seq)
 }
 
+// Reopen undoes a workflow's end, and returns the bytes that it no longer counts for.
+func (tx *Tx) Reopen(w *Workflow) (bytes int64, err error) {
+	if err := tx.conn.QueryRowContext(context.Background(), "SELECT bytes FROM workflows WHERE seq = ?", w.Seq).Scan(&bytes); err != nil {
+		return 0, err
+	}
+	return bytes, errors.Join(tx.addBytes(-bytes), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, cancelling = 0, error = '',
+		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.Seq))
+}
+
+func timeOf(us sql.NullInt64) time.Time {
+	if !us.Valid {
+		return time.Time{}
+	}
+	return time.UnixMicro(us.Int64).UTC()
+}
+
 func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 	return collect(s.readers, func(rows *sql.Rows, w *Workflow) error {
 		var submitted, ended int64
-		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash, &w.Cancelling)
+		var scheduled, retried sql.NullInt64
+		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash, &w.Cancelling, &scheduled, &retried)
+		w.ScheduledAt, w.RetriedAt = timeOf(scheduled), timeOf(retried)
 		if w.SubmittedAt = time.UnixMicro(submitted).UTC(); w.State.Ended() {
 			w.EndedAt = time.UnixMicro(ended).UTC()
 		}
 		return err
-	}, "SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash, cancelling FROM workflows "+clause, args...)
+	}, "SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash, cancelling, scheduled_us, retried_us FROM workflows "+clause, args...)
 }
 
 // ErrNotFound means that there is no such workflow or task.
@@ -140,13 +166,18 @@ func (s *Store) Unfinished() ([]Workflow, error) {
 	return s.workflows("INDEXED BY workflows_by_end WHERE ended_uptime_s IS NULL ORDER BY seq")
 }
 
+// LatestFailed lists the failed workflows among those that ended last, newest first.
+func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
+	return s.workflows("WHERE state = ? AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?", api.Failed, limit)
+}
+
 // Definition returns what was submitted.
-func (s *Store) Definition(workflow int64) (d Definition, err error) {
-	var params []byte
-	if err := s.readers.QueryRow("SELECT text, params FROM definitions WHERE workflow = ?", workflow).Scan(&d.Text, &params); err != nil {
+func (s *Store) Definition(seq int64) (d Definition, err error) {
+	var params, nodes []byte
+	if err := s.readers.QueryRow("SELECT text, params, nodes FROM definitions WHERE workflow = ?", seq).Scan(&d.Text, &params, &nodes); err != nil {
 		return d, err
 	}
-	return d, json.Unmarshal(params, &d.Params)
+	return d, errors.Join(json.Unmarshal(params, &d.Params), json.Unmarshal(nodes, &d.Nodes))
 }
 
 // TaskNamed finds one task of a workflow.

@@ -59,6 +59,7 @@ type File struct {
 type Run struct {
 	Command  string   `json:"command"`
 	Env      []string `json:"env"`
+	Secrets  []string `json:"secrets,omitempty"` // their names
 	TimeoutS float64  `json:"timeout_s"`
 	Cores    int      `json:"cores"`
 	Inputs   []File   `json:"inputs,omitempty"`

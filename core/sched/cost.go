@@ -1,0 +1,35 @@
+package sched
+
+// spending follows what paid nodes have cost today, for the cluster's daily cap.
+type spending struct {
+	paid     []int
+	baseline float64 // the cost of all days before
+	capped   bool    // for the task being placed
+}
+
+// Bill returns the hours for which paid nodes have been awake, and their cost.
+func (s *Scheduler) Bill(now float64) (awakeHours, cost float64) {
+	for _, i := range s.spending.paid {
+		status := s.Status(now, i)
+		awakeHours, cost = awakeHours+status.AwakeS/3600, cost+status.Cost
+	}
+	return awakeHours, cost
+}
+
+// SpentToday returns the cost since BeginDay, and what that was given.
+func (s *Scheduler) SpentToday(now float64) float64 {
+	_, cost := s.Bill(now)
+	return cost - s.spending.baseline
+}
+
+// BeginDay starts the count for the daily cap again, from what has already been spent.
+func (s *Scheduler) BeginDay(now, spent float64) {
+	_, cost := s.Bill(now)
+	s.spending.baseline = cost - spent
+	s.unpark()
+}
+
+// CapReached reports whether paid nodes that are asleep are to stay so.
+func (s *Scheduler) CapReached(now float64) bool {
+	return s.cluster.DailyCostCap != nil && s.SpentToday(now) >= *s.cluster.DailyCostCap
+}

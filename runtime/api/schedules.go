@@ -1,0 +1,54 @@
+package api
+
+import "time"
+
+// Schedule is a workflow that the gateway runs at set times.
+type Schedule struct {
+	Name     string    `json:"name"`
+	Cron     string    `json:"cron"`
+	TimeZone string    `json:"timezone"`
+	Paused   bool      `json:"paused"`
+	NextAt   time.Time `json:"next_at,omitzero"`
+	Tally
+}
+
+// Tally accounts for every run that has been due.
+type Tally struct {
+	Started int64  `json:"started"`
+	Missed  int64  `json:"missed"`
+	LastID  string `json:"last_id,omitempty"`
+	Gaps    []Gap  `json:"gaps,omitempty"` // the latest, oldest first
+}
+
+// Gap is a series of runs that were not started, for one reason.
+type Gap struct {
+	First  time.Time `json:"first"`
+	Last   time.Time `json:"last"`
+	Runs   int64     `json:"runs"`
+	Reason string    `json:"reason"`
+}
+
+// Schedules lists them by name.
+type Schedules struct {
+	Schedules []Schedule `json:"schedules"`
+}
+
+// Trouble is why an operator is told of a workflow.
+type Trouble string
+
+// The kinds of trouble.
+const (
+	WorkflowFailed Trouble = "failed"
+	TasksFailed    Trouble = "tasks_failed" // but a gather went ahead without them
+	DeadlineMissed Trouble = "deadline_missed"
+	RunsMissed     Trouble = "runs_missed"
+)
+
+// Notice is the body of a webhook's request.
+type Notice struct {
+	Trouble  Trouble   `json:"trouble"`
+	Workflow string    `json:"workflow"`
+	ID       string    `json:"id,omitempty"`
+	Text     string    `json:"text"`
+	At       time.Time `json:"at"`
+}

@@ -1,0 +1,27 @@
+package gateway
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+)
+
+// runCommand runs one that is not a task. Its error ends with the last that the command printed.
+func (g *Gateway) runCommand(e *executor.Executor, command string, env, secrets []string, timeout time.Duration) error {
+	id := attemptID(datadir.NewID(), 0, 0)
+	log := filepath.Join(g.folder.Work, id+"."+datadir.NewID())
+	defer os.Remove(log)
+	r := e.Run(g.lifetime, &executor.Attempt{
+		ID: id, Command: command, Env: env, Secrets: secrets, Timeout: timeout, Log: log, Started: func(executor.Process) error { return nil },
+	})
+	if text, _ := os.ReadFile(log); r.Err != nil && len(text) > 0 {
+		text = bytes.TrimSpace(text)
+		return fmt.Errorf("%w: %.300s", r.Err, text[bytes.LastIndexByte(text, '\n')+1:])
+	}
+	return r.Err
+}

@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// A published folder has an entry for each workflow, named by its time and its id. Files are
+// links to the workflow's own, so publishing and reading write none of their bytes.
+
+const stampLayout = "2006-01-02T15-04-05Z"
+
+// dueAt is the time that a workflow stands for.
+func (s *submission) dueAt() time.Time { return cmp.Or(s.ScheduledAt, s.SubmittedAt, time.Now().UTC()) }
+
+// publish makes an entry appear whole, and returns the change that records it. It may be repeated after a crash.
+func (g *Gateway) publish(s *submission) (store.Change, error) {
+	to := s.spec.Publish
+	if to == nil {
+		return store.NoChange, nil
+	}
+	p := &store.Publication{Folder: to.Folder, Entry: s.dueAt().Format(stampLayout) + "_" + s.ID, UntilUptimeS: g.uptimeS() + to.RetainS, LimitBytes: to.RetainBytes}
+	folder, staged := filepath.Join(g.folder.published, p.Folder), filepath.Join(s.dir, "publishing")
+	entry := filepath.Join(folder, p.Entry)
+	if _, err := os.Lstat(entry); errors.Is(err, fs.ErrNotExist) {
+		executor.RemoveAll(staged)
+		defer executor.RemoveAll(staged)
+		err = cmp.Or(os.MkdirAll(s.dir, 0o700), os.Mkdir(staged, 0o755), g.makePublished(folder))
+		for file, name := range s.finalOutputs() {
+			err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(staged, name)), 0o755), depot.Link(s.stored(file), filepath.Join(staged, name)))
+		}
+		if err = cmp.Or(err, durable.SyncTree(staged)); err == nil {
+			err = depot.Keep(staged, entry)
+		}
+		if err != nil {
+			return store.NoChange, err
+		}
+	}
+	if p.Bytes = treeBytes(entry); float64(g.retention.published.Add(p.Bytes)) > to.RetainBytes/20 {
+		defer time.AfterFunc(time.Second, func() { signal(g.retention.overfull) }) // by then it is in the record
+	}
+	return func(tx *store.Tx) error { return tx.AddPublication(p) }, nil
+}
+
+// makePublished closes the way to the tasks' user, who owns the files and so could change them.
+func (g *Gateway) makePublished(folder string) error {
+	if _, err := os.Stat(folder); err == nil {
+		return nil
+	}
+	return cmp.Or(os.MkdirAll(g.folder.published, 0o750), os.MkdirAll(folder, 0o755), durable.Sync(g.folder.published), durable.Sync(filepath.Dir(g.folder.published)))
+}
+
+// linkPublished gives a workflow the entries that it reads, as they are now.
+func (g *Gateway) linkPublished(s *submission) error {
+	for i, f := range s.spec.Files {
+		if f.PublishedS == 0 {
+			continue
+		}
+		if err := cmp.Or(os.MkdirAll(s.dir, 0o700), os.Mkdir(s.stored(i), 0o755), g.linkEntries(f.Name, f.PublishedS, s, s.stored(i))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Gateway) linkEntries(name string, lastS float64, s *submission, to string) error {
+	g.retention.sweeping.Lock()
+	defer g.retention.sweeping.Unlock()
+	folder := filepath.Join(g.folder.published, name)
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // nothing has been published yet
+	}
+	for _, e := range entries {
+		stamp, _, _ := strings.Cut(e.Name(), "_")
+		at, parseErr := time.Parse(stampLayout, stamp)
+		// A window is closed at its start and open at its end, so that daily runs share nothing and miss nothing.
+		if age := s.dueAt().Sub(at).Seconds(); parseErr == nil && (math.IsInf(lastS, 1) || age > 0 && age <= lastS) {
+			err = cmp.Or(err, depot.Link(filepath.Join(folder, e.Name()), filepath.Join(to, e.Name())))
+		}
+	}
+	return err
+}
+
+func (g *Gateway) sweepPublished() error {
+	g.retention.published.Store(0)
+	stale, err := g.store.StalePublications(g.uptimeS())
+	if err != nil || len(stale) == 0 {
+		return err
+	}
+	g.retention.sweeping.Lock()
+	defer g.retention.sweeping.Unlock()
+	for _, p := range stale {
+		// An entry must not be seen half removed.
+		doomed := filepath.Join(g.folder.published, ".removed")
+		executor.RemoveAll(doomed)
+		_ = os.Rename(filepath.Join(g.folder.published, p.Folder, p.Entry), doomed) // the operator may have taken it
+		executor.RemoveAll(doomed)
+	}
+	return g.store.Try(func(tx *store.Tx) (err error) {
+		for i := 0; i < len(stale) && err == nil; i++ {
+			err = tx.RemovePublication(&stale[i])
+		}
+		return err
+	})
+}

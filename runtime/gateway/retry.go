@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
+func (g *Gateway) Retry(id string) error {
+	g.retention.sweeping.Lock()
+	defer g.retention.sweeping.Unlock()
+	w, err := g.find(id)
+	if err != nil {
+		return err
+	} else if w.State != api.Failed && w.State != api.Cancelled {
+		return api.Errorf(http.StatusConflict, "workflow %s is %s; only one that failed or was cancelled can be retried", id, w.State)
+	}
+	w.State, w.Cancelling, w.Error, w.EndedAt, w.DeadlineMet, w.RetriedAt = api.Running, false, "", time.Time{}, nil, time.Now().UTC()
+	s, err := g.load(*w)
+	if err != nil {
+		return err
+	}
+	// A gather that went ahead without a task runs again after it.
+	again := make([]bool, len(s.tasks))
+	for i := range s.tasks {
+		if s.tasks[i].State != api.Succeeded && !again[i] {
+			s.descendants(i, again)
+		}
+	}
+	for i := range s.tasks {
+		if status := &s.tasks[i]; again[i] && (status.State != api.Succeeded || !s.spec.Tasks[i].Unrepeatable) {
+			status.State, status.Failures, status.OutputBytes = api.Waiting, 0, nil
+		} else if again[i] {
+			return api.Errorf(http.StatusConflict, "task %q went ahead without a parent that failed, and is not repeatable", status.Name)
+		}
+	}
+	if err := g.reserve(s); err != nil {
+		return err
+	}
+	var freed int64
+	err = g.store.Try(func(tx *store.Tx) (err error) {
+		freed, err = tx.Reopen(w)
+		for i := 0; i < len(s.tasks) && err == nil; i++ {
+			if again[i] {
+				err = tx.SaveTask(s.Seq, i, &s.tasks[i])
+			}
+		}
+		return err
+	})
+	if err != nil {
+		g.forget(s)
+		return asDiskFull(err)
+	}
+	g.retention.bytes.Add(-freed)
+	g.log().Info("workflow retried", "id", id, "name", s.Name)
+	g.revise(s)
+	s.lookOnDisk()
+	g.event(func(now float64) { g.takeUp(now, s) })
+	return nil
+}

@@ -1,0 +1,49 @@
+package store
+
+import (
+	"database/sql"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// maxNotices bounds those that wait to be delivered. The oldest make way.
+const maxNotices = 1000
+
+// Notice is a failure that the operator has yet to be told of. It is kept as JSON.
+type Notice struct {
+	Seq int64 `json:"-"`
+	api.Notice
+	Run     string   `json:"run,omitempty"`
+	Webhook string   `json:"webhook,omitempty"`
+	Env     []string `json:"env,omitempty"`
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// AddNotice stores one.
+func (tx *Tx) AddNotice(n *Notice) error {
+	text, err := encode(n)
+	if err != nil {
+		return err
+	}
+	seq, err := tx.insert("INSERT INTO notices (notice) VALUES (?)", text)
+	if err != nil {
+		return err
+	}
+	return tx.exec("DELETE FROM notices WHERE seq <= ?", seq-maxNotices)
+}
+
+// Notices lists them, oldest first.
+func (s *Store) Notices() ([]Notice, error) {
+	return collect(s.readers, func(rows *sql.Rows, n *Notice) error {
+		var text []byte
+		if err := rows.Scan(&n.Seq, &text); err != nil {
+			return err
+		}
+		return json.Unmarshal(text, n)
+	}, "SELECT seq, notice FROM notices ORDER BY seq")
+}
+
+// RemoveNotice deletes one.
+func (tx *Tx) RemoveNotice(seq int64) error { return tx.exec("DELETE FROM notices WHERE seq = ?", seq) }

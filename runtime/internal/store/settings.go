@@ -1,0 +1,28 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+)
+
+// Setting names one stored piece of text.
+type Setting string
+
+// The settings.
+const (
+	StartingPolicy Setting = "starting_policy" // which policy the gateway was last told to start with
+	Spending       Setting = "spending"        // the day, and what paid nodes have cost in it
+)
+
+// Setting returns "" for one that has not been set.
+func (s *Store) Setting(name Setting) (value string, err error) {
+	if err = s.readers.QueryRow("SELECT value FROM settings WHERE name = ?", name).Scan(&value); errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return value, err
+}
+
+// Set returns the change that stores a setting.
+func Set(name Setting, value string) Change {
+	return func(tx *Tx) error { return tx.exec("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value) }
+}

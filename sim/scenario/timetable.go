@@ -1,0 +1,63 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/sim"
+)
+
+// DefaultDurationS is the time over which schedules are played, unless another is given.
+const DefaultDurationS = 86_400
+
+// HasSchedules reports whether any of the given workflows has one.
+func (s *Scenario) HasSchedules() bool {
+	return slices.ContainsFunc(s.given, func(w *workflow.Workflow) bool { return w.Schedule != nil })
+}
+
+// timetable yields each given workflow at its arrival or, if it has a schedule, at each of its runs.
+func (s *Scenario) timetable(yield func(*workflow.Workflow, float64) bool) {
+	type entry struct {
+		w   *workflow.Workflow
+		atS float64
+	}
+	endS := cmp.Or(s.DurationS, DefaultDurationS)
+	var once, scheduled []entry
+	for _, w := range s.given {
+		if w.Schedule == nil {
+			once = append(once, entry{w, w.ArrivalS})
+		} else {
+			scheduled = append(scheduled, entry{w, nextRunS(w, -1, endS)})
+		}
+	}
+	earlier := func(a, b entry) int { return cmp.Compare(a.atS, b.atS) }
+	slices.SortStableFunc(once, earlier)
+	for tasks := 0; s.MostTasks == 0 || tasks < s.MostTasks; {
+		var next entry
+		if scheduled = slices.DeleteFunc(scheduled, func(e entry) bool { return e.atS >= endS }); len(scheduled) > 0 {
+			next = slices.MinFunc(scheduled, earlier)
+		}
+		if len(once) > 0 && (next.w == nil || once[0].atS <= next.atS) {
+			next, once = once[0], once[1:]
+		} else if next.w == nil {
+			return
+		} else {
+			scheduled[slices.Index(scheduled, next)].atS = nextRunS(next.w, next.atS, endS)
+		}
+		if tasks += len(next.w.Tasks); !yield(next.w, next.atS) {
+			return
+		}
+	}
+}
+
+// nextRunS counts from midnight in the schedule's own zone, as a site's files all share one.
+func nextRunS(w *workflow.Workflow, afterS, endS float64) float64 {
+	year, month, day := sim.Epoch.Date()
+	start := time.Date(year, month, day, 0, 0, 0, 0, w.Schedule.Zone)
+	if next := w.Schedule.Next(start.Add(time.Duration(afterS) * time.Second)); !next.IsZero() {
+		return next.Sub(start).Seconds()
+	}
+	return endS
+}
