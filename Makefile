@@ -35,7 +35,7 @@ demo: build
 	@head out/wordfreq/report.txt
 
 test: onnxruntime
-	go test ./...
+	go test -parallel 6 ./...
 
 # The tests in which goroutines meet. The rest would mostly compile WASM and multiply
 # matrices, twenty times more slowly.

@@ -209,10 +209,10 @@ func TestCheckpointsLoseNothing(t *testing.T) {
 		}
 		return a
 	}
-	const types = 700
+	const types, rows = 12_000, 40_000
 	rng, whole, paged := rand.New(rand.NewPCG(4, 4)), estimator.NewAuto(), restore(nil)
 	var unstored []*estimator.Checkpoint
-	for i := range 6000 {
+	for i := range rows {
 		r := odd(rng, types)
 		a, _ := whole.OutputBytes(&r.Run)
 		b, _ := paged.OutputBytes(&r.Run)
@@ -221,7 +221,7 @@ func TestCheckpointsLoseNothing(t *testing.T) {
 		}
 		whole.Learn(r)
 		paged.Learn(r)
-		restart := i%2000 == 1999
+		restart := i == rows*9/10
 		if c := paged.Checkpoint(restart); c != nil {
 			unstored = append(unstored, c)
 		}
@@ -232,7 +232,7 @@ func TestCheckpointsLoseNothing(t *testing.T) {
 			}
 		}
 	}
-	if reads < 2*types {
+	if reads < types+5000 { // the restart accounts for under 4,000
 		t.Errorf("only %d reads of the archive, so types are not leaving memory", reads)
 	}
 }

@@ -13,10 +13,9 @@ import (
 const stateFormat = 1
 
 const (
-	// cachedTypes is how many unchanged types stay in memory, at up to 50 kB each.
-	cachedTypes = 256
-	// A checkpoint is due after this many rows, which bounds what a restart must learn
-	// again, or once cachedTypes types have changed.
+	// cachedBytes is the memory for types that are unchanged, and again for those that have changed.
+	cachedBytes = 8 << 20
+	// A checkpoint is due after this many rows, which bounds what a restart must learn again.
 	checkpointRows = 1024
 )
 
@@ -40,19 +39,20 @@ type Checkpoint struct {
 // typeCache finds a type wherever it is: changed, on its way to the archive, cached,
 // or in the archive.
 type typeCache struct {
-	changed map[string]*taskType
-	rows    int // since the last checkpoint
-	storing sync.Map
-	cached  *simplelru.LRU[string, *taskType]
-	archive Archive
+	changed                   map[string]*taskType
+	rows                      int // since the last checkpoint
+	changedBytes, cachedBytes int
+	storing                   sync.Map
+	cached                    *simplelru.LRU[string, cachedType]
+	archive                   Archive
 }
 
 func (c *typeCache) get(name string) *taskType {
 	if t := c.changed[name]; t != nil || c.cached == nil {
 		return t
 	}
-	if t, found := c.cached.Get(name); found {
-		return t
+	if entry, found := c.cached.Get(name); found {
+		return entry.taskType
 	}
 	var data []byte
 	var err error
@@ -70,18 +70,46 @@ func (c *typeCache) get(name string) *taskType {
 		c.archive.Fault(name, err)
 		return nil
 	}
-	c.cached.Add(name, t)
+	c.cache(name, t)
 	return t
 }
 
-func (c *typeCache) change(name string, t *taskType) { c.changed[name], c.rows = t, c.rows+1 }
+// cachedType has no taskType if the archive has none of that name.
+type cachedType struct {
+	*taskType
+	bytes int
+}
+
+// size is about what a type takes in memory: from under a kilobyte to some 60 kB.
+func (t *taskType) size() int {
+	if t == nil {
+		return 200
+	}
+	w := &t.Neighbours.Window
+	return 1000 + 24*(len(t.Runtimes.Runs)+len(t.Outputs.Runs)) + 64*len(t.Runtimes.Nodes) + len(w.Targets)*(12+4*len(w.Columns))
+}
+
+func (c *typeCache) cache(name string, t *taskType) {
+	c.cached.Remove(name)
+	c.cached.Add(name, cachedType{t, t.size()})
+	for c.cachedBytes += t.size(); c.cachedBytes > cachedBytes; {
+		c.cached.RemoveOldest()
+	}
+}
+
+func (c *typeCache) change(name string, t *taskType) {
+	if c.changed[name] == nil {
+		c.changedBytes += t.size()
+	}
+	c.changed[name], c.rows = t, c.rows+1
+}
 
 // Restore returns an Auto that keeps a bounded number of types in memory. Shared is
 // from the last checkpoint, or nil. The caller then has it learn the rows since.
 func Restore(shared []byte, archive Archive) (*Auto, error) {
 	a := NewAuto()
 	a.types.archive = archive
-	a.types.cached, _ = simplelru.NewLRU[string, *taskType](cachedTypes, nil) // fails only for a size below 1
+	a.types.cached, _ = simplelru.NewLRU(cachedBytes, func(_ string, t cachedType) { a.types.cachedBytes -= t.bytes }) // fails only for a size below 1
 	if shared != nil {
 		if err := decode(shared, a.pool); err != nil {
 			return nil, fmt.Errorf("reading what the estimator has learned: %w", err)
@@ -96,7 +124,7 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c := &a.types
-	if c.rows == 0 || !force && c.rows < checkpointRows && len(c.changed) < cachedTypes {
+	if c.rows == 0 || !force && c.rows < checkpointRows && c.changedBytes < cachedBytes {
 		return nil
 	}
 	point, waiting := &Checkpoint{Shared: encode(a.pool), Types: map[string][]byte{}}, map[string]*[]byte{}
@@ -104,9 +132,9 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 		data := encode(t)
 		point.Types[name], waiting[name] = data, &data
 		c.storing.Store(name, &data)
-		c.cached.Add(name, t)
+		c.cache(name, t)
 	}
-	c.changed, c.rows = map[string]*taskType{}, 0
+	c.changed, c.rows, c.changedBytes = map[string]*taskType{}, 0, 0
 	point.Stored = func() {
 		for name, data := range waiting {
 			c.storing.CompareAndDelete(name, data)

@@ -26,7 +26,7 @@ func (g *Gateway) cancel(now float64, s *submission, seq int64, after func(error
 }
 
 // rowBytes is about what the database spends on a task, and on a workflow apart from its text.
-const rowBytes = 300
+const rowBytes = 400
 
 // conclude records a workflow's end. If it succeeded, its outputs are published first, and
 // all but its final outputs and logs are removed, once no task could need them again.

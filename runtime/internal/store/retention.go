@@ -31,7 +31,7 @@ func (s *Store) OldestEnded(limit int) ([]Ended, error) {
 
 // Remove deletes an ended workflow. Its rows in the history stay.
 func (tx *Tx) Remove(e Ended) error {
-	for _, query := range []string{"DELETE FROM tasks WHERE workflow = ?", "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
+	for _, query := range []string{"DELETE FROM tasks WHERE " + ofWorkflow, "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
 		if err := tx.exec(query, e.Seq); err != nil {
 			return err
 		}

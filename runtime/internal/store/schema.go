@@ -104,6 +104,15 @@ CREATE TABLE published (
 	PRIMARY KEY (folder, entry)
 ) STRICT, WITHOUT ROWID;
 
+-- A table with a rowid holds longer rows within a small page.
+ALTER TABLE tasks RENAME TO old_tasks;
+CREATE TABLE tasks (
+	id     INTEGER PRIMARY KEY, -- its workflow's seq, shifted by 20 bits, and its position
+	status TEXT NOT NULL        -- JSON
+) STRICT;
+INSERT INTO tasks SELECT workflow << 20 | position, status FROM old_tasks;
+DROP TABLE old_tasks;
+
 CREATE TABLE notices (seq INTEGER PRIMARY KEY AUTOINCREMENT, notice TEXT NOT NULL) STRICT;
 `}
 

@@ -71,11 +71,16 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 		return db
 	}
 	s := &Store{
-		writer:  open(1, "journal_mode(WAL)", "synchronous("+synchronous+")", "journal_size_limit(8388608)"),
+		writer:  open(1, "synchronous("+synchronous+")", "journal_size_limit(8388608)"),
 		readers: open(2, "query_only(1)"), lookups: open(1, "query_only(1)"),
 		log: log, wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	err := migrate(s.writer, migrations)
+	// A commit writes a few whole pages for a few hundred bytes, so small pages spare an SD
+	// card. Their size can be set only in a new database.
+	_, err := s.writer.Exec("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")
+	if err == nil {
+		err = migrate(s.writer, migrations)
+	}
 	if err == nil {
 		s.taskType, err = s.lookups.Prepare("SELECT state FROM task_types WHERE name = ?")
 	}

@@ -78,13 +78,16 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?)", w.Seq, d.Text, params, nodes)
 }
 
+// ofWorkflow picks the tasks of the workflow that is a query's first parameter.
+const ofWorkflow = "id BETWEEN ?1 << 20 AND (?1 << 20 | 0xfffff)"
+
 // SaveTask stores a task's state.
 func (tx *Tx) SaveTask(workflow int64, position int, t *Task) error {
 	status, err := encode(t)
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", workflow, position, status)
+	return tx.exec("INSERT INTO tasks VALUES (?1 << 20 | ?2, ?3) ON CONFLICT DO UPDATE SET status = ?3", workflow, position, status)
 }
 
 // MarkRunning records that a workflow's first task has started.
@@ -183,7 +186,7 @@ func (s *Store) Definition(seq int64) (d Definition, err error) {
 // TaskNamed finds one task of a workflow.
 func (s *Store) TaskNamed(workflow int64, name string) (position int, t Task, err error) {
 	var status []byte
-	err = s.readers.QueryRow("SELECT position, status FROM tasks WHERE workflow = ? AND status ->> 'name' = ?", workflow, name).Scan(&position, &status)
+	err = s.readers.QueryRow("SELECT id & 0xfffff, status FROM tasks WHERE "+ofWorkflow+" AND status ->> 'name' = ?2", workflow, name).Scan(&position, &status)
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, t, ErrNotFound
 	} else if err != nil {
@@ -200,5 +203,5 @@ func (s *Store) Tasks(workflow int64) ([]Task, error) {
 			return err
 		}
 		return json.Unmarshal(status, t)
-	}, "SELECT status FROM tasks WHERE workflow = ? ORDER BY position", workflow)
+	}, "SELECT status FROM tasks WHERE "+ofWorkflow+" ORDER BY id", workflow)
 }
