@@ -55,11 +55,16 @@ func ReadCluster(path string) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := decode(path, data)
+	return ParseCluster(path, data)
+}
+
+// ParseCluster is ReadCluster for a file's content.
+func ParseCluster(source string, data []byte) (*cluster.Cluster, error) {
+	text, err := decode(source, data)
 	if err != nil {
 		return nil, err
 	}
-	return vergeyaml.Cluster(path, text)
+	return vergeyaml.Cluster(source, text)
 }
 
 // ReadFile returns a file's bytes, or an error if there are over MaxFileBytes.

@@ -17,6 +17,7 @@ import (
 	"github.com/verge-runtime/verge/models"
 	"github.com/verge-runtime/verge/models/bundle"
 	"github.com/verge-runtime/verge/models/ort"
+	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies/onnxhost"
 	"github.com/verge-runtime/verge/policies/wasmhost"
 	"github.com/verge-runtime/verge/wasm/modules"
@@ -40,6 +41,8 @@ type Source struct {
 	Name   string         `json:"name"`
 	Module []byte         `json:"module,omitempty"`
 	Bundle *bundle.Bundle `json:"bundle,omitempty"`
+	// Signed says that it was read from a signed bundle.
+	Signed bool `json:"-"`
 }
 
 // BuiltIn lists the built-in policies.
@@ -53,7 +56,7 @@ func Preferred() string {
 	return Default
 }
 
-// Read finds a policy by a built-in name, a .wasm file or a policy folder.
+// Read finds a policy by a built-in name, a .wasm file, a policy folder or a signed bundle.
 func Read(ref string) (*Source, error) {
 	s := &Source{Name: ref}
 	if slices.Contains(BuiltIn(), ref) {
@@ -68,6 +71,8 @@ func Read(ref string) (*Source, error) {
 		s.Bundle, err = bundle.Read(os.DirFS(ref))
 	case filepath.Ext(ref) == ".onnx" || filepath.Base(ref) == bundle.ManifestFile:
 		err = errors.New("name the policy's folder, not a file in it")
+	case info.Mode().IsRegular() && isSigned(ref):
+		s, err = readSigned(ref, info.Size())
 	case !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > wasmhost.MaxModuleBytes:
 		err = fmt.Errorf("a module is a file that is not empty and is at most %d MiB", wasmhost.MaxModuleBytes>>20)
 	default:
@@ -78,6 +83,32 @@ func Read(ref string) (*Source, error) {
 	}
 	return s, nil
 }
+
+func isSigned(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, int64(len(signed.Magic)))) // what cannot be read is no bundle
+	return string(start) == signed.Magic
+}
+
+func readSigned(path string, size int64) (*Source, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	b, err := signed.Open(f, size, nil)
+	if err != nil {
+		return nil, err
+	}
+	return FromSigned(b), nil
+}
+
+// FromSigned returns a bundle's policy.
+func FromSigned(b *signed.Bundle) *Source { return &Source{b.Name, b.Module, b.Policy.Bundle, true} }
 
 // IsBuiltIn reports whether the source is only a name.
 func (s *Source) IsBuiltIn() bool { return s.Module == nil && s.Bundle == nil }

@@ -43,6 +43,7 @@ type Options struct {
 	ByName map[string]*Counts
 
 	// Each of these is called, if set, as its event happens.
+	Deciding func(now float64, s *sched.Scheduler)
 	Placed   func(t *sched.Task, s *sched.Scheduler)
 	Finished func(t *sched.Task, now float64) // or passed its timeout
 	Ended    func(w *sched.Workflow, now float64)
@@ -81,17 +82,17 @@ func (r *Counts) HitRate() float64 {
 
 type simulator struct {
 	Options
-	policy    sched.Policy
-	cluster   *cluster.Cluster
-	sched     *sched.Scheduler
-	planner   *estimator.Planner
-	events    eventQueue
-	result    Result
-	workCoreS float64
-	lastEnd   float64
-	running   map[string]int // scheduled workflows, by name
-	active    int
-	nextDay   float64
+	policy       sched.Policy
+	cluster      *cluster.Cluster
+	sched        *sched.Scheduler
+	planner      *estimator.Planner
+	events       eventQueue
+	result       Result
+	workCoreS    float64
+	lastEnd      float64
+	running      map[string]int // scheduled workflows, by name
+	active       int
+	now, nextDay float64
 
 	decisions, timed int
 	timedTotal       time.Duration
@@ -101,9 +102,6 @@ type simulator struct {
 // It keeps only unfinished workflows in memory.
 func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
 	s := &simulator{Options: opts, policy: p, cluster: c, running: map[string]int{}, nextDay: math.Inf(1)}
-	if c.DailyCostCap != nil {
-		s.nextDay = dayS
-	}
 	s.sched = sched.New(c, s, opts.Seed)
 	if opts.Estimator != nil {
 		s.planner = &estimator.Planner{Auto: opts.Estimator, Epoch: Epoch}
@@ -112,7 +110,9 @@ func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Op
 	first, now := 0.0, math.Inf(-1)
 	for a := range arrivals {
 		if s.result.Workflows == 0 {
-			first, now = a.AtS, a.AtS
+			if first, now = a.AtS, a.AtS; c.DailyCostCap != nil {
+				s.nextDay = dayS * (math.Floor(now/dayS) + 1)
+			}
 		}
 		if a.AtS > now {
 			if err := s.runUntil(now, a.AtS); err != nil {
@@ -177,6 +177,7 @@ func (s *simulator) arrive(now float64, a Arrival) error {
 // reports the events but takes no step, as the arrivals there come before placements.
 func (s *simulator) runUntil(now, limit float64) error {
 	for now < limit {
+		s.now = now
 		effects, err := s.sched.Step(now)
 		if err != nil {
 			return err
@@ -278,6 +279,9 @@ func (s *simulator) end(now float64, w *sched.Workflow) {
 // Place guards the policy as the gateway does. It times one decision in sixteen,
 // since reading the clock costs as much as a quick policy.
 func (s *simulator) Place(o *observation.Observation) (int, error) {
+	if s.Deciding != nil {
+		s.Deciding(s.now, s.sched)
+	}
 	var start time.Time
 	timed := s.decisions%16 == 1 || s.decisions == 0
 	if s.decisions++; timed {

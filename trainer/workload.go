@@ -58,9 +58,7 @@ func (t *Trainer) prepare(cases []Case) ([]*env, error) {
 		}
 		workCoreS, tasks := e.Scenario.Means()
 		episode := *e.Scenario
-		if episode.HasSchedules() {
-			episode.MostTasks = maxEpisodeTasks
-		}
+		episode.MostTasks = maxEpisodeTasks
 		if episode.Count = min(episode.Count, 1+int(maxEpisodeTasks/tasks)); t.method.episodeWorkflows > 0 {
 			episode.Count = min(episode.Count, t.method.episodeWorkflows)
 		}

@@ -177,7 +177,7 @@ tasks:
 			case 3:
 				s.killServer()
 				kill(w.Cmd)
-				check(s.T, os.RemoveAll(filepath.Join(w.data, "state/files")))
+				noError(s.T, os.RemoveAll(filepath.Join(w.data, "state/files")))
 				w.start()
 			}
 		}
@@ -201,7 +201,7 @@ tasks:
 
 func TestNodesAreDrainedReloadedAndRemoved(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "cluster.yaml")
-	check(t, os.WriteFile(file, []byte("nodes: [{name: later, cores: 1, idle_watts: 1, busy_watts: 2}]"), 0o600))
+	noError(t, os.WriteFile(file, []byte("nodes: [{name: later, cores: 1, idle_watts: 1, busy_watts: 2}]"), 0o600))
 	s := newSite(t, "--cluster", file) // so the gateway itself runs nothing
 	a := s.join("a", "--speed", "0", "--idle-watts", "4", "--label", "k=agent")
 	if n := s.node("a"); n.Speed < 0.01 || n.Speed == 1 || n.IdleWatts != 4 || n.MemoryBytes == 0 && runtime.GOOS == "linux" {
@@ -214,16 +214,16 @@ func TestNodesAreDrainedReloadedAndRemoved(t *testing.T) {
 
 	s.cli("nodes", "drain", "a")
 	id := s.submit("tasks: [{name: t, run: echo $VERGE_NODE > f, outputs: [f]}]")
-	contains(t, s.cli("status", id), "offline or drained")
+	contains(t, s.cli("status", id), "later is offline; a is drained")
 	must(s.Resume(t.Context(), "a"))
 	s.ends(id, "succeeded: t succeeded 1")
 	contains(t, s.output(id, "f"), "a")
 
 	id = s.submit("tasks: [{name: t, run: echo $$ > $SHARED/pid; exec sleep 600}]")
 	s.appears("pid")
-	check(t, os.WriteFile(file, []byte("nodes: [{name: a, cores: 2, speed: 3, idle_watts: 1, busy_watts: 2, labels: {k: file}}]"), 0o600))
+	noError(t, os.WriteFile(file, []byte("nodes: [{name: a, cores: 2, speed: 3, idle_watts: 1, busy_watts: 2, labels: {k: file}}]"), 0o600))
 	contains(t, must(s.Reload(t.Context())).Nodes, "[{a edge awake false  2 3 ", "k:file")
-	check(t, os.WriteFile(file, []byte("nodes: [{name: a, local: true, cores: 2, idle_watts: 1, busy_watts: 2}]"), 0o600))
+	noError(t, os.WriteFile(file, []byte("nodes: [{name: a, local: true, cores: 2, idle_watts: 1, busy_watts: 2}]"), 0o600))
 	contains(t, s.http("POST", "/v1/nodes/reload", ""), "422", "an agent has joined")
 	if s.cli("cancel", id); alive(s.path("pid")) {
 		t.Error("a cancelled task lives on")

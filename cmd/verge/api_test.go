@@ -109,7 +109,7 @@ func TestRefusals(t *testing.T) {
 	r := serve(t, "--policy", "eft", "--max-workflow-size", "1KB", "--max-files-size", "1KB", "--max-tasks", "2", "--max-queued-workflows", "2", "--max-queued-tasks", "3")
 	for body, want := range map[string]string{
 		noOp + strings.Repeat(" ", 1000):                                   "413 " + `{"error":"the workflow is over the limit of 1000 bytes"}`,
-		"tasks: [{name: a, run: x}, {name: b, run: x}, {name: c, run: x}]": "413 " + `{"error":"workflow: it has 3 tasks; the limit is 2"}`,
+		"tasks: [{name: a, run: x}, {name: b, run: x}, {name: c, run: x}]": "413 " + `{"error":"workflow: with 3 tasks, it passes the limit: 2"}`,
 		"tasks: [{name: a, run: x, after: a}]":                             "400 " + `{"error":"workflow:1: task \"a\": it is in a cycle`,
 		"tasks: [{name: a, run: x, cores: 9999}]":                          "fits no node",
 		"files: [f]\n" + noOp:                                              "was not sent",

@@ -25,12 +25,17 @@ type call struct {
 	asJSON bool
 }
 
+func (c *call) register(cmd *cobra.Command, dataDir *string) {
+	c.cmd = cmd
+	cmd.Flags().StringVar(dataDir, "data", "", "the gateway's data `folder`, in place of VERGE_ADDR, VERGE_TOKEN and VERGE_FINGERPRINT")
+	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print JSON")
+}
+
 // clientCommand gives cmd the flags that all such commands share.
 func clientCommand(cmd *cobra.Command, run func(c *call) error) *cobra.Command {
 	var dataDir string
-	c := &call{cmd: cmd}
-	cmd.Flags().StringVar(&dataDir, "data", "", "the gateway's data `folder`, in place of VERGE_ADDR, VERGE_TOKEN and VERGE_FINGERPRINT")
-	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print JSON")
+	c := &call{}
+	c.register(cmd, &dataDir)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if c.Client, err = connect(dataDir); err != nil {
 			return err

@@ -164,7 +164,7 @@ func (r *rig) noteCommitted(committed map[string]int) {
 	}
 	db := must(sql.Open("sqlite", path))
 	defer db.Close()
-	rows := must(db.Query(`SELECT id || ' ' || (status ->> 'name'), status ->> 'attempts' FROM tasks JOIN workflows ON workflow = seq
+	rows := must(db.Query(`SELECT workflows.id || ' ' || (status ->> 'name'), status ->> 'attempts' FROM tasks JOIN workflows ON tasks.id >> 20 = seq
 		WHERE status ->> 'state' = 'succeeded'`))
 	defer rows.Close()
 	for rows.Next() {

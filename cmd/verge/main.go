@@ -25,7 +25,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
-		cancelCommand(), retryCommand(), scheduleCommand(), fetchCommand(), historyCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
+		cancelCommand(), retryCommand(), scheduleCommand(), fetchCommand(), historyCommand(), explainCommand(), exportCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)
 		os.Exit(1)

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,15 +13,6 @@ import (
 )
 
 // These need `make dist` first, and Debian's qemu-user-static and ARM libraries.
-
-func shell(t *testing.T, script string) string {
-	t.Helper()
-	out, err := exec.Command("sh", "-ec", script).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return string(out)
-}
 
 // unpack returns the program of a target, from a folder with no ONNX Runtime near it but its own.
 func unpack(t *testing.T, target string) string {
@@ -98,7 +88,7 @@ func TestPackagedDebInstallsAndRuns(t *testing.T) {
 	t.Parallel()
 	// It goes into a root of its own, so as to leave this machine's packages alone.
 	root := t.TempDir()
-	check(t, os.MkdirAll(root+"/var/lib/dpkg", 0o755))
+	noError(t, os.MkdirAll(root+"/var/lib/dpkg", 0o755))
 	out := shell(t, fmt.Sprintf(`dpkg --root %s --force-depends --force-script-chrootless --log /dev/null -i $(ls -t %s/dist/*_amd64.deb | head -1)
 id verge-task; cd %[1]s/usr; ls share/doc/verge/licenses lib/systemd/system; XDG_CACHE_HOME=%[1]s bin/verge doctor
 bin/verge run %[2]s/examples/wordfreq/workflow.yaml --out %[1]s/out`, root, repository))

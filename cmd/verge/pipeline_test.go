@@ -23,7 +23,7 @@ var cameras = filepath.Join(repository, "examples/cameras")
 func TestASimulatedWeekOfTheExampleSite(t *testing.T) {
 	t.Parallel()
 	var week struct{ Results []report.Row }
-	check(t, json.Unmarshal([]byte(verge(t, "sim", cameras+"/cameras.yaml", cameras+"/nightly.yaml", "--cluster", cameras+"/cluster.yaml",
+	noError(t, json.Unmarshal([]byte(verge(t, "sim", cameras+"/cameras.yaml", cameras+"/nightly.yaml", "--cluster", cameras+"/cluster.yaml",
 		"--duration", "7d", "--noise", "0.2", "--policy", "default,eft", "--json")), &week))
 	ours, eft := week.Results[0], week.Results[1]
 	minutely, nightly := ours.ByWorkflow[0], ours.ByWorkflow[1]
@@ -35,10 +35,10 @@ func TestASimulatedWeekOfTheExampleSite(t *testing.T) {
 // The example's own files, with a run every three seconds.
 func TestTheExampleSiteThroughADeadCameraACutUplinkAndARestart(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(cameras)))
+	noError(t, os.CopyFS(dir, os.DirFS(cameras)))
 	edit := func(name string, pairs ...string) string {
 		path := filepath.Join(dir, name)
-		check(t, os.WriteFile(path, []byte(strings.NewReplacer(pairs...).Replace(readFile(path))), 0o600))
+		noError(t, os.WriteFile(path, []byte(strings.NewReplacer(pairs...).Replace(readFile(path))), 0o600))
 		return path
 	}
 	s := newSite(t, "--cluster", edit("cluster.yaml"), "--policy", "default", "--lease", "4s")
@@ -117,7 +117,7 @@ func TestSecretsStayOnTheirNode(t *testing.T) {
 	s := newSite(t, "--log-level", "debug")
 	a := s.join("a", "--log-level", "debug")
 	const secret = "s3cr3t-value"
-	check(t, os.WriteFile(a.data+"/secrets/KEY", []byte(secret+"\r\n"), 0o600))
+	noError(t, os.WriteFile(a.data+"/secrets/KEY", []byte(secret+"\r\n"), 0o600))
 	id := s.submit(`tasks:
   - {name: has, where: {node: a}, secrets: [KEY], run: 'echo "is $KEY."; printf %s "$KEY" > $SHARED/got; exit 1'}
   - {name: other, where: {node: a}, run: 'test -z "$KEY"'}
@@ -125,7 +125,7 @@ func TestSecretsStayOnTheirNode(t *testing.T) {
 	w := s.ends(id, "failed: has failed 1, other succeeded 1, lacks failed 1")
 	contains(t, readFile(s.path("got"))+s.cli("logs", id, "has")+w.Tasks[2].Error, secret+"is [secret].\n", "has no secret KEY: put it in the file")
 	seen := s.cli("status", id, "--json") + s.cli("history") + s.log() + readFile(s.path("a.log"))
-	check(t, filepath.WalkDir(s.data, func(path string, _ os.DirEntry, err error) error { seen += readFile(path); return err }))
+	noError(t, filepath.WalkDir(s.data, func(path string, _ os.DirEntry, err error) error { seen += readFile(path); return err }))
 	if strings.Contains(seen, secret) {
 		t.Error("the secret has reached the gateway or a log")
 	}

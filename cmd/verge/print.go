@@ -100,5 +100,15 @@ func printPolicies(out io.Writer, list *api.Policies) error {
 	err := printTable(out, "POLICY\tKIND\tVERSION\tSTATE\tLAST ACTIVATED\t", list.Policies, func(p *api.Policy) []string {
 		return []string{p.Name, p.Kind, p.Version, string(p.State), formatTime(p.ActivatedAt), p.Fault}
 	})
-	return cmp.Or(err, printLines(out, "", "Built in: "+strings.Join(list.BuiltIn, ", ")))
+	lines := []string{"", "Built in: " + strings.Join(list.BuiltIn, ", ")}
+	if list.Shadow != nil {
+		lines = append(lines, describeShadow(list.Shadow))
+	}
+	if u := list.Updates; u != nil {
+		lines = append(lines, fmt.Sprintf("Only signed bundles are taken. The newest had serial %d.", u.Serial))
+		if !u.CheckedAt.IsZero() {
+			lines = append(lines, fmt.Sprintf("%s was checked at %s: %s.", u.URL, formatTime(u.CheckedAt), cmp.Or(u.Error, "up to date")))
+		}
+	}
+	return cmp.Or(err, printLines(out, lines...))
 }

@@ -50,6 +50,15 @@ func verge(t *testing.T, args ...string) string {
 	return out
 }
 
+func shell(t *testing.T, script string) string {
+	t.Helper()
+	out, err := exec.Command("sh", "-ec", script).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
 func contains(t *testing.T, got any, parts ...string) {
 	t.Helper()
 	text := fmt.Sprint(got)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
 	"github.com/verge-runtime/verge/runtime/server"
@@ -18,9 +20,10 @@ import (
 
 type serveFlags struct {
 	serviceFlags
-	config          gateway.Config
-	access          server.Access
-	listen, cluster string
+	config                   gateway.Config
+	access                   server.Access
+	listen, cluster, journal string
+	trust                    []string
 }
 
 func serveCommand() *cobra.Command {
@@ -43,6 +46,10 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&c.Agents.Advertise, "advertise", nil, "a `host[:port]` at which agents can reach this gateway; may be repeated")
 	flags.StringSliceVar(&c.Agents.NATS, "nats", nil, "use the outside NATS cluster at these `URLs`, in place of the embedded server")
 	flags.StringVar(&c.Agents.NATSRoots, "nats-ca", "", "`file` with the certificate of that cluster's authority (default: the system's)")
+	flags.StringArrayVar(&f.trust, "trust", nil, "take only bundles signed for this public key `file`; may be repeated")
+	flags.StringVar(&c.BundleURL, "policy-url", "", "poll this `URL` for a signed bundle; needs --trust")
+	flags.Var(durationFlag(&c.PollEvery), "poll", "how often to do so")
+	flags.StringVar(&f.journal, "journal", "", "write all that the scheduler is told to this `file`, for verge policy replay")
 	flags.Var(durationFlag(&c.Lease), "lease", "how long a node may be silent before its tasks are placed again")
 	flags.Var(durationFlag(&c.RetainFor), "retain", "remove ended workflows after this much of the gateway's uptime")
 	flags.Var(sizeFlag(&c.RetainBytes), "retain-size", "remove the oldest ended workflows beyond this size")
@@ -68,8 +75,17 @@ func (f *serveFlags) configure() (err error) {
 		return errors.New("each limit must be at least 1")
 	case c.RetainFor < time.Second || c.RetainBytes < 1:
 		return errors.New("--retain must be at least 1s and --retain-size above 0, or results would go before they could be read")
+	case c.BundleURL != "" && (f.trust == nil || !strings.HasPrefix(c.BundleURL, "http") || c.PollEvery < 10*time.Millisecond):
+		return errors.New("--policy-url must be an http or https URL, with --trust and a --poll above 0")
 	case c.Lease < time.Second:
 		return errors.New("--lease must be at least 1s, and should be several of the agents' heartbeats")
+	}
+	for _, path := range f.trust {
+		key, err := signed.ReadPublicKey(path)
+		if err != nil {
+			return err
+		}
+		c.TrustedKeys = append(c.TrustedKeys, key)
 	}
 	c.MonitorEvery, c.Agents.Listen, f.access.Advertise = f.monitorEvery, f.agentsAddress(), c.Agents.Advertise
 	if c.SecretsDir = f.secrets; f.cluster != "" {
@@ -107,6 +123,13 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer endpoint.Close()
+	if f.journal != "" {
+		var file *os.File
+		if f.config.Journal, file, err = openJournal(f.journal); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
 	g, err := gateway.Open(f.config)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/sim/env"
 	"github.com/verge-runtime/verge/sim/report"
 )
 
@@ -22,7 +23,7 @@ func simCommand() *cobra.Command {
 		names               []string
 		seeds               int
 		placements, learner string
-		asJSON              bool
+		asJSON, asEnv       bool
 	)
 	cmd := &cobra.Command{
 		Use:   "sim [WORKFLOW...]",
@@ -39,6 +40,10 @@ func simCommand() *cobra.Command {
 	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this JSON Lines `file`")
 	cmd.Flags().StringVar(&learner, "estimator", "", "how policies come by run times: none (as the files state), auto (learned) or a trained estimator's `folder`\n(default: auto if a file has actual_runtime, or else none)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asEnv, "env", false, "take reset and step as JSON Lines on standard input, for a learning library")
+	for _, other := range []string{"policy", "seeds", "placements", "estimator"} {
+		cmd.MarkFlagsMutuallyExclusive("env", other)
+	}
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		const maxSeeds = 100_000
 		if seeds < 1 || seeds > maxSeeds {
@@ -51,7 +56,12 @@ func simCommand() *cobra.Command {
 		if s.Count == 0 && s.Rate > 0 {
 			return errors.New("--rate needs --count: without it each file runs once, at its arrival")
 		}
-		if len(names) == 0 {
+		if asEnv {
+			if err := s.Prepare(); err != nil {
+				return err
+			}
+			return env.Serve(s, workload.noise, cmd.InOrStdin(), cmd.OutOrStdout())
+		} else if len(names) == 0 {
 			names = []string{choosePolicy(cmd, "")}
 		}
 		sources, err := readPolicies(names)
@@ -74,7 +84,7 @@ func simCommand() *cobra.Command {
 	return cmd
 }
 
-var policyHelp = "a .wasm file, a policy folder, or one of " + strings.Join(policies.BuiltIn(), ", ")
+var policyHelp = "a .wasm file, a policy folder, a signed bundle, or one of " + strings.Join(policies.BuiltIn(), ", ")
 
 // choosePolicy returns the named policy or, saying so, the preferred one.
 func choosePolicy(cmd *cobra.Command, name string) string {

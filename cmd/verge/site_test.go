@@ -39,7 +39,13 @@ type site struct {
 }
 
 func newSite(t *testing.T, flags ...string) *site {
-	s := &site{rig: serve(t, append([]string{"--lease", "6s", "--policy", "eft"}, flags...)...)}
+	journal := filepath.Join(t.TempDir(), "journal")
+	s := &site{rig: serve(t, append([]string{"--lease", "6s", "--policy", "eft", "--journal", journal}, flags...)...)}
+	t.Cleanup(func() { // whatever a test has put the gateway through, the scheduler does the same again
+		for _, path := range must(filepath.Glob(journal + "*")) {
+			replays(t, path, 0, "eft", "random", "default")
+		}
+	})
 	s.token = must(s.JoinToken(t.Context(), time.Hour))
 	return s
 }
@@ -65,7 +71,7 @@ func newOutsideSite(t *testing.T, flags ...string) *site {
 	issued.StartTLS() // for its certificate, which is good for 127.0.0.1
 	issued.Close()
 	keyFile := filepath.Join(dir, "nats.pem")
-	check(t, os.WriteFile(keyFile, pemOf(issued.TLS.Certificates[0]), 0o600))
+	noError(t, os.WriteFile(keyFile, pemOf(issued.TLS.Certificates[0]), 0o600))
 	addresses := freeAddresses(6)
 	clients, routes := addresses[:3], addresses[3:]
 	s := newSite(t, append(flags, "--nats", "tls://"+strings.Join(clients, ",tls://"), "--nats-ca", keyFile, "--lease", "20s")...)
@@ -86,7 +92,7 @@ func pemOf(c tls.Certificate) []byte {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(c.PrivateKey))})...)
 }
 
-func check(t *testing.T, err error) {
+func noError(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -111,7 +117,7 @@ func (r *rig) spawn(logName string, args ...string) *exec.Cmd {
 	log := must(os.OpenFile(r.path(logName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))
 	defer log.Close()
 	process.Stderr = log
-	check(r.T, process.Start())
+	noError(r.T, process.Start())
 	r.Cleanup(func() {
 		_ = process.Process.Signal(syscall.SIGCONT)
 		_ = process.Process.Signal(syscall.SIGTERM)

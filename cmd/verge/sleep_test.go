@@ -16,7 +16,7 @@ func TestNodesReallySleepAndWake(t *testing.T) {
 	command := func(name, signal string) string {
 		return fmt.Sprintf("cd %s; echo %s >> said; if [ -e no-%[2]s ]; then echo no power; exit 1; fi; [ -e deaf ] || kill -%s $(cat pid)", dir, name, signal)
 	}
-	write := func(name, text string) { check(t, os.WriteFile(dir+"/"+name, []byte(text), 0o600)) }
+	write := func(name, text string) { noError(t, os.WriteFile(dir+"/"+name, []byte(text), 0o600)) }
 	write("cluster.yaml", fmt.Sprintf(`nodes:
   - {name: gw, local: true, cores: 1, speed: 0.001, idle_watts: 1, busy_watts: 2}
   - {name: box, cores: 4, idle_watts: 10, busy_watts: 60, sleep: {after: 0.5s, wake_time: 0.2s, sleep_command: %q, wake_command: %q}}`,
@@ -49,12 +49,12 @@ func TestNodesReallySleepAndWake(t *testing.T) {
 	runsOn("box")
 	sleeps(2)
 	contains(t, s.cli("nodes"), "its sleep_command failed: it exited with status 1: no power")
-	check(t, os.Remove(dir+"/no-sleep"))
+	noError(t, os.Remove(dir+"/no-sleep"))
 	eventually(t, "a later try works", func() bool { n := s.node("box"); return n.State == api.Asleep && n.Error == "" })
 
 	// One that someone else wakes goes back to sleep.
 	eventually(t, "the gateway sees that it is silent", func() bool { return strings.Count(s.log(), "node asleep") >= 3 })
-	check(t, box.Process.Signal(syscall.SIGCONT))
+	noError(t, box.Process.Signal(syscall.SIGCONT))
 	sleeps(1)
 	s.becomes("box", api.Asleep)
 	eventually(t, "its sleep_command has ended", func() bool { return strings.Count(s.log(), "node asleep") >= 4 })

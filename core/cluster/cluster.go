@@ -183,3 +183,15 @@ func (n *Node) MemoryLimit() float64 {
 	}
 	return n.MemoryBytes
 }
+
+// WithoutCommands returns a copy that can be shown to others, as commands may hold keys.
+func (c *Cluster) WithoutCommands() *Cluster {
+	bare := *c
+	bare.Nodes = slices.Clone(c.Nodes)
+	for i, n := range bare.Nodes {
+		if s := n.Sleep; s != nil {
+			bare.Nodes[i].Sleep = &Sleep{Watts: s.Watts, AfterS: s.AfterS, WakeS: s.WakeS}
+		}
+	}
+	return &bare
+}

@@ -62,6 +62,7 @@ type Scheduler struct {
 	firstAt    float64
 
 	seed      uint64
+	placing   *Task
 	obs       *observation.Observation
 	inbound   []inbound
 	estimates estimates
@@ -121,7 +122,9 @@ func (s *Scheduler) place(now float64, t *Task) error {
 		s.admitNext(w)
 		return nil
 	}
+	s.placing = t
 	i, err := s.policy.Place(s.obs)
+	s.placing = nil
 	if err == nil && !s.obs.Eligible(i) {
 		err = fmt.Errorf("the policy chose node %d, which is not eligible", i)
 	}
@@ -132,6 +135,9 @@ func (s *Scheduler) place(now float64, t *Task) error {
 	s.commit(now, t, i)
 	return nil
 }
+
+// Placing returns the task that the policy is being asked about.
+func (s *Scheduler) Placing() *Task { return s.placing }
 
 func (s *Scheduler) commit(now float64, t *Task, i int) {
 	n := &s.nodes[i]

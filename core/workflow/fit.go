@@ -57,6 +57,21 @@ func (t *Task) Fits(n *cluster.Node, priority int) bool {
 		(t.Where == nil || t.Where.matches(n))
 }
 
+// Misfit says why the task could never run on n, or returns "".
+func (t *Task) Misfit(n *cluster.Node, priority int) string {
+	switch {
+	case t.Fits(n, priority):
+		return ""
+	case t.Where != nil && !t.Where.matches(n):
+		return "it does not match the task's where"
+	case t.Cores > n.Cores:
+		return "it has too few cores"
+	case t.Cores > usableCores(n, priority):
+		return "it has too few cores that are not reserved"
+	}
+	return "it has too little memory"
+}
+
 // misfit explains why a task fits no node of c.
 func (w *Workflow) misfit(task int, c *cluster.Cluster) error {
 	t := &w.Tasks[task]

@@ -56,3 +56,20 @@ func (w *Workflow) Retime() {
 		}
 	}
 }
+
+// Outline returns, not yet linked, only what the scheduler needs of an expanded workflow:
+// no commands, variables or hooks.
+func (w *Workflow) Outline() *Workflow {
+	o := &Workflow{Name: w.Name, DeadlineS: w.DeadlineS, Priority: w.Priority, MaxParallel: w.MaxParallel}
+	for _, f := range w.Files {
+		o.Files = append(o.Files, File{Name: f.Name, Bytes: f.Bytes, Producer: f.Producer})
+	}
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		o.Tasks = append(o.Tasks, Task{
+			Name: t.Name, Type: t.Type, RuntimeS: t.RuntimeS, ActualRuntimeS: t.ActualRuntimeS, Cores: t.Cores, MemoryBytes: t.MemoryBytes,
+			TimeoutS: t.TimeoutS, Partial: t.Partial, Where: t.Where, Parents: t.Parents, Inputs: t.Inputs,
+		})
+	}
+	return o
+}

@@ -104,8 +104,10 @@ type Policy struct {
 
 // Policies lists them, newest first, and the names of the built-in ones.
 type Policies struct {
-	Policies []Policy `json:"policies"`
-	BuiltIn  []string `json:"built_in"`
+	Policies []Policy               `json:"policies"`
+	BuiltIn  []string               `json:"built_in"`
+	Shadow   *policies.ShadowReport `json:"shadow,omitempty"`
+	Updates  *Updates               `json:"updates,omitempty"`
 }
 
 // Estimator describes the gateway's trained estimator. Without one, its Version is empty.

@@ -189,6 +189,38 @@ paths:
       operationId: deleteSchedule
       requestBody: {$ref: "#/components/requestBodies/Named"}
       responses: *scheduleChanged
+  /v1/workflows/{id}/explain:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: Why its tasks went where they did. The gateway keeps the last 4,096 placements, in memory.
+      operationId: explain
+      parameters: [{name: task, in: query, description: "Without it, all.", schema: {type: string}}]
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema: {type: object, required: [placements], properties: {placements: {type: array, items: {$ref: "#/components/schemas/Explanation"}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /v1/export/cluster:
+    get:
+      summary: The nodes that can run tasks, without their commands.
+      operationId: exportCluster
+      responses:
+        "200": {description: A cluster file., content: {application/yaml: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/export/workflows:
+    get:
+      summary: Recent workflows with their arrivals, estimates and measured run times, and no commands or variables.
+      operationId: exportWorkflows
+      parameters:
+        - {name: within_s, in: query, schema: {type: integer, minimum: 0, default: 604800}}
+        - {name: max_tasks, in: query, schema: {type: integer, minimum: 0, default: 200000}}
+      responses:
+        "200": {description: "A workflow file, which is empty if there are none.", content: {application/yaml: {}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
   /v1/history:
     get:
       summary: A row for each task that has succeeded, oldest first.
@@ -278,16 +310,7 @@ paths:
       summary: The active policy and those before it, newest first.
       operationId: policies
       responses:
-        "200":
-          description: With the names of the built-in policies.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [policies, built_in]
-                properties:
-                  policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
-                  built_in: {type: array, items: {type: string}}
+        "200": {$ref: "#/components/responses/Policies"}
         "401": {$ref: "#/components/responses/Unauthorized"}
     post:
       summary: Check a policy and make it the active one.
@@ -300,9 +323,49 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "403": {$ref: "#/components/responses/Unsigned"}
         "422": {description: It failed its checks. The active policy is unchanged., content: *error}
         "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/policies/active:
+    get:
+      summary: Download the active policy.
+      operationId: activePolicy
+      responses:
+        "200": {description: As it was uploaded., content: {application/json: {schema: {$ref: "#/components/schemas/PolicySource"}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/policies/bundle:
+    post:
+      summary: Check a signed bundle, and swap in its policy and its estimator.
+      operationId: useBundle
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses: &policyTaken
+        "200": {$ref: "#/components/responses/Policies"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Unsigned"}
+        "409": {description: The bundle is older than the one that the gateway has., content: *error}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {description: It failed its checks. Nothing has changed., content: *error}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/policies/shadow:
+    post:
+      summary: Show a policy the live observations, until the gateway stops. It decides nothing.
+      operationId: useShadow
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PolicySource"}}}}
+      responses: *policyTaken
+    delete:
+      summary: Stop that.
+      operationId: dropShadow
+      responses:
+        "200": {$ref: "#/components/responses/Policies"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/policies/shadow/bundle:
+    post:
+      summary: Make a signed bundle's policy the shadow.
+      operationId: useShadowBundle
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses: *policyTaken
   /v1/policies/rollback:
     post:
       summary: Return to the policy before the active one.
@@ -332,6 +395,7 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "403": {$ref: "#/components/responses/Unsigned"}
         "422": {description: It failed its checks. Nothing has changed., content: *error}
         "507": {$ref: "#/components/responses/DiskFull"}
     delete:
@@ -366,6 +430,19 @@ components:
       content:
         application/json:
           schema: {type: object, required: [version, types], properties: {version: {type: string}, types: {type: integer}}}
+    Policies:
+      description: The active policy and those before it, newest first.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [policies, built_in]
+            properties:
+              policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+              built_in: {type: array, items: {type: string}}
+              shadow: {$ref: "#/components/schemas/Shadow"}
+              updates: {$ref: "#/components/schemas/Updates"}
+    Unsigned: {description: "It is not signed with a trusted key, or has been changed since.", content: *error}
     Invalid: {description: The request is wrong. The message names the place and the cause., content: *error}
     Unauthorized: {description: The token is missing or wrong., content: *error}
     NotFound: {description: There is nothing of that name., content: *error}
@@ -465,6 +542,47 @@ components:
         state: {type: string, enum: [active, standby, rolled_back, faulty]}
         activated_at: {type: string, format: date-time}
         fault: {type: string}
+    Shadow:
+      type: object
+      description: Where the shadow differs, the sums are of its estimate less the live choice's.
+      properties:
+        name: {type: string}
+        kind: {type: string}
+        version: {type: string}
+        since: {type: string, format: date-time}
+        compared: {type: integer}
+        agreed: {type: integer}
+        skipped: {type: integer, description: Decisions that came while it was behind.}
+        faults: {type: integer}
+        last_fault: {type: string}
+        added_energy_j: {type: number}
+        finish_s: {type: number}
+        lateness_s: {type: number}
+    Updates:
+      type: object
+      description: Only if the gateway has trusted keys.
+      properties:
+        serial: {type: integer, format: int64}
+        url: {type: string}
+        checked_at: {type: string, format: date-time}
+        error: {type: string}
+    Explanation:
+      type: object
+      properties:
+        task: {type: string}
+        at: {type: string, format: date-time}
+        node: {type: string}
+        policy: {type: string}
+        policy_version: {type: string}
+        eligible: {type: integer}
+        candidates:
+          type: array
+          description: "The chosen node, the one that adds the least energy, and those that finish soonest."
+          items:
+            type: object
+            properties: {node: {type: string}, start_s: {type: number}, finish_s: {type: number}, added_energy_j: {type: number}, slack_s: {type: number}}
+        excluded: {type: array, description: The first few., items: {type: object, properties: {node: {type: string}, reason: {type: string}}}}
+        excluded_count: {type: integer}
     PolicySource:
       type: object
       description: With neither module nor bundle, the name is that of a built-in policy.

@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"crypto/ed25519"
 	"log/slog"
 	"time"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
@@ -25,7 +27,15 @@ type Config struct {
 	Lease time.Duration
 	// Policy names the policy to start with. It is applied when it differs from what
 	// the last start was given; otherwise the active policy stays.
-	Policy     string
+	Policy string
+	// TrustedKeys, if set, are those with which uploads must be signed. BundleURL is then
+	// polled for new bundles.
+	TrustedKeys []ed25519.PublicKey
+	BundleURL   string
+	PollEvery   time.Duration
+	// Journal, if set, receives all that the scheduler is told. It holds up the scheduler.
+	Journal func(*journal.Entry)
+
 	CacheDir   string // for compiled modules; default: in the data folder
 	TaskUser   string // empty for the gateway's own user
 	TaskPath   string
@@ -72,7 +82,7 @@ type Limits struct {
 func Defaults() Config {
 	return Config{
 		Cluster:  ThisMachine(),
-		TaskPath: executor.SystemPath, Lease: time.Minute,
+		TaskPath: executor.SystemPath, Lease: time.Minute, PollEvery: 5 * time.Minute,
 		Limits:    Limits{WorkflowBytes: 2 << 20, FilesBytes: 1 << 30, Tasks: 10_000, QueuedWorkflows: 10_000, QueuedTasks: 100_000},
 		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30, MonitorEvery: time.Second,
 		Clock: func() time.Time { return time.Now().Round(0) }, Log: slog.New(slog.DiscardHandler),

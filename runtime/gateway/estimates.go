@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"archive/zip"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -80,12 +81,20 @@ func (g *Gateway) checkpoint(force bool) {
 
 // revise gives a workflow the real sizes of the files that exist, and learned run times and sizes for the rest.
 func (g *Gateway) revise(s *submission) {
+	s.useMeasuredSizes()
+	g.estimates.Revise(s.spec, s.SubmittedAt, true)
+	s.useMeasuredSizes()
+}
+
+func (s *submission) useMeasuredSizes() {
+	sizes := s.definition.Sizes
 	for i := range s.spec.Files {
-		if f := &s.spec.Files[i]; f.Producer == workflow.NoTask {
-			f.Bytes = float64(executor.Size(s.stored(i)))
+		if f := &s.spec.Files[i]; f.Producer == workflow.NoTask && len(sizes) > 0 {
+			f.Bytes, sizes = float64(sizes[0]), sizes[1:]
+		} else if f.Producer == workflow.NoTask { // it was stored before sizes were
+			f.Bytes = cmp.Or(float64(executor.Size(s.stored(i))), f.Bytes)
 		}
 	}
-	g.estimates.Revise(s.spec, s.SubmittedAt, true)
 	for i := range s.tasks {
 		for k, bytes := range s.tasks[i].OutputBytes {
 			s.spec.Files[s.spec.Tasks[i].Outputs[k]].Bytes = float64(bytes)
@@ -139,6 +148,13 @@ func (g *Gateway) swapTrained(t *trained) {
 // UseEstimator swaps in a trained estimator, given as a zip archive of its folder, if
 // every model in it passes its checks.
 func (g *Gateway) UseEstimator(archive io.Reader) (api.Estimator, error) {
+	if err := g.vetUnsigned(false); err != nil {
+		return api.Estimator{}, err
+	}
+	return g.useEstimator(archive)
+}
+
+func (g *Gateway) useEstimator(archive io.Reader) (api.Estimator, error) {
 	g.estimates.swapping.Lock()
 	defer g.estimates.swapping.Unlock()
 	var t *trained

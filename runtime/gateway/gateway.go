@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
@@ -48,6 +49,8 @@ type Gateway struct {
 	slot      policies.Slot
 	swapping  sync.Mutex   // one change of policy at a time
 	active    store.Policy // guarded by swapping
+	shadow    atomic.Pointer[policies.Shadow]
+	updates   updates
 	release   *time.Timer
 	parsing   sync.Mutex
 	retention retention
@@ -62,12 +65,13 @@ type Gateway struct {
 	background sync.WaitGroup
 
 	mu              sync.Mutex
-	sched           *sched.Scheduler
+	sched           *journal.Scheduler
 	file            *cluster.Cluster
 	nodes, sleepers []*node
 	named, byID     map[string]*node
 	readied         chan struct{} // closed when any node becomes ready
 	spending        spending
+	explanations    explanations
 	flown           int64               // counts transfers
 	decisions       []policies.Identity // of the step under way
 	submissions     map[string]*submission
@@ -99,7 +103,7 @@ func Open(config Config) (_ *Gateway, err error) {
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
 	g.metrics = newMetrics(g)
 	g.cluster.Store(&cluster.Cluster{})
-	g.sched = sched.New(g.cluster.Load(), (*slotPolicy)(g), uint64(g.began.UnixNano()))
+	g.sched = journal.New((*slotPolicy)(g), uint64(g.began.UnixNano()), config.Journal)
 	g.release = time.AfterFunc(time.Hour, g.releaseMemory)
 	g.exec = &executor.Executor{Path: config.TaskPath, SampleEvery: config.MonitorEvery}
 	if g.exec.User, err = executor.LookUpUser(config.TaskUser); err != nil {
@@ -113,7 +117,7 @@ func Open(config Config) (_ *Gateway, err error) {
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.Close())
 	}
-	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
+	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadUpdates, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -124,7 +128,7 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	for _, job := range []func(){g.retain, g.keepTimetable, g.tell} {
+	for _, job := range []func(){g.retain, g.keepTimetable, g.tell, g.pollBundles} {
 		g.background.Go(job)
 	}
 	if g.expectsAgents {
@@ -158,6 +162,7 @@ func (g *Gateway) Close(grace time.Duration) error {
 	}
 	g.background.Wait()
 	g.closeEstimator()
+	g.swapShadow(nil)
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
 	if err := errors.Join(g.store.Close(), g.slot.Swap(nil), g.folder.Close()); err != nil {

@@ -69,17 +69,26 @@ func (g *Gateway) activate(p *policies.Loaded, record store.Policy) {
 
 // UsePolicy makes a policy the active one, if it passes its checks.
 func (g *Gateway) UsePolicy(source *policies.Source) (api.Policy, error) {
+	if err := g.vetUnsigned(source.IsBuiltIn()); err != nil {
+		return api.Policy{}, err
+	}
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
 	err := g.use(source, store.NoChange)
 	return g.active.Policy, err
 }
 
-func (g *Gateway) use(source *policies.Source, also store.Change) error {
+// use stores another change with the policy. Once that has passed its checks, so must any further steps.
+func (g *Gateway) use(source *policies.Source, also store.Change, further ...func() error) error {
 	p, err := g.prepare(source)
 	if err != nil {
 		g.release.Reset(releaseAfter)
 		return api.Errorf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	for _, step := range further {
+		if err := step(); err != nil {
+			return errors.Join(err, p.Close())
+		}
 	}
 	record := store.Policy{Policy: activeNow(p)}
 	if err := g.store.Try(func(tx *store.Tx) error { return errors.Join(tx.AddPolicy(&record, source), also(tx)) }); err != nil {
@@ -163,7 +172,22 @@ func (g *Gateway) Policies() (api.Policies, error) {
 	for _, p := range stored {
 		list.Policies = append(list.Policies, p.Policy)
 	}
+	if shadow := g.shadow.Load(); shadow != nil {
+		list.Shadow = new(shadow.Report())
+	}
+	if len(g.config.TrustedKeys) > 0 {
+		g.updates.mu.Lock()
+		defer g.updates.mu.Unlock()
+		list.Updates = new(g.updates.status)
+	}
 	return list, err
+}
+
+// ActivePolicy returns what it takes to load the active policy elsewhere.
+func (g *Gateway) ActivePolicy() (*policies.Source, error) {
+	g.swapping.Lock()
+	defer g.swapping.Unlock()
+	return g.store.PolicySource(g.active.Seq)
 }
 
 // startPolicy fills the slot. A start-up flag that has not changed does not undo a

@@ -193,6 +193,11 @@ func (g *Gateway) keep(s *submission, also store.Change) error {
 	for i := range tasks {
 		tasks[i].Name, tasks[i].State = s.spec.Tasks[i].Name, api.Waiting
 	}
+	for i := range s.spec.Files {
+		if s.spec.Files[i].Producer == workflow.NoTask {
+			s.definition.Sizes = append(s.definition.Sizes, executor.Size(s.stored(i)))
+		}
+	}
 	w.Key, w.RequestHash, w.ScheduledAt, w.SubmittedAt = s.Key, s.RequestHash, s.ScheduledAt, time.Now().UTC()
 	err := g.store.Try(func(tx *store.Tx) error {
 		if err := tx.AddWorkflow(&w, s.definition, tasks); err != nil || w.Seq == 0 {

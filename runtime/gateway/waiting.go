@@ -83,16 +83,9 @@ func (g *Gateway) obstacle(t *sched.Task) string {
 	const named = 3
 	var reasons []string
 	for _, n := range g.nodes {
-		if !t.Spec.Fits(n.Node, t.Workflow.Spec.Priority) {
-			continue
+		if t.Spec.Fits(n.Node, t.Workflow.Spec.Priority) {
+			reasons = append(reasons, n.Name+" is "+g.whyNot(t, n))
 		}
-		reason := "offline"
-		if n.drained() {
-			reason = "drained"
-		} else if n.available {
-			reason = "asleep, at the daily cost cap"
-		}
-		reasons = append(reasons, n.Name+" is "+reason)
 	}
 	if len(reasons) == 0 {
 		return "it is held until the cluster has a node that it fits"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v5"
 
+	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
@@ -27,16 +28,29 @@ func (h *handlers) place(c *echo.Context) error {
 	return reply(c, placement, err)
 }
 
-func (h *handlers) usePolicy(c *echo.Context) error {
-	source, err := readJSON[policies.Source](c, maxPolicyBytes)
-	if err != nil {
-		return err
+// withPolicy serves a call whose body is a policy.
+func withPolicy[T any](use func(*policies.Source) (T, error)) echo.HandlerFunc {
+	return func(c *echo.Context) error {
+		source, err := readJSON[policies.Source](c, maxPolicyBytes)
+		if err != nil {
+			return err
+		}
+		if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
+			return api.Errorf(http.StatusBadRequest, "a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
+		}
+		value, err := use(source)
+		return reply(c, value, err)
 	}
-	if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
-		return api.Errorf(http.StatusBadRequest, "a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
+}
+
+func (h *handlers) useBundle(asShadow bool) echo.HandlerFunc {
+	return func(c *echo.Context) error {
+		if c.Request().ContentLength > signed.MaxBytes {
+			return tooLarge("the bundle", signed.MaxBytes)
+		}
+		list, err := h.gateway.UseBundle(clientReader{c.Request().Body}, asShadow)
+		return reply(c, list, err)
 	}
-	policy, err := h.gateway.UsePolicy(source)
-	return reply(c, policy, err)
 }
 
 func (h *handlers) useEstimator(c *echo.Context) error {

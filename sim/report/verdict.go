@@ -2,7 +2,8 @@ package report
 
 import "fmt"
 
-func (r *Row) hitRate() float64 {
+// HitRate is the share of deadlines met or, with none, of workflows completed.
+func (r *Row) HitRate() float64 {
 	if r.DeadlineHitRate == nil {
 		return r.CompletedRate
 	}
@@ -13,7 +14,7 @@ func (r *Row) hitRate() float64 {
 // those that meet the deadline target the one that uses the least energy, or else
 // the one that meets the most deadlines.
 func Verdict(trained Row, rivals []Row, target float64) string {
-	met := func(r *Row) float64 { return min(r.hitRate(), target) }
+	met := func(r *Row) float64 { return min(r.HitRate(), target) }
 	best := &rivals[0]
 	for i := range rivals {
 		if r := &rivals[i]; met(r) > met(best) || met(r) == met(best) && r.EnergyJ < best.EnergyJ {
@@ -37,8 +38,8 @@ func Verdict(trained Row, rivals []Row, target float64) string {
 	if trained.DeadlineHitRate == nil {
 		return text + "."
 	}
-	text += fmt.Sprintf(", %.1f%% of deadlines met against %.1f%%.", 100*trained.hitRate(), 100*best.hitRate())
-	if trained.hitRate() < target-sameDeadlines {
+	text += fmt.Sprintf(", %.1f%% of deadlines met against %.1f%%.", 100*trained.HitRate(), 100*best.HitRate())
+	if trained.HitRate() < target-sameDeadlines {
 		text += fmt.Sprintf(" That is short of the target of %.4g%%.", 100*target)
 	}
 	return text

@@ -23,7 +23,7 @@ type Scenario struct {
 	// arrives once, at its own time, or at each run of its schedule within DurationS.
 	Count     int
 	DurationS float64
-	// MostTasks, if set, cuts a timetable short.
+	// MostTasks, if set, bounds the tasks of those, by taking a stretch that the seed picks.
 	MostTasks int
 	// Rate is the mean of arrivals a second. With 0, Prepare sets it for DefaultLoad.
 	Rate     float64
@@ -139,7 +139,7 @@ func (s *Scenario) Arrivals(seed uint64) iter.Seq[sim.Arrival] {
 func (s *Scenario) workflows(seed uint64) iter.Seq2[*workflow.Workflow, float64] {
 	return func(yield func(*workflow.Workflow, float64) bool) {
 		if s.Count == 0 {
-			s.timetable(yield)
+			s.excerpt(seed, yield)
 			return
 		}
 		// Two streams, so that another rate brings the same workflows at other times.

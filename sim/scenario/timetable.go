@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"cmp"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -34,7 +36,7 @@ func (s *Scenario) timetable(yield func(*workflow.Workflow, float64) bool) {
 	}
 	earlier := func(a, b entry) int { return cmp.Compare(a.atS, b.atS) }
 	slices.SortStableFunc(once, earlier)
-	for tasks := 0; s.MostTasks == 0 || tasks < s.MostTasks; {
+	for {
 		var next entry
 		if scheduled = slices.DeleteFunc(scheduled, func(e entry) bool { return e.atS >= endS }); len(scheduled) > 0 {
 			next = slices.MinFunc(scheduled, earlier)
@@ -46,9 +48,27 @@ func (s *Scenario) timetable(yield func(*workflow.Workflow, float64) bool) {
 		} else {
 			scheduled[slices.Index(scheduled, next)].atS = nextRunS(next.w, next.atS, endS)
 		}
-		if tasks += len(next.w.Tasks); !yield(next.w, next.atS) {
+		if !yield(next.w, next.atS) {
 			return
 		}
+	}
+}
+
+// excerpt is the timetable or, if that has more than MostTasks, a stretch of it that the seed picks.
+func (s *Scenario) excerpt(seed uint64, yield func(*workflow.Workflow, float64) bool) {
+	total, from, to := 0, 0, math.MaxInt
+	if s.MostTasks > 0 {
+		for w := range s.timetable {
+			total += len(w.Tasks)
+		}
+		from = rand.New(rand.NewPCG(seed, 6)).IntN(max(total-s.MostTasks, 0) + 1)
+		total, to = 0, from+s.MostTasks
+	}
+	for w, atS := range s.timetable {
+		if total >= to || total+len(w.Tasks) > from && !yield(w, atS) {
+			return
+		}
+		total += len(w.Tasks)
 	}
 }
 

@@ -91,6 +91,7 @@ CREATE TABLE join_tokens (id TEXT PRIMARY KEY, secret BLOB NOT NULL, expires_us 
 ALTER TABLE workflows ADD COLUMN scheduled_us INTEGER;
 ALTER TABLE workflows ADD COLUMN retried_us INTEGER;
 ALTER TABLE definitions ADD COLUMN nodes TEXT NOT NULL DEFAULT '{}'; -- JSON: those that each found, by task
+ALTER TABLE definitions ADD COLUMN sizes TEXT NOT NULL DEFAULT '[]'; -- JSON: of its own files
 
 CREATE TABLE schedules (name TEXT PRIMARY KEY, folder TEXT NOT NULL, text BLOB NOT NULL, params TEXT NOT NULL) STRICT;
 CREATE TABLE schedule_states (name TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT, WITHOUT ROWID;

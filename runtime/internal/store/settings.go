@@ -11,6 +11,7 @@ type Setting string
 // The settings.
 const (
 	StartingPolicy Setting = "starting_policy" // which policy the gateway was last told to start with
+	NewestBundle   Setting = "newest_bundle"   // the serial and the digest of the newest signed bundle taken
 	Spending       Setting = "spending"        // the day, and what paid nodes have cost in it
 )
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -29,6 +31,7 @@ type Definition struct {
 	Text   []byte
 	Params []string // NAME=value
 	Nodes  workflow.NodeItems
+	Sizes  []int64 // of its own files
 }
 
 // Task is the stored state of a task. It is kept as JSON, so its fields are only
@@ -58,12 +61,10 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 			return err
 		}
 	}
-	params, err := encode(d.Params)
-	if err != nil {
-		return err
-	}
-	nodes, err := encode(d.Nodes)
-	if err != nil {
+	params, paramsErr := encode(d.Params)
+	nodes, nodesErr := encode(d.Nodes)
+	sizes, err := encode(d.Sizes)
+	if err = errors.Join(paramsErr, nodesErr, err); err != nil {
 		return err
 	}
 	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash, scheduled_us)
@@ -75,7 +76,7 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?)", w.Seq, d.Text, params, nodes)
+	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?, ?)", w.Seq, d.Text, params, nodes, sizes)
 }
 
 // ofWorkflow picks the tasks of the workflow that is a query's first parameter.
@@ -169,6 +170,35 @@ func (s *Store) Unfinished() ([]Workflow, error) {
 	return s.workflows("INDEXED BY workflows_by_end WHERE ended_uptime_s IS NULL ORDER BY seq")
 }
 
+// Recent lists the newest workflows since a time that have succeeded or failed, up to the one
+// that brings their tasks to a given count, in the order of their submission.
+func (s *Store) Recent(since time.Time, mostTasks int) (found []Workflow, err error) {
+	for before, tasks := int64(math.MaxInt64), 0; ; {
+		page, err := s.Latest(before, 200)
+		if err != nil {
+			return nil, err
+		}
+		more := false
+		for _, w := range page {
+			if before = w.Seq; w.SubmittedAt.Before(since) || tasks >= mostTasks {
+				continue
+			} else if more = true; w.State != api.Succeeded && w.State != api.Failed {
+				continue
+			}
+			var last sql.NullInt64
+			if err := s.readers.QueryRow("SELECT max(id) FROM tasks WHERE "+ofWorkflow, w.Seq).Scan(&last); err != nil {
+				return nil, err
+			}
+			found, tasks = append(found, w), tasks+1+int(last.Int64&0xfffff)
+		}
+		if !more {
+			slices.Reverse(found)
+			slices.SortStableFunc(found, func(a, b Workflow) int { return a.SubmittedAt.Compare(b.SubmittedAt) })
+			return found, nil
+		}
+	}
+}
+
 // LatestFailed lists the failed workflows among those that ended last, newest first.
 func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
 	return s.workflows("WHERE state = ? AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?", api.Failed, limit)
@@ -176,11 +206,11 @@ func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
 
 // Definition returns what was submitted.
 func (s *Store) Definition(seq int64) (d Definition, err error) {
-	var params, nodes []byte
-	if err := s.readers.QueryRow("SELECT text, params, nodes FROM definitions WHERE workflow = ?", seq).Scan(&d.Text, &params, &nodes); err != nil {
+	var params, nodes, sizes []byte
+	if err := s.readers.QueryRow("SELECT text, params, nodes, sizes FROM definitions WHERE workflow = ?", seq).Scan(&d.Text, &params, &nodes, &sizes); err != nil {
 		return d, err
 	}
-	return d, errors.Join(json.Unmarshal(params, &d.Params), json.Unmarshal(nodes, &d.Nodes))
+	return d, errors.Join(json.Unmarshal(params, &d.Params), json.Unmarshal(nodes, &d.Nodes), json.Unmarshal(sizes, &d.Sizes))
 }
 
 // TaskNamed finds one task of a workflow.

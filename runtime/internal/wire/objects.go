@@ -32,6 +32,11 @@ func GetPart(ctx context.Context, store jetstream.ObjectStore, name string, p *d
 		return errors.New("a part is too large")
 	}
 	object, err := store.Get(ctx, name)
+	// In a cluster, any replica may answer, and one may be a moment behind.
+	for wait := time.Millisecond; errors.Is(err, jetstream.ErrObjectNotFound) && wait < time.Second; wait *= 2 {
+		time.Sleep(wait)
+		object, err = store.Get(ctx, name)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/sim/check"
+	"github.com/verge-runtime/verge/sim/report"
+	"github.com/verge-runtime/verge/sim/scenario"
+)
+
+func checkCommand() *cobra.Command {
+	var against, dataDir string
+	c := &call{}
+	cmd := &cobra.Command{
+		Use: "check POLICY", Short: "Try a policy on odd clusters, time it, and simulate it beside the active one", Args: cobra.ExactArgs(1),
+		Long: "Try a policy on odd clusters, time it, and simulate it beside the gateway's active one on the last week's\n" +
+			"workflows. With no gateway, it is simulated on the scenario site. It fails on a fault or a clear regression.",
+		Example: "  verge policy check ./mine.wasm\n  verge policy check ./policy --against eft", ValidArgsFunction: completePolicy,
+	}
+	cmd.Flags().StringVar(&against, "against", "", "compare with this `policy` (default: the active one; with no gateway, eft)")
+	c.register(cmd, &dataDir)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		source, err := readPolicy(args[0])
+		if c.ctx = cmd.Context(); err == nil && dataDir+os.Getenv("VERGE_TOKEN") != "" {
+			c.Client, err = connect(dataDir)
+		}
+		if err != nil {
+			return err
+		}
+		result, err := checkPolicy(c, source, against)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(show(c, *result, nil, printCheck), refusal(result))
+	}
+	return cmd
+}
+
+func refusal(r *check.Result) error {
+	if len(r.Refusals) == 0 {
+		return nil
+	}
+	return fmt.Errorf("policy %s is refused: %s", r.Name, r.Refusals[0])
+}
+
+func checkPolicy(c *call, source *policies.Source, against string) (*check.Result, error) {
+	p, err := source.Load(policies.UserCacheDir())
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	s, rivalSource := scenario.Site(), &policies.Source{Name: policies.Fallback}
+	if c.Client != nil {
+		if s, err = recentHistory(c); err == nil {
+			*rivalSource, err = c.ActivePolicy(c.ctx)
+		}
+	} else if p.Nodes == len(scenario.Paper().Cluster.Nodes) {
+		s = scenario.Paper()
+	}
+	if against != "" && err == nil {
+		rivalSource, err = readPolicy(against)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result := check.Conformance(p, s.Cluster)
+	if result.Workload = s.Name; result.Trials[0].Fault != "" || s.Count == 0 && len(s.Given()) < check.LeastWorkflows {
+		return result, nil
+	}
+	rival, err := rivalSource.Load(policies.UserCacheDir())
+	if err != nil {
+		return nil, err
+	}
+	defer rival.Close()
+	return result, result.Compare(p, rival, s)
+}
+
+func readAll(body io.ReadCloser, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+func recentHistory(c *call) (*scenario.Scenario, error) {
+	const within, mostTasks = 7 * 24 * time.Hour, 20_000
+	nodes, nodesErr := readAll(c.ExportCluster(c.ctx))
+	text, err := readAll(c.ExportWorkflows(c.ctx, within, mostTasks))
+	if err = cmp.Or(nodesErr, err); err != nil {
+		return nil, err
+	}
+	site, err := formats.ParseCluster("the gateway's cluster", nodes)
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return scenario.Of("the gateway's history", site, nil), err
+	}
+	workflows, err := formats.ParseWorkflows("the gateway's history", text)
+	return scenario.Of("the gateway's history", site, workflows), err
+}
+
+func printCheck(w io.Writer, r *check.Result) error {
+	err := printTable(w, "CLUSTER\tDECISION (µs)\t", r.Trials, func(t *check.Trial) []string {
+		return []string{t.Cluster, fmt.Sprintf("%.1f", t.DecisionUs), cmp.Or(t.Fault, "ok")}
+	})
+	if r.Comparison != nil {
+		err = errors.Join(err, printLines(w, "", fmt.Sprintf("Simulated on %s, %d workflows. Energy is modelled.", r.Workload, r.Comparison[0].Workflows), ""), report.WriteTable(w, r.Comparison))
+	} else if len(r.Refusals) == 0 {
+		err = errors.Join(err, printLines(w, "", fmt.Sprintf("There is no comparison, as %s has fewer than %d workflows.", r.Workload, check.LeastWorkflows)))
+	}
+	if len(r.Refusals) == 0 {
+		err = errors.Join(err, printLines(w, "", r.Name+" passes."))
+	}
+	return err
+}

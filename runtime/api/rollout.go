@@ -1,0 +1,46 @@
+package api
+
+import "time"
+
+// Explanation says why a task went where it did. Its figures are estimates, from when it was placed.
+type Explanation struct {
+	Task          string    `json:"task"`
+	At            time.Time `json:"at"`
+	Node          string    `json:"node"`
+	Policy        string    `json:"policy"`
+	PolicyVersion string    `json:"policy_version"`
+	// Candidates begins with the chosen node. The others finish soonest, or add the least energy.
+	Candidates []Candidate `json:"candidates"`
+	Eligible   int         `json:"eligible"`
+	// Excluded names the first few that were not eligible.
+	Excluded      []Exclusion `json:"excluded,omitempty"`
+	ExcludedCount int         `json:"excluded_count"`
+}
+
+// Candidate is a node that could have had the task.
+type Candidate struct {
+	Node         string   `json:"node"`
+	StartS       float32  `json:"start_s"`
+	FinishS      float32  `json:"finish_s"`
+	AddedEnergyJ float32  `json:"added_energy_j"`
+	SlackS       *float32 `json:"slack_s,omitempty"`
+}
+
+// Exclusion is a node that could not, and why.
+type Exclusion struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+// Explanations lists those that are still kept of a workflow's placements, oldest first.
+type Explanations struct {
+	Placements []Explanation `json:"placements"`
+}
+
+// Updates says how a gateway that takes only signed bundles is getting them.
+type Updates struct {
+	Serial    int64     `json:"serial"` // of the newest that it has taken
+	URL       string    `json:"url,omitempty"`
+	CheckedAt time.Time `json:"checked_at,omitzero"`
+	Error     string    `json:"error,omitempty"` // why the last check brought nothing
+}

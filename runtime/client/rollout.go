@@ -1,0 +1,52 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// Explain says why a workflow's recent tasks went where they did: one task, or with "" all.
+func (c *Client) Explain(ctx context.Context, id, task string) (api.Explanations, error) {
+	return decode[api.Explanations](c.open(ctx, workflowPath(id)+"/explain", url.Values{"task": {task}}))
+}
+
+// ExportCluster opens the gateway's cluster, as a cluster file.
+func (c *Client) ExportCluster(ctx context.Context) (io.ReadCloser, error) {
+	return c.open(ctx, "/v1/export/cluster", nil)
+}
+
+// ExportWorkflows opens a file of the workflows of some time past: the newest, up to about so many tasks.
+func (c *Client) ExportWorkflows(ctx context.Context, within time.Duration, mostTasks int) (io.ReadCloser, error) {
+	return c.open(ctx, "/v1/export/workflows", url.Values{"within_s": {strconv.Itoa(int(min(within.Seconds(), 1e9)))}, "max_tasks": {strconv.Itoa(mostTasks)}})
+}
+
+// ActivePolicy downloads the active policy.
+func (c *Client) ActivePolicy(ctx context.Context) (policies.Source, error) {
+	return decode[policies.Source](c.open(ctx, "/v1/policies/active", nil))
+}
+
+// UseShadow has a policy see the live observations, and decide nothing.
+func (c *Client) UseShadow(ctx context.Context, source *policies.Source) (api.Policies, error) {
+	return post[policies.Source, api.Policies](ctx, c, "/v1/policies/shadow", source)
+}
+
+// DropShadow stops that.
+func (c *Client) DropShadow(ctx context.Context) (api.Policies, error) {
+	return decode[api.Policies](c.do(ctx, http.MethodDelete, "/v1/policies/shadow", "", nil))
+}
+
+// UseBundle uploads a signed bundle, to be swapped in or to be the shadow.
+func (c *Client) UseBundle(ctx context.Context, bundle io.Reader, asShadow bool) (api.Policies, error) {
+	path := "/v1/policies/bundle"
+	if asShadow {
+		path = "/v1/policies/shadow/bundle"
+	}
+	return decode[api.Policies](c.do(ctx, http.MethodPost, path, "application/octet-stream", bundle))
+}

@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// exportedCluster has the nodes that can run tasks, if there are any.
+func (g *Gateway) exportedCluster() *cluster.Cluster {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	c := g.cluster.Load().WithoutCommands()
+	if real := slices.DeleteFunc(slices.Clone(c.Nodes), func(n cluster.Node) bool { return n.Removed || !n.Local && g.agentNamed(n.Name) == nil }); len(real) > 0 {
+		c.Nodes = real
+	}
+	return c
+}
+
+// ExportCluster writes the cluster as a file, without its commands.
+func (g *Gateway) ExportCluster(w io.Writer) error {
+	return vergeyaml.WriteCluster(w, g.exportedCluster())
+}
+
+// ExportWorkflows writes those that were submitted within some time and have run to their
+// end, as a file for the simulator: the newest, up to about so many tasks.
+func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks int) error {
+	chosen, err := g.store.Recent(time.Now().Add(-within), mostTasks)
+	if err != nil {
+		return err
+	}
+	c := g.exportedCluster()
+	speeds := map[string]float64{}
+	for _, n := range c.Nodes {
+		speeds[n.Name] = n.Speed
+	}
+	for _, w := range chosen {
+		s, err := g.load(w)
+		if _, gone := g.store.Workflow(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
+			continue // retention has just removed it
+		} else if err != nil {
+			return err
+		}
+		replay := s.asItRan(speeds)
+		replay.ArrivalS = math.Round(1000*w.SubmittedAt.Sub(chosen[0].SubmittedAt).Seconds()) / 1000
+		if err := replay.Link(); err != nil {
+			return err
+		}
+		// What was tied to a node that has left may run anywhere, and one that fits nowhere is left out.
+		for i := range replay.Tasks {
+			if t := &replay.Tasks[i]; !slices.ContainsFunc(c.Nodes, func(n cluster.Node) bool { return t.Fits(&n, replay.Priority) }) {
+				t.Where = nil
+			}
+		}
+		if _, misfit := workflow.NewRanker(c).Rank(replay); misfit == nil {
+			if err := vergeyaml.WriteWorkflow(out, replay); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// asItRan has the gateway's estimates as run times, and the measured ones as the actual.
+func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
+	s.useMeasuredSizes()
+	w := s.spec.Outline()
+	for i := range w.Tasks {
+		t, status := &w.Tasks[i], &s.tasks[i]
+		onReference := func(seconds float64) float64 { return math.Round(1e5*seconds*cmp.Or(speeds[status.Node], 1)) / 1e5 }
+		if status.Node != "" && status.EstimateS > 0 {
+			t.RuntimeS = onReference(status.EstimateS)
+		}
+		if t.ActualRuntimeS = t.RuntimeS; status.State == api.Succeeded || status.RuntimeS > 0 {
+			t.ActualRuntimeS = onReference(status.RuntimeS)
+		}
+	}
+	return w
+}
