@@ -15,6 +15,8 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/internal/yamlnode"
+	"github.com/verge-runtime/verge/formats/pegasus"
 	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/formats/wfformat"
 )
@@ -33,20 +35,36 @@ func ReadWorkflows(path string) ([]*workflow.Workflow, error) {
 
 // ParseWorkflows is ReadWorkflows for a file's content. The source names the file
 // in messages, and names a workflow that has no name of its own.
-func ParseWorkflows(source string, data []byte) ([]*workflow.Workflow, error) {
-	text, err := decode(source, data)
+func ParseWorkflows(source string, data []byte) (all []*workflow.Workflow, err error) {
+	text, err := Text(source, data)
 	if err != nil {
 		return nil, err
 	}
 	name := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))
-	if !wfformat.Detect(text) {
-		return vergeyaml.Workflows(source, name, text)
+	keep := func(w *workflow.Workflow, err error) error {
+		all = append(all, w)
+		return err
 	}
-	w, err := wfformat.Read(source, name, text)
+	switch {
+	case pegasus.IsXML(text):
+		err = keep(pegasus.ReadDAX(source, name, text))
+	case wfformat.Detect(text):
+		err = keep(wfformat.Read(source, name, text))
+	default:
+		err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
+			if doc.Has(pegasus.VersionKey) {
+				return keep(pegasus.ReadYAML(source, name, doc))
+			}
+			return keep(vergeyaml.Workflow(source, name, doc))
+		})
+	}
+	if err == nil && len(all) == 0 {
+		err = fmt.Errorf("%s: the file holds no workflow", source)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return []*workflow.Workflow{w}, nil
+	return all, nil
 }
 
 // ReadCluster reads a cluster file.
@@ -60,7 +78,7 @@ func ReadCluster(path string) (*cluster.Cluster, error) {
 
 // ParseCluster is ReadCluster for a file's content.
 func ParseCluster(source string, data []byte) (*cluster.Cluster, error) {
-	text, err := decode(source, data)
+	text, err := Text(source, data)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +109,8 @@ func readLimited(path string, r io.Reader) ([]byte, error) {
 // toUTF8 follows a byte-order mark if there is one.
 func toUTF8() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
-func decode(source string, data []byte) ([]byte, error) {
+// Text returns a file's content as UTF-8.
+func Text(source string, data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(toUTF8(), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)

@@ -19,6 +19,9 @@ import (
 
 const (
 	instance = "testdata/instance.json"
+	older    = "testdata/instance-1.2.json"
+	dax      = "testdata/jobs.dax"
+	pegasus  = "testdata/jobs.yml"
 	example  = "../examples/wordfreq/workflow.yaml"
 	site     = "../examples/site.yaml"
 )
@@ -56,7 +59,11 @@ func TestWhatEachFormatMeans(t *testing.T) {
 	for text, want := range map[string][]string{
 		read(t, instance): {"cut_1 cut 7 1 <- -1:1000", "sum_1 adder 2.5 2 <- 0:300 -1:1000"},
 		strings.Replace(read(t, instance), "Pegasus", "Nextflow", 1): {"cut_1 cut 7 1 <- -1:1000", "sum_1 sum 2.5 2 <- 0:300 -1:1000"},
-		`{"tasks": [{"name": "json", "runtime": "1m"}]}`:             {"json f/json 60 1 <-"},
+		read(t, older):   {"cut_ID01 cut 7 1 <- -1:1000", "sum_1 adder 2.5 2 <- 0:300 -1:1000"},
+		read(t, dax):     {"a cut 7 1 <- -1:1000", "b cut 0 1 <-", "c sum 2.5 2 <- 0:300 1:0 -1:0", "d inner.dax 10 1 <-"},
+		read(t, pegasus): {"a cut 10 1 <- -1:1000", "b sum 2.5 2 <- 0:300"},
+		strings.Split(read(t, pegasus), "jobDependencies")[0]: {"a cut 10 1 <- -1:1000", "b sum 2.5 2 <- 0:300"},
+		`{"tasks": [{"name": "json", "runtime": "1m"}]}`:      {"json f/json 60 1 <-"},
 		`
 files: {own: 1}
 tasks:
@@ -75,9 +82,9 @@ tasks:
 }
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
-	for _, path := range []string{instance, example} {
+	for _, path := range []string{instance, older, dax, pegasus, example} {
 		text := read(t, path)
-		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.Replace(text, "UTF-8", "UTF-16", 1))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -90,7 +97,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestBadWorkflowsNameFilePlaceAndCause(t *testing.T) {
-	edit := func(from, to string) string { return strings.Replace(read(t, instance), from, to, 1) }
+	in := func(path, from, to string) string { return strings.Replace(read(t, path), from, to, 1) }
+	edit := func(from, to string) string { return in(instance, from, to) }
 	bomb := "env: &e {"
 	for i := range 2000 {
 		bomb += fmt.Sprintf("V%d: x, ", i)
@@ -120,10 +128,18 @@ func TestBadWorkflowsNameFilePlaceAndCause(t *testing.T) {
 		edit(`"parents": []`, `"parents": ["sum_1"]`):                                 `f: task "cut_1": it is in a cycle: cut_1 -> sum_1 -> cut_1`,
 		edit(`["cut_1"]`, `["cat_1"]`):                                                `f: task "sum_1": unknown parent "cat_1"`,
 		edit(`"id": "sum_1", "parents"`, `"id": "cut_1", "parents"`):                  `f: task "cut_1": duplicate id`,
-		edit(`2.5`, `-2.5`):                                                           `f: task "sum_1": its run time (-2.5) must be finite and not negative`,
-		edit(`300`, `-300`):                                                           `f: file "part": its size (-300) must be`,
 		edit(`2.5`, `"long"`):                                                         `f:20: /workflow/execution/tasks/0/runtimeInSeconds: the value is of the wrong type`,
-		edit(`"1.5"`, `"1.2"`):                                                        `f: schemaVersion is "1.2"`,
+		edit(`"1.5"`, `"2.0"`):                                                        `f: schemaVersion is "2.0"`,
+		in(dax, `ref="b"`, `ref="x"`):                                                 `f:20: a dependency names "x", which is the id of no job`,
+		in(dax, `"7"`, `"7,5"`):                                                       `f:4: runtime: "7,5" is ambiguous`,
+		in(dax, `"inout"`, `"both"`):                                                  `f:17: file "log": "both" is not one of`,
+		in(dax, `id="d"`, `id="a"`):                                                   `f:19: task "a": duplicate id`,
+		in(dax, `</adag>`, ``):                                                        `f:22: invalid XML: unexpected EOF`,
+		"<html></html>":                                                               `f:1: a DAX is one <adag>, and this is <html>`,
+		"<adag>" + strings.Repeat("<a>", 40):                                          `f:1: elements nest more than 32 deep`,
+		in(pegasus, "cores: 2", "cores: many"):                                        `f:17: cores: job "b": profile cores: "many" is not a number`,
+		in(pegasus, `"5.0"`, "6"):                                                     `f:1: pegasus: the version is "6"`,
+		read(t, site):                                                                 `f: it is a cluster file`,
 		read(t, instance)[:400]:                                                       `f:9: invalid JSON`,
 	} {
 		if _, err := formats.ParseWorkflows("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
@@ -161,6 +177,24 @@ func TestClusters(t *testing.T) {
 	}
 }
 
+// converts holds that a workflow, written as Verge YAML, reads back with the same shape and amounts.
+func converts(t *testing.T, w *workflow.Workflow) {
+	var text strings.Builder
+	if err := vergeyaml.WriteWorkflow(&text, w); err != nil {
+		t.Fatal(err)
+	}
+	unnamed := func(w *workflow.Workflow) []string {
+		w = w.Clone()
+		for i := range w.Tasks {
+			w.Tasks[i].Name, w.Tasks[i].Type = "", fmt.Sprint(w.Tasks[i].MemoryBytes, w.Tasks[i].OutputBytes)
+		}
+		return outline(w)
+	}
+	if got, want := unnamed(parse(t, text.String())), unnamed(w); !slices.Equal(got, want) {
+		t.Errorf("%s reads as %q, not %q", &text, got, want)
+	}
+}
+
 // readDamaged holds that any text gives either an error that names the file, or
 // something that the core accepts.
 func readDamaged(t *testing.T, text []byte) {
@@ -172,6 +206,9 @@ func readDamaged(t *testing.T, text []byte) {
 		if len(w.Order()) != len(w.Tasks) {
 			t.Errorf("an unlinked workflow came from %q", text)
 		}
+		if w.ImportedFrom != "" {
+			converts(t, w)
+		}
 	}
 	if c, err := vergeyaml.Cluster("f", text); err == nil && c.Validate() != nil {
 		t.Errorf("an invalid cluster came from %q", text)
@@ -180,7 +217,7 @@ func readDamaged(t *testing.T, text []byte) {
 
 func TestDamagedFilesNeverPanic(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	for _, path := range []string{instance, example, site} {
+	for _, path := range []string{instance, older, dax, pegasus, example, site} {
 		clean := []byte(read(t, path))
 		for range 1500 {
 			at, from := rng.IntN(len(clean)-20), rng.IntN(len(clean)-20)
@@ -190,7 +227,7 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 }
 
 func FuzzReaders(f *testing.F) {
-	for _, path := range []string{instance, example, site} {
+	for _, path := range []string{instance, older, dax, pegasus, example, site} {
 		f.Add([]byte(read(f, path)))
 	}
 	f.Fuzz(readDamaged)

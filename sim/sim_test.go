@@ -9,6 +9,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/sim"
@@ -90,7 +91,7 @@ func TestSchedulesWorkedOutByHand(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			workflows, err := vergeyaml.Workflows("workflows", "w", []byte(c.workflows))
+			workflows, err := formats.ParseWorkflows("w", []byte(c.workflows))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -24,7 +24,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(simCommand(), trainCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
+	root.AddCommand(simCommand(), trainCommand(), validateCommand(), convertCommand(), schemaCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
 		cancelCommand(), retryCommand(), scheduleCommand(), fetchCommand(), historyCommand(), explainCommand(), exportCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "verge:", err)

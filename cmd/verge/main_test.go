@@ -3,13 +3,11 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/verge-runtime/verge/models/ort"
-	"github.com/verge-runtime/verge/wasm/modules"
 )
 
 // TestMain puts this binary on PATH as verge, so every test here runs the real
@@ -34,22 +32,4 @@ func TestScripts(t *testing.T) {
 		env.Setenv("XDG_CACHE_HOME", must(os.UserCacheDir())) // for compiled modules
 		return nil
 	}})
-}
-
-// The instances are those of wfcommons/WfInstances, which are not ours to ship.
-func TestPublicInstancesSimulate(t *testing.T) {
-	files := must(filepath.Glob(filepath.Join(repository, "../shared/data/workflows/wfformat/*.json")))
-	if len(files) == 0 {
-		t.Skip("there are no public instances beside the repository")
-	}
-	names := append(modules.Names(), "default")
-	for _, file := range files {
-		if testing.Short() && !strings.Contains(file, "helloworld") {
-			continue
-		}
-		out := verge(t, "sim", file, "--json", "--policy", strings.Join(names, ","))
-		if strings.Count(out, `"completed_rate":1,`) != len(names) || strings.Count(out, `"fallbacks":0`) != len(names) {
-			t.Errorf("%s: %s", file, out)
-		}
-	}
 }

@@ -22,6 +22,7 @@ type workloadFlags struct {
 	duration                    time.Duration
 	count                       int
 	seed                        uint64
+	runtimes                    runtimeFlags
 }
 
 func (f *workloadFlags) register(cmd *cobra.Command) {
@@ -33,6 +34,7 @@ func (f *workloadFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.deadline, "deadline", "", "a `duration` for every workflow, or auto for those that have none")
 	flags.Var(durationFlag(&f.duration), "duration", "the time over which schedules are played (default 1d)")
 	flags.Float64Var(&f.noise, "noise", 0, "error of run times: 0.3 makes them differ from their estimates by up to 30% either way")
+	f.runtimes.register(cmd)
 	flags.Uint64Var(&f.seed, "seed", 1, "the same seed gives the same result")
 }
 
@@ -56,7 +58,7 @@ func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Sce
 		}
 	}
 	if len(files) > 0 {
-		workflows, err := readWorkflows(cmd, files, s.Cluster)
+		workflows, err := f.readWorkflows(cmd, files, s.Cluster)
 		if err != nil {
 			return nil, err
 		}
@@ -83,31 +85,29 @@ func (f *workloadFlags) build(cmd *cobra.Command, files []string) (*scenario.Sce
 	return s, nil
 }
 
-func readWorkflows(cmd *cobra.Command, files []string, c *cluster.Cluster) (all []*workflow.Workflow, err error) {
+func (f *workloadFlags) readWorkflows(cmd *cobra.Command, files []string, c *cluster.Cluster) (all []*workflow.Workflow, err error) {
 	for _, file := range files {
 		workflows, err := formats.ReadWorkflows(file)
+		if err == nil {
+			err = f.runtimes.fill(cmd, file, workflows)
+		}
 		if err != nil {
 			return nil, err
 		}
-		assumed := 0
-		for k, w := range workflows {
-			nodes, err := w.NodeItems(c)
-			if err == nil {
-				workflows[k], err = w.Expand(nodes, workflow.MaxTasks)
-			}
-			if err != nil {
+		for _, w := range workflows {
+			if w, err = expand(w, c); err != nil {
 				return nil, err
 			}
-			for i := range w.Tasks {
-				if w.Tasks[i].RuntimeAssumed {
-					assumed++
-				}
-			}
+			all = append(all, w)
 		}
-		if assumed > 0 {
-			cmd.PrintErrf("%s: tasks with no run time: %d; each is taken to need %d s\n", file, assumed, workflow.DefaultRuntimeS)
-		}
-		all = append(all, workflows...)
 	}
 	return all, nil
+}
+
+func expand(w *workflow.Workflow, c *cluster.Cluster) (*workflow.Workflow, error) {
+	nodes, err := w.NodeItems(c)
+	if err != nil {
+		return nil, err
+	}
+	return w.Expand(nodes, workflow.MaxTasks)
 }

@@ -14,6 +14,7 @@ const (
 	MaxTasks    = 1_000_000
 	MaxLinks    = 10_000_000 // parents and inputs, over all tasks
 	MaxPriority = 100
+	MaxCores    = 1 << 20 // of a task, or a node
 )
 
 // DefaultRuntimeS is expected of a task whose file gives no run time.
@@ -52,6 +53,9 @@ type Workflow struct {
 	OnFailure   *Hook
 	Tasks       []Task
 	Files       []File
+
+	ImportedFrom string   // the format and version of another system's file
+	Assumptions  []string // what its reader had to assume, for the user to see
 
 	order []int
 }

@@ -7,11 +7,10 @@ import (
 	"strconv"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats/internal/yamlnode"
 	"github.com/verge-runtime/verge/formats/units"
 )
-
-const maxCores = 1 << 20
 
 var (
 	clusterKeys = []string{"network", "uplink", "latency", "daily_cost_cap", "nodes"}
@@ -94,9 +93,9 @@ func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
 		case "local":
 			n.Local = v.Bool()
 		case "cores":
-			n.Cores = v.Int(1, maxCores)
+			n.Cores = v.Int(1, workflow.MaxCores)
 		case "reserved_cores":
-			n.ReservedCores = v.Int(0, maxCores)
+			n.ReservedCores = v.Int(0, workflow.MaxCores)
 		case "speed":
 			n.Speed, n.SpeedAssumed = v.Amount(units.Number), false
 		case "memory":

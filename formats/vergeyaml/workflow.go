@@ -1,6 +1,7 @@
 package vergeyaml
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,28 +23,23 @@ var (
 	}
 )
 
-// Workflows reads the workflows in UTF-8 text. One with no name gets the given one.
-func Workflows(source, name string, text []byte) (all []*workflow.Workflow, err error) {
-	err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
-		w := &workflow.Workflow{Name: name, Source: source}
-		references := readWorkflow(doc, w)
-		if doc.Err() == nil {
-			resolve(w, references)
-		}
-		if doc.Err() != nil {
-			return doc.Err()
-		}
-		all = append(all, w)
-		return w.Link()
-	})
-	if err == nil && len(all) == 0 {
-		err = fmt.Errorf("%s: the file holds no workflow", source)
+// Workflow reads one document. If it has no name it gets the given one.
+func Workflow(source, name string, doc yamlnode.Value) (*workflow.Workflow, error) {
+	if doc.Has("nodes") && !doc.Has("tasks") {
+		return nil, fmt.Errorf("%s: %w", source, ErrIsCluster)
 	}
-	if err != nil {
-		return nil, err
+	w := &workflow.Workflow{Name: name, Source: source}
+	if references := readWorkflow(doc, w); doc.Err() == nil {
+		resolve(w, references)
 	}
-	return all, nil
+	if doc.Err() != nil {
+		return nil, doc.Err()
+	}
+	return w, w.Link()
 }
+
+// ErrIsCluster is wrapped by the error of reading a cluster file as a workflow.
+var ErrIsCluster = errors.New("it is a cluster file, not a workflow")
 
 func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []reference) {
 	doc.Fields(workflowKeys, func(key string, v yamlnode.Value) {
@@ -119,7 +115,7 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 		case "actual_runtime":
 			t.ActualRuntimeS = v.Amount(units.Seconds)
 		case "cores":
-			t.Cores = v.Int(1, maxCores)
+			t.Cores = v.Int(1, workflow.MaxCores)
 		case "memory":
 			t.MemoryBytes = v.Amount(units.Bytes)
 		case "timeout":

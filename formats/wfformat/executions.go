@@ -5,18 +5,20 @@ import "github.com/verge-runtime/verge/core/workflow"
 // Executions calls yield on each task of an instance that has a run time, in the order
 // of its execution, until that returns false.
 func Executions(source string, text []byte, yield func(*workflow.HistoryRow) bool) error {
-	b, err := build(source, source, text)
+	in, executions, err := parse(source, source, text)
 	if err != nil {
 		return err
 	}
-	for _, e := range b.in.Workflow.Execution.Tasks {
-		i := b.index[e.ID]
-		t := &b.w.Tasks[i]
-		row := &workflow.HistoryRow{Run: workflow.Run{Type: b.w.TaskType(i), InputBytes: t.InputBytes}, RuntimeS: t.RuntimeS, OutputBytes: &t.OutputBytes}
-		if len(e.Machines) > 0 {
-			row.Node = e.Machines[0]
-		}
-		if e.RuntimeS != nil && !yield(row) {
+	w, err := in.Build()
+	if err != nil {
+		return err
+	}
+	for _, e := range executions {
+		t, stated := &w.Tasks[e.task], in.Tasks[e.task].RuntimeS
+		run := workflow.Run{Type: w.TaskType(e.task), InputBytes: t.InputBytes, Host: workflow.Host{Node: e.node}}
+		if stated != nil && *stated < 0 {
+			return w.Errorf(e.task, "its run time (%g) is negative, so this is no record of a real run", *stated)
+		} else if stated != nil && !yield(&workflow.HistoryRow{Run: run, RuntimeS: t.RuntimeS, OutputBytes: &t.OutputBytes}) {
 			break
 		}
 	}

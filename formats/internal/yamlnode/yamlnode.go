@@ -178,6 +178,34 @@ func (v Value) Fields(known []string, read func(key string, value Value)) {
 	})
 }
 
+// AnyFields is Fields for a format that is not ours, whose other keys the caller passes over.
+func (v Value) AnyFields(read func(key string, value Value)) {
+	v.Entries(func(_, value Value) {
+		if !value.IsNull() {
+			read(value.key, value)
+		}
+	})
+}
+
+// Field calls read on one value of a map, if it has that key.
+func (v Value) Field(key string, read func(Value)) {
+	v.AnyFields(func(name string, value Value) {
+		if name == key {
+			read(value)
+		}
+	})
+}
+
+// Has reports whether the value is a map that itself states a key.
+func (v Value) Has(key string) bool {
+	for i := 0; v.IsMap() && i < len(v.node.Content); i += 2 {
+		if v.node.Content[i].Value == key {
+			return true
+		}
+	}
+	return false
+}
+
 // Nearest returns the candidate that is spelled most like word.
 func Nearest(word string, candidates []string) string {
 	const compared = 64

@@ -1,0 +1,149 @@
+package wfformat
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/verge-runtime/verge/formats/internal/imported"
+)
+
+type instance struct {
+	Name          string `json:"name"`
+	SchemaVersion string `json:"schemaVersion"`
+	RuntimeSystem system `json:"runtimeSystem"`
+	WMS           system `json:"wms"` // before 1.5
+	Workflow      struct {
+		Specification struct {
+			Tasks []specifiedTask `json:"tasks"`
+			Files []struct {
+				ID    string  `json:"id"`
+				Bytes float64 `json:"sizeInBytes"`
+			} `json:"files"`
+		} `json:"specification"`
+		Execution struct {
+			Tasks []executedTask `json:"tasks"`
+		} `json:"execution"`
+		Tasks []flatTask `json:"tasks"` // 1.3 and 1.4
+		Jobs  []flatTask `json:"jobs"`  // before
+	} `json:"workflow"`
+}
+
+type system struct {
+	Name string `json:"name"`
+}
+
+type command struct {
+	Program string `json:"program"`
+}
+
+type specifiedTask struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	Parents  []string `json:"parents"`
+	Children []string `json:"children"`
+	Inputs   []string `json:"inputFiles"`
+	Outputs  []string `json:"outputFiles"`
+}
+
+type executedTask struct {
+	ID       string   `json:"id"`
+	RuntimeS *float64 `json:"runtimeInSeconds"`
+	Cores    *float64 `json:"coreCount"`
+	Machines []string `json:"machines"`
+	Command  command  `json:"command"`
+}
+
+// flatTask is a task before 1.5, with its execution.
+type flatTask struct {
+	Name        string   `json:"name"`
+	Category    string   `json:"category"`
+	Parents     []string `json:"parents"`
+	Children    []string `json:"children"`
+	RuntimeS    *float64 `json:"runtimeInSeconds"`
+	OldRuntimeS *float64 `json:"runtime"`
+	Cores       *float64 `json:"cores"`
+	Machine     string   `json:"machine"`
+	Command     command  `json:"command"`
+	Files       []struct {
+		Name  string   `json:"name"`
+		Path  string   `json:"path"`
+		Link  string   `json:"link"`
+		Bytes *float64 `json:"sizeInBytes"`
+		// The schemas call these kilobytes, but the instances hold the numbers that 1.4 calls bytes.
+		OldBytes *float64 `json:"size"`
+	} `json:"files"`
+}
+
+// execution is where a task ran.
+type execution struct {
+	task int
+	node string
+}
+
+// program is "" for Nextflow, which puts a whole script there.
+func (in *instance) program(c command) string {
+	if strings.EqualFold(cmp.Or(in.RuntimeSystem.Name, in.WMS.Name), "nextflow") {
+		return ""
+	}
+	return c.Program
+}
+
+// split reads 1.5 and later, which keep the specification apart from the execution.
+func (in *instance) split(w *imported.Workflow) (executions []execution, err error) {
+	spec := &in.Workflow.Specification
+	sizes, index := make(map[string]*float64, len(spec.Files)), make(map[string]int, len(spec.Tasks))
+	for i := range spec.Files {
+		sizes[spec.Files[i].ID] = &spec.Files[i].Bytes
+	}
+	w.Tasks = make([]imported.Task, len(spec.Tasks))
+	for i, s := range spec.Tasks {
+		uses := make([]imported.Use, 0, len(s.Inputs)+len(s.Outputs))
+		for _, name := range append(s.Inputs, s.Outputs...) {
+			if sizes[name] == nil {
+				return nil, fmt.Errorf("task %q: file %q is not in the specification's files", s.ID, name)
+			}
+			uses = append(uses, imported.Use{Name: name, Bytes: sizes[name]})
+		}
+		index[s.ID], w.Tasks[i] = i, imported.Task{
+			Name: s.ID, Type: s.Name, Parents: s.Parents, Children: s.Children, Inputs: uses[:len(s.Inputs)], Outputs: uses[len(s.Inputs):],
+		}
+	}
+	for k, e := range in.Workflow.Execution.Tasks {
+		i, known := index[e.ID]
+		if !known && len(index) == len(spec.Tasks) { // or else a duplicate is the cause
+			return nil, fmt.Errorf("/workflow/execution/tasks/%d: the specification has no task %q", k, e.ID)
+		}
+		t := &w.Tasks[i]
+		t.RuntimeS, t.Cores, t.Type = e.RuntimeS, e.Cores, cmp.Or(in.program(e.Command), t.Type)
+		executions = append(executions, execution{i, append(e.Machines, "")[0]})
+	}
+	return executions, nil
+}
+
+var pegasusID = regexp.MustCompile(`_ID\d+$`)
+
+func (in *instance) flat(w *imported.Workflow) (executions []execution, err error) {
+	for i, s := range append(in.Workflow.Tasks, in.Workflow.Jobs...) {
+		t := imported.Task{
+			Name: s.Name, Type: cmp.Or(in.program(s.Command), s.Category), RuntimeS: cmp.Or(s.RuntimeS, s.OldRuntimeS),
+			Cores: s.Cores, Parents: s.Parents, Children: s.Children,
+		}
+		if t.Type == "" {
+			t.Type = pegasusID.ReplaceAllString(s.Name, "")
+		}
+		for _, f := range s.Files {
+			switch use := (imported.Use{Name: f.Path + f.Name, Bytes: cmp.Or(f.Bytes, f.OldBytes)}); strings.ToLower(f.Link) {
+			case "input":
+				t.Inputs = append(t.Inputs, use)
+			case "output":
+				t.Outputs = append(t.Outputs, use)
+			default:
+				return nil, fmt.Errorf("task %q: file %q: its link is %q, not input or output", s.Name, f.Name, f.Link)
+			}
+		}
+		w.Tasks, executions = append(w.Tasks, t), append(executions, execution{i, s.Machine})
+	}
+	return executions, nil
+}
