@@ -68,6 +68,7 @@ linters:
             - github.com/verge-runtime/verge/policies
             - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/sim
+            - github.com/verge-runtime/verge/internal
             - github.com/verge-runtime/verge/wasm/heuristics
         trainer:
           list-mode: lax
@@ -92,6 +93,7 @@ linters:
             - github.com/verge-runtime/verge/policies
             - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/runtime
+            - github.com/verge-runtime/verge/internal
   exclusions:
     presets: [std-error-handling]
 formatters:

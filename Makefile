@@ -43,9 +43,9 @@ race: onnxruntime
 	go test -race -short ./cmd/verge ./policies ./trainer \
 		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|TheSlot|Repeatable'
 
-# Needs Linux, root and strace.
+# Needs Linux, root, strace and Chromium.
 test-system: onnxruntime
-	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody' ./cmd/verge
+	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody|Browser' ./cmd/verge
 
 # Needs Debian on amd64, root, qemu-user-static and gcc-aarch64-linux-gnu.
 test-packages: TARGETS = amd64 arm64 static-arm

@@ -108,7 +108,7 @@ func readSigned(path string, size int64) (*Source, error) {
 }
 
 // FromSigned returns a bundle's policy.
-func FromSigned(b *signed.Bundle) *Source { return &Source{b.Name, b.Module, b.Policy.Bundle, true} }
+func FromSigned(b *signed.Bundle) *Source { return &Source{b.Name, b.Module, b.Bundle, true} }
 
 // IsBuiltIn reports whether the source is only a name.
 func (s *Source) IsBuiltIn() bool { return s.Module == nil && s.Bundle == nil }

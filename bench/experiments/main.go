@@ -12,8 +12,6 @@ import (
 	"runtime"
 	"time"
 
-	"gonum.org/v1/plot/plotter"
-
 	"github.com/verge-runtime/verge/bench/internal/must"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/sim/report"
@@ -34,14 +32,14 @@ func main() {
 	for _, name := range policies.BuiltIn() {
 		load(&policies.Source{Name: name})
 	}
-	energy, met := chart{"Training", "decisions", "energy / floor", true, nil}, chart{"Training", "decisions", "deadlines met (%)", true, nil}
+	var curves []report.Curve
 	for _, arch := range []string{"set", "paper"} {
 		source, curve := train(arch)
 		load(source)
-		energy.add(source.Name, curve, func(p trainer.Progress) float64 { return p.EnergyOverFloor })
-		met.add(source.Name, curve, func(p trainer.Progress) float64 { return 100 * p.DeadlineHitRate })
+		curves = append(curves, curve)
 	}
-	save("learning.png", energy.lines(), met.lines())
+	energy, met := report.LearningCurves([]string{"arch-set", "arch-paper"}, curves)
+	save("learning.png", energy, met)
 
 	compare := func(title string, s *scenario.Scenario) []report.Row {
 		must.Do(s.Prepare())
@@ -51,14 +49,14 @@ func main() {
 		return rows
 	}
 	rows := compare("The paper scenario", scenario.Paper())
-	save("comparison.png", bars(rows, overFloor), bars(rows, deadlinesMet))
+	save("comparison.png", report.OverFloor.Bars(rows), report.DeadlinesMet.Bars(rows))
 
 	sweep := func(file, x string, values []float64, at func(float64) *scenario.Scenario) {
 		results := make([][]report.Row, len(values))
 		for i, v := range values {
 			results[i] = compare(fmt.Sprintf("At %g %s", v, x), at(v))
 		}
-		save(file, sweepChart(x, values, results, overFloor).lines(), sweepChart(x, values, results, deadlinesMet).lines())
+		save(file, sweepChart(x, values, results, report.OverFloor), sweepChart(x, values, results, report.DeadlinesMet))
 	}
 	sweep("rate.png", "workflows a second", []float64{0.03, 0.1, 0.2, 0.3, 0.6, 1}, func(rate float64) *scenario.Scenario {
 		s := scenario.Paper()
@@ -69,10 +67,10 @@ func main() {
 	fmt.Println("\nThe plots are in", *out)
 }
 
-func train(arch string) (*policies.Source, []trainer.Progress) {
-	var curve []trainer.Progress
+func train(arch string) (*policies.Source, report.Curve) {
+	var curve report.Curve
 	config := trainer.Config{
-		Arch: arch, Seed: 1, DeadlineTarget: trainer.DefaultDeadlineTarget, Report: func(p trainer.Progress) { curve = append(curve, p) },
+		Arch: arch, Seed: 1, DeadlineTarget: trainer.DefaultDeadlineTarget, Report: func(p trainer.Progress) { curve.Learned(p.Steps, p.EnergyOverFloor, p.DeadlineHitRate) },
 		Workload: trainer.Workload{Name: "paper", Training: []trainer.Case{{Scenario: scenario.Paper()}}},
 	}
 	if arch == "set" {
@@ -84,12 +82,4 @@ func train(arch string) (*policies.Source, []trainer.Progress) {
 	source := &policies.Source{Name: "arch-" + arch, Bundle: must.Get(t.Export(nil))}
 	must.Do(source.Bundle.Write(filepath.Join(*out, source.Name)))
 	return source, curve
-}
-
-func (c *chart) add(name string, curve []trainer.Progress, of func(trainer.Progress) float64) {
-	s := series{name: name}
-	for _, p := range curve {
-		s.points = append(s.points, plotter.XY{X: float64(p.Steps), Y: of(p)})
-	}
-	c.series = append(c.series, s)
 }

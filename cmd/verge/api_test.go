@@ -59,7 +59,7 @@ func TestEveryDocumentedCallExistsAndNeedsTheToken(t *testing.T) {
 	id := r.wait(r.submit(noOp)).ID
 	doc, _ := document()
 	for path, item := range doc.Paths.Map() {
-		path = strings.Replace(path, "{id}", id, 1) + "?task=a"
+		path = strings.NewReplacer("{id}", id, "{name}", "power").Replace(path) + "?task=a"
 		for method := range item.Operations() {
 			if got := r.http(method, path, ""); strings.HasPrefix(got, "404") || strings.HasPrefix(got, "405") {
 				t.Errorf("%s %s: %s", method, path, got)

@@ -17,19 +17,33 @@ import (
 var version = "dev"
 
 func main() {
+	if err := rootCommand().Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "verge:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "verge",
 		Short:         "Place workflows on edge boxes and in the cloud, to meet deadlines on the least energy",
+		Example:       "  verge sim --scenario site --policy default,eft\n  verge run job.yaml\n  verge serve --data data",
 		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(simCommand(), trainCommand(), validateCommand(), convertCommand(), schemaCommand(), runCommand(), serveCommand(), agentCommand(), submitCommand(), statusCommand(), logsCommand(),
-		cancelCommand(), retryCommand(), scheduleCommand(), fetchCommand(), historyCommand(), explainCommand(), exportCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "verge:", err)
-		os.Exit(1)
+	add := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
 	}
+	add("Without a gateway:", runCommand(), simCommand(), trainCommand(), validateCommand(), convertCommand(), schemaCommand())
+	add("Running a site:", serveCommand(), agentCommand(), nodesCommand(), policyCommand(), estimatorCommand(), doctorCommand())
+	add("Workflows on a gateway:", submitCommand(), statusCommand(), logsCommand(), explainCommand(), fetchCommand(), cancelCommand(), retryCommand(),
+		scheduleCommand(), historyCommand(), exportCommand())
+	return root
 }
 
 // interruptible returns a context that ends at the first Ctrl-C or SIGTERM. The

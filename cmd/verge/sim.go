@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -23,7 +25,8 @@ func simCommand() *cobra.Command {
 		names               []string
 		seeds               int
 		placements, learner string
-		asJSON, asEnv       bool
+		output              reportFlags
+		asEnv               bool
 	)
 	cmd := &cobra.Command{
 		Use:   "sim [WORKFLOW...]",
@@ -37,11 +40,11 @@ func simCommand() *cobra.Command {
 	workload.register(cmd)
 	cmd.Flags().StringSliceVar(&names, "policy", nil, policyHelp+"; several with commas")
 	cmd.Flags().IntVar(&seeds, "seeds", 1, "run this many seeds in a row, and give means with 95% confidence intervals")
-	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this JSON Lines `file`")
+	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this `file`: CSV if it is named so, or else JSON Lines")
 	cmd.Flags().StringVar(&learner, "estimator", "", "how policies come by run times: none (as the files state), auto (learned) or a trained estimator's `folder`\n(default: auto if a file has actual_runtime, or else none)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	output.register(cmd)
 	cmd.Flags().BoolVar(&asEnv, "env", false, "take reset and step as JSON Lines on standard input, for a learning library")
-	for _, other := range []string{"policy", "seeds", "placements", "estimator"} {
+	for _, other := range []string{"policy", "seeds", "placements", "estimator", "html", "csv"} {
 		cmd.MarkFlagsMutuallyExclusive("env", other)
 	}
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
@@ -50,6 +53,9 @@ func simCommand() *cobra.Command {
 			return fmt.Errorf("--seeds must be from 1 to %d", maxSeeds)
 		}
 		s, err := workload.build(cmd, files)
+		if inputs := workload.inputs(files); err == nil {
+			err = cmp.Or(output.vet(inputs), spare(placements, inputs))
+		}
 		if err != nil {
 			return err
 		}
@@ -71,7 +77,7 @@ func simCommand() *cobra.Command {
 		if err := s.Prepare(); err != nil {
 			return err
 		}
-		c := &report.Comparison{Scenario: s, Seed: workload.seed, Seeds: seeds, Noise: workload.noise, Workers: runtime.GOMAXPROCS(0)}
+		c := &report.Comparison{Scenario: s, Seed: workload.seed, Seeds: seeds, Noise: workload.noise, Workers: runtime.GOMAXPROCS(0), Traced: output.html != ""}
 		if err := chooseEstimator(cmd, c, learner); err != nil {
 			return err
 		}
@@ -79,7 +85,7 @@ func simCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printComparison(cmd, c, rows, asJSON)
+		return output.write(cmd, c, &report.Page{Title: "Policies compared", Rows: rows})
 	}
 	return cmd
 }
@@ -135,39 +141,16 @@ func readPolicies(names []string) ([]*policies.Source, error) {
 	return sources, nil
 }
 
-func compare(c *report.Comparison, sources []*policies.Source, placements string) ([]report.Row, error) {
+func compare(c *report.Comparison, sources []*policies.Source, placements string) (rows []report.Row, err error) {
 	if placements == "" {
 		return c.Run(sources)
 	}
-	f, err := os.Create(placements)
-	if err != nil {
-		return nil, err
-	}
-	c.Placements = report.NewPlacementLog(f)
-	rows, err := c.Run(sources)
-	return rows, errors.Join(err, c.Placements.Flush(), f.Close())
-}
-
-func printComparison(cmd *cobra.Command, c *report.Comparison, rows []report.Row, asJSON bool) error {
-	for _, r := range rows {
-		if r.FirstFault != nil {
-			cmd.PrintErrf("%s: %d decisions fell back to %s; the first because %v\n", r.Policy, r.Fallbacks, policies.Fallback, r.FirstFault)
+	err = writeFile(placements, func(w io.Writer) (err error) {
+		if c.Placements = report.NewPlacementLog(w); strings.EqualFold(filepath.Ext(placements), ".csv") {
+			c.Placements = report.NewPlacementCSV(w)
 		}
-	}
-	out := cmd.OutOrStdout()
-	if asJSON {
-		return printJSON(out, struct {
-			Results []report.Row `json:"results"`
-		}{rows})
-	}
-	s := c.Scenario
-	about := fmt.Sprintf("%s: %d workflows, %d tasks, %d nodes", s.Name, rows[0].Workflows, rows[0].Tasks, len(s.Cluster.Nodes))
-	if s.Count > 0 {
-		about += fmt.Sprintf(", %.3g arrivals a second", s.Rate)
-	}
-	if c.Seeds > 1 {
-		about += fmt.Sprintf(", means of %d seeds with 95%% intervals", c.Seeds)
-	}
-	fmt.Fprintf(out, "%s. Energy is modelled.\n\n", about)
-	return report.WriteTable(out, rows)
+		rows, err = c.Run(sources)
+		return cmp.Or(err, c.Placements.Err())
+	})
+	return rows, err
 }

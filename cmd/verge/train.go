@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,7 +34,9 @@ type trainFlags struct {
 	time                 string
 	steps                int64
 	target               float64
-	resume, asJSON       bool
+	resume               bool
+	output               reportFlags
+	page                 report.Page
 }
 
 func trainCommand() *cobra.Command {
@@ -58,7 +61,7 @@ func trainCommand() *cobra.Command {
 	flags.StringVar(&f.from, "from", "", "start from this trained `policy`, such as default")
 	flags.BoolVar(&f.resume, "resume", false, "go on with the unfinished run in --out; give the same flags as then")
 	flags.StringVar(&f.log, "log", "", "write each iteration's figures to this JSON Lines `file`")
-	flags.BoolVar(&f.asJSON, "json", false, "print the closing comparison as JSON")
+	f.output.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("time", "steps")
 	_ = cmd.MarkFlagRequired("out") // fails only for an unknown flag
 	return cmd
@@ -127,6 +130,9 @@ func (f *trainFlags) run(cmd *cobra.Command, files []string) error {
 	} else {
 		err = os.MkdirAll(f.out, 0o755)
 	}
+	if inputs := f.workload.inputs(files); err == nil {
+		err = cmp.Or(f.output.vet(inputs), spare(f.log, inputs))
+	}
 	if err != nil {
 		return err
 	}
@@ -155,6 +161,7 @@ func (f *trainFlags) train(cmd *cobra.Command, t *trainer.Trainer) (err error) {
 	bar, saved := newProgress(cmd), time.Now()
 	t.Report = func(p trainer.Progress) {
 		bar.show(p)
+		f.page.Learned(p.Steps, p.EnergyOverFloor, p.DeadlineHitRate)
 		if log != nil {
 			_ = printJSON(log, p) // Flush returns the writer's first error
 		}
@@ -203,7 +210,7 @@ func (f *trainFlags) judge(cmd *cobra.Command, t *trainer.Trainer, heldOut *scen
 	for _, name := range modules.Names() {
 		sources = append(sources, &policies.Source{Name: name})
 	}
-	c := &report.Comparison{Scenario: heldOut, Seed: f.workload.seed, Seeds: 5, Noise: f.workload.noise, Workers: runtime.GOMAXPROCS(0)}
+	c := &report.Comparison{Scenario: heldOut, Seed: f.workload.seed, Seeds: 5, Noise: f.workload.noise, Workers: runtime.GOMAXPROCS(0), Traced: f.output.html != ""}
 	rows, err := c.Run(sources)
 	if err != nil {
 		return err
@@ -213,16 +220,10 @@ func (f *trainFlags) judge(cmd *cobra.Command, t *trainer.Trainer, heldOut *scen
 		scores = append(scores, bundle.Score{Policy: r.Policy, EnergyOverFloor: r.OverFloor(), DeadlineHitRate: r.DeadlineHitRate})
 	}
 	scores[0].Policy = "trained"
-	if err := errors.Join(f.save(t, scores), printComparison(cmd, c, rows, f.asJSON)); err != nil {
-		return err
-	}
-	out := cmd.OutOrStdout()
-	if f.asJSON {
-		out = cmd.ErrOrStderr()
-	}
+	verdict := report.Verdict(rows[0], rows[1:], f.target)
 	if heldOut.Count == 0 {
-		fmt.Fprintln(out, "\nThe files fix their own arrivals, so these are the ones that it trained on.")
+		verdict = "The files fix their own arrivals, so these are the ones that it trained on.\n" + verdict
 	}
-	fmt.Fprintf(out, "\n%s\nThe policy is in %s.\n", report.Verdict(rows[0], rows[1:], f.target), f.out)
-	return nil
+	f.page.Title, f.page.Summary, f.page.Rows = "Training "+f.out, verdict, rows
+	return errors.Join(f.save(t, scores), f.output.write(cmd, c, &f.page), printLines(f.output.prose(cmd), "", verdict, "The policy is in "+f.out+"."))
 }

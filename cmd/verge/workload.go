@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +37,11 @@ func (f *workloadFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&f.noise, "noise", 0, "error of run times: 0.3 makes them differ from their estimates by up to 30% either way")
 	f.runtimes.register(cmd)
 	flags.Uint64Var(&f.seed, "seed", 1, "the same seed gives the same result")
+}
+
+// inputs lists the files that it reads.
+func (f *workloadFlags) inputs(files []string) []string {
+	return slices.Concat(files, f.runtimes.histories, []string{f.cluster})
 }
 
 // build returns the scenario that the flags and files describe, not yet prepared.

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
@@ -85,7 +87,10 @@ func (a *agent) send(ctx context.Context, o *wire.Order) *wire.Answer {
 func (a *agent) receive(ctx context.Context, o *wire.Order) *wire.Answer {
 	r := o.Receive
 	if r.Object != "" {
-		if err := a.moveObject(ctx, wire.GetPart, r.Object, &r.Part); err != nil {
+		get := func(ctx context.Context, store jetstream.ObjectStore, name string, p *depot.Part) error {
+			return wire.GetPart(ctx, a.conn, store, wire.Bucket(a.credential.ID), name, p)
+		}
+		if err := a.moveObject(ctx, get, r.Object, &r.Part); err != nil {
 			return failure(err, true)
 		}
 	}

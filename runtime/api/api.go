@@ -57,6 +57,11 @@ type Workflow struct {
 	Tasks       []Task    `json:"tasks,omitempty"`
 }
 
+// Graph gives each task's parents, by their places among the workflow's tasks.
+type Graph struct {
+	Parents [][]int `json:"parents"`
+}
+
 // Workflows is a list of submissions, newest first.
 type Workflows struct {
 	Workflows []Workflow `json:"workflows"`

@@ -20,6 +20,7 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/internal/chart"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
@@ -57,6 +58,7 @@ type Gateway struct {
 	schedules schedules
 	noticed   chan struct{} // a notice has been stored
 	estimates estimates
+	trend     trend
 
 	// lifetime ends when running tasks are to be stopped, and background work with them.
 	lifetime   context.Context
@@ -101,7 +103,7 @@ func Open(config Config) (_ *Gateway, err error) {
 		inbound: newLanes(), uplink: [2]*lane{{free: partsInFlight}, {free: partsInFlight}}, edgeParts: &lane{free: 2 * partsInFlight},
 	}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
-	g.metrics = newMetrics(g)
+	g.metrics, g.trend.meter = newMetrics(g), chart.Meter{EveryS: 10, LongestS: 1000}
 	g.cluster.Store(&cluster.Cluster{})
 	g.sched = journal.New((*slotPolicy)(g), uint64(g.began.UnixNano()), config.Journal)
 	g.release = time.AfterFunc(time.Hour, g.releaseMemory)
@@ -128,7 +130,7 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	for _, job := range []func(){g.retain, g.keepTimetable, g.tell, g.pollBundles} {
+	for _, job := range []func(){g.retain, g.keepTimetable, g.tell, g.pollBundles, g.keepTrend} {
 		g.background.Go(job)
 	}
 	if g.expectsAgents {

@@ -63,6 +63,7 @@ func (g *Gateway) activate(p *policies.Loaded, record store.Policy) {
 		g.log().Error("closing the last policy", "error", err)
 	}
 	g.metrics.activated(p.Identity)
+	g.trend.swapped(g.now(), p.Name)
 	g.log().Info("policy active", "policy", p.Name, "kind", p.Kind, "version", p.Version)
 	g.release.Reset(releaseAfter)
 }

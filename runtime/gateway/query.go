@@ -45,6 +45,22 @@ func (g *Gateway) Status(id string) (*api.Workflow, error) {
 	return &w.Workflow, err
 }
 
+// Graph returns a workflow's dependencies.
+func (g *Gateway) Graph(id string) (graph api.Graph, err error) {
+	w, err := g.find(id)
+	if err != nil {
+		return graph, err
+	}
+	s, err := g.load(*w)
+	if err != nil {
+		return graph, err
+	}
+	for i := range s.spec.Tasks {
+		graph.Parents = append(graph.Parents, append([]int{}, s.spec.Tasks[i].Parents...))
+	}
+	return graph, nil
+}
+
 // Wait returns when a workflow has ended, or ctx has.
 func (g *Gateway) Wait(ctx context.Context, id string) {
 	if s := g.unfinished(id); s != nil {

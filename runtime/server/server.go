@@ -51,6 +51,8 @@ func (h *handlers) routes(e *echo.Echo) {
 	}))
 	e.POST("/v1/schedules/delete", named(func(_ context.Context, name string) (api.Schedule, error) { return h.gateway.DeleteSchedule(name) }))
 	e.GET("/v1/workflows/:id/explain", h.explain)
+	e.GET("/v1/workflows/:id/graph", h.graph)
+	e.GET("/v1/charts/:name", h.chart)
 	e.GET("/v1/export/cluster", func(c *echo.Context) error { return stream(c, yamlType, h.gateway.ExportCluster) })
 	e.GET("/v1/export/workflows", h.exportWorkflows)
 	e.GET("/v1/history", h.history)
@@ -82,6 +84,8 @@ func Serve(ctx context.Context, listener net.Listener, token string, g *gateway.
 	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse})
 	e.Use(middleware.Recover(), requireToken(token))
 	h.routes(e)
+	e.GET("/", serveDashboard)
+	e.GET(dashboardPath+":file", serveDashboard)
 	s := &http.Server{
 		Handler: e, ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -106,7 +110,7 @@ func requireToken(token string) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error {
 			r := c.Request()
-			if r.URL.Path == healthPath {
+			if isPublic(c.Path()) {
 				return next(c)
 			}
 			scheme, given, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")

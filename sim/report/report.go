@@ -36,6 +36,7 @@ type Row struct {
 	CI95            *Interval     `json:"ci95,omitempty"`
 
 	FirstFault error `json:"-"`
+	trace      *trace
 }
 
 // WorkflowRow is the result of the workflows of one name, over all seeds.
@@ -75,6 +76,8 @@ type Comparison struct {
 	Workers   int // policies simulated at once
 	// Placements, if set, receives every task. Policies then take turns.
 	Placements *PlacementLog
+	// Traced keeps the course of each policy's first run, for a Page.
+	Traced bool
 }
 
 // Run loads each policy and simulates it. The rows are in the order given.
@@ -126,6 +129,7 @@ func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 	if c.Scenario.HasSchedules() {
 		byName = map[string]*sim.Counts{}
 	}
+	var course trace
 	for i := range results {
 		opts := sim.Options{Seed: c.Seed + uint64(i), Noise: c.Noise, ByName: byName}
 		if c.Estimator != nil {
@@ -134,6 +138,9 @@ func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 		if c.Placements != nil {
 			opts.Finished = c.Placements.recorder(p.Name, opts.Seed, c.Scenario.Cluster)
 		}
+		if c.Traced && i == 0 {
+			course.follow(&opts, c.Scenario.Cluster)
+		}
 		r, err := sim.Run(c.Scenario.Cluster, c.Scenario.Arrivals(opts.Seed), p, opts)
 		if err != nil {
 			return Row{}, fmt.Errorf("simulating %s: %w", p.Name, err)
@@ -141,6 +148,7 @@ func (c *Comparison) simulate(p *policies.Loaded) (Row, error) {
 		results[i] = r
 	}
 	row := summarise(p.Name, results)
+	row.trace = &course
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		counts := byName[name]
 		w := WorkflowRow{Name: name, Runs: counts.Workflows, Skipped: counts.Skipped, MakespanMeanS: counts.MakespanMeanS()}

@@ -4,59 +4,80 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 )
 
+// table is rows of cells, of which the first is the header.
+type table [][]string
+
 // WriteTable prints rows for people to read.
 func WriteTable(w io.Writer, rows []Row) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for i, t := range tables(rows) {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		for _, cells := range t {
+			fmt.Fprintln(out, strings.Join(cells, "\t"))
+		}
+	}
+	return out.Flush()
+}
+
+func tables(rows []Row) []table {
+	if rows[0].ByWorkflow == nil {
+		return []table{byPolicy(rows)}
+	}
+	return []table{byPolicy(rows), byWorkflow(rows)}
+}
+
+func fixed(value float64, decimals int) string { return strconv.FormatFloat(value, 'f', decimals, 64) }
+
+func byPolicy(rows []Row) table {
 	scale, unit := 1.0, "J"
 	for _, larger := range []string{"kJ", "MJ", "GJ"} {
 		if rows[0].EnergyFloorJ >= 1000*scale {
 			scale, unit = 1000*scale, larger
 		}
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "POLICY\tENERGY (%s)\tOVER FLOOR\tDEADLINES MET\tMEAN MAKESPAN (s)\tCOMPLETED\tDECISION (µs)\tFALLBACKS", unit)
-	paid := slices.ContainsFunc(rows, func(r Row) bool { return r.Cost > 0 })
-	if paid {
-		text.WriteString("\tPAID HOURS\tCOST")
-	}
+	t := table{{"POLICY", "ENERGY (" + unit + ")", "OVER FLOOR", "DEADLINES MET", "MEAN MAKESPAN (s)", "COMPLETED", "DECISION (µs)", "FALLBACKS", "PAID HOURS", "COST"}}
 	for _, r := range rows {
-		energy, makespan, met := fmt.Sprintf("%.2f", r.EnergyJ/scale), fmt.Sprintf("%.1f", r.MakespanMeanS), percent(r.DeadlineHitRate)
+		energy, makespan, met := fixed(r.EnergyJ/scale, 2), fixed(r.MakespanMeanS, 1), percent(r.DeadlineHitRate)
 		if ci := r.CI95; ci != nil {
-			energy += fmt.Sprintf(" ±%.2f", ci.EnergyJ/scale)
-			makespan += fmt.Sprintf(" ±%.1f", ci.MakespanMeanS)
+			energy, makespan = energy+" ±"+fixed(ci.EnergyJ/scale, 2), makespan+" ±"+fixed(ci.MakespanMeanS, 1)
 			if ci.DeadlineHitRate != nil {
-				met += fmt.Sprintf(" ±%.1f", 100**ci.DeadlineHitRate)
+				met += " ±" + fixed(100**ci.DeadlineHitRate, 1)
 			}
 		}
-		fmt.Fprintf(&text, "\n%s\t%s\t%.3f\t%s\t%s\t%.1f%%\t%.2f\t%d",
-			r.Policy, energy, r.OverFloor(), met, makespan, 100*r.CompletedRate, r.DecisionMeanUs, r.Fallbacks)
-		if paid {
-			fmt.Fprintf(&text, "\t%.2f\t%.2f", r.PaidHours, r.Cost)
+		t = append(t, []string{
+			r.Policy, energy, fixed(r.OverFloor(), 3), met, makespan, percent(&r.CompletedRate), fixed(r.DecisionMeanUs, 2), strconv.Itoa(r.Fallbacks),
+			fixed(r.PaidHours, 2), fixed(r.Cost, 2),
+		})
+	}
+	if !slices.ContainsFunc(rows, func(r Row) bool { return r.Cost > 0 }) {
+		for i, cells := range t {
+			t[i] = cells[:len(cells)-2]
 		}
 	}
-	if rows[0].ByWorkflow != nil {
-		text.WriteString("\n\nWORKFLOW\tPOLICY\tRUNS\tSKIPPED\tDEADLINES MET\tMEAN MAKESPAN (s)")
-	}
+	return t
+}
+
+func byWorkflow(rows []Row) table {
+	t := table{{"WORKFLOW", "POLICY", "RUNS", "SKIPPED", "DEADLINES MET", "MEAN MAKESPAN (s)"}}
 	for i := range rows[0].ByWorkflow {
 		for _, r := range rows {
 			w := &r.ByWorkflow[i]
-			fmt.Fprintf(&text, "\n%s\t%s\t%d\t%d\t%s\t%.1f", w.Name, r.Policy, w.Runs, w.Skipped, percent(w.DeadlineHitRate), w.MakespanMeanS)
+			t = append(t, []string{w.Name, r.Policy, strconv.Itoa(w.Runs), strconv.Itoa(w.Skipped), percent(w.DeadlineHitRate), fixed(w.MakespanMeanS, 1)})
 		}
 	}
-	text.WriteString("\n")
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, text.String()); err != nil {
-		return err
-	}
-	return table.Flush()
+	return t
 }
 
 func percent(rate *float64) string {
 	if rate == nil {
 		return "-"
 	}
-	return fmt.Sprintf("%.1f%%", 100**rate)
+	return fixed(100**rate, 1) + "%"
 }

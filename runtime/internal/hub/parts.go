@@ -30,7 +30,7 @@ type bucket struct {
 }
 
 // withBucket makes the node's bucket when it is first needed, and empties it after a failure.
-func (p *Peer) withBucket(ctx context.Context, use func(jetstream.ObjectStore) error) (err error) {
+func (p *Peer) withBucket(ctx context.Context, use func(*link, jetstream.ObjectStore) error) (err error) {
 	l, b := p.hub.link.Load(), &p.bucket
 	if l == nil {
 		return errors.New("NATS is not connected")
@@ -44,7 +44,7 @@ func (p *Peer) withBucket(ctx context.Context, use func(jetstream.ObjectStore) e
 	b.users++
 	b.mu.Unlock()
 	if err == nil {
-		err = use(store)
+		err = use(l, store)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -98,7 +98,7 @@ func (p *Peer) Has(ctx context.Context, workflow string, f wire.File) (bool, err
 // Read fetches a part of a file. It fails with fs.ErrNotExist if the node lacks that.
 func (p *Peer) Read(ctx context.Context, workflow string, send wire.Send) (part *depot.Part, err error) {
 	order := wire.Order{Key: NewKey(), Workflow: workflow, Send: &send}
-	read := func(store jetstream.ObjectStore) error {
+	read := func(l *link, store jetstream.ObjectStore) error {
 		a, err := p.ask(ctx, order)
 		if err != nil {
 			return err
@@ -110,10 +110,10 @@ func (p *Peer) Read(ctx context.Context, workflow string, send wire.Send) (part 
 			return nil
 		}
 		defer discard(store, order.Key)
-		return wire.GetPart(ctx, store, order.Key, part)
+		return wire.GetPart(ctx, l.Conn, store, wire.Bucket(p.ID), order.Key, part)
 	}
 	if send.Bytes <= wire.InlineBytes {
-		err = read(nil)
+		err = read(nil, nil)
 	} else {
 		err = p.withBucket(ctx, read)
 	}
@@ -133,7 +133,7 @@ func (p *Peer) Write(ctx context.Context, workflow string, f wire.File, part dep
 		return complete, err
 	}
 	order.Receive.Part.Data, order.Receive.Object = nil, order.Key
-	err = p.withBucket(ctx, func(store jetstream.ObjectStore) error {
+	err = p.withBucket(ctx, func(_ *link, store jetstream.ObjectStore) error {
 		if err := wire.PutPart(ctx, store, order.Key, &part); err != nil {
 			return fmt.Errorf("storing a part: %w", err)
 		}

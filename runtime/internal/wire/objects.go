@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/verge-runtime/verge/runtime/internal/depot"
@@ -25,33 +25,34 @@ func PutPart(ctx context.Context, store jetstream.ObjectStore, name string, p *d
 }
 
 // GetPart fills in a part's data. Its checksum, which was signed, is checked where it is written.
-func GetPart(ctx context.Context, store jetstream.ObjectStore, name string, p *depot.Part) error {
+//
+// In a cluster any replica may answer, and one may be a moment behind. The store's own Get would then
+// find no object, or end it early, so this reads as many chunks as the object is known to have.
+func GetPart(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore, bucket, name string, p *depot.Part) error {
 	ctx, cancel := context.WithTimeout(ctx, partTimeout)
 	defer cancel()
 	if p.Bytes < 0 || p.Bytes > depot.MaxPartBytes {
 		return errors.New("a part is too large")
 	}
-	object, err := store.Get(ctx, name)
-	// In a cluster, any replica may answer, and one may be a moment behind.
+	info, err := store.GetInfo(ctx, name)
 	for wait := time.Millisecond; errors.Is(err, jetstream.ErrObjectNotFound) && wait < time.Second; wait *= 2 {
 		time.Sleep(wait)
-		object, err = store.Get(ctx, name)
+		info, err = store.GetInfo(ctx, name)
 	}
 	if err != nil {
 		return err
 	}
-	// A read that has begun does not notice that ctx has been cancelled, only its deadline.
-	data, read := make([]byte, p.Bytes), make(chan error, 1)
-	go func() {
-		defer object.Close()
-		_, err := io.ReadFull(object, data)
-		read <- err
-	}()
-	select {
-	case err = <-read:
-		p.Data = data
+	js, _ := conn.JetStream() // fails only for a bad option
+	chunks, err := js.SubscribeSync("$O."+bucket+".C."+info.NUID, nats.OrderedConsumer(), nats.BindStream("OBJ_"+bucket), nats.Context(ctx))
+	if err != nil {
 		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
+	for p.Data = make([]byte, 0, p.Bytes); int64(len(p.Data)) < p.Bytes; {
+		chunk, err := chunks.NextMsgWithContext(ctx)
+		if err != nil {
+			return err
+		}
+		p.Data = append(p.Data, chunk.Data[:min(len(chunk.Data), cap(p.Data)-len(p.Data))]...)
+	}
+	return nil
 }

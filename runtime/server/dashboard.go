@@ -1,0 +1,58 @@
+package server
+
+import (
+	"embed"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v5"
+)
+
+// The dashboard's files hold no data, so they need no token. The page sends that as a header, like
+// any client. As there is no cookie, another site has nothing to make a request with.
+//
+//go:embed dashboard
+var dashboard embed.FS
+
+const dashboardPath = "/dashboard/"
+
+func isPublic(route string) bool {
+	return route == healthPath || route == "/" || strings.HasPrefix(route, dashboardPath)
+}
+
+func serveDashboard(c *echo.Context) error {
+	header := c.Response().Header()
+	header.Set(echo.HeaderContentSecurityPolicy, "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "+
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+	header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+	header.Set(echo.HeaderCacheControl, "no-cache")
+	name := c.Request().URL.Path
+	if name == "/" {
+		name = dashboardPath + "index.html"
+	}
+	http.ServeFileFS(c.Response(), c.Request(), dashboard, name)
+	return nil
+}
+
+func (h *handlers) chart(c *echo.Context) error {
+	widthPx, err := number(c, "width", 600, 4000)
+	if err != nil {
+		return err
+	}
+	figure, err := h.gateway.Chart(c.Param("name"), c.QueryParam("workflow"))
+	if err != nil {
+		return err
+	} else if figure == nil {
+		return c.NoContent(http.StatusNoContent)
+	}
+	return stream(c, "image/svg+xml", func(w io.Writer) error {
+		_, err := w.Write(figure.SVG(max(widthPx, 260)))
+		return err
+	})
+}
+
+func (h *handlers) graph(c *echo.Context) error {
+	graph, err := h.gateway.Graph(c.Param("id"))
+	return reply(c, graph, err)
+}
