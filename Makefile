@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+PEERS ?= $(HOME)/.cache/verge/peers
 PYTHON ?= python3
 HEURISTICS := $(notdir $(wildcard wasm/cmd/*))
 LINT_VERSION := v2.15.0
@@ -13,7 +14,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-site \
+.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -79,6 +80,11 @@ check-onnx: build
 
 bench-site: build
 	go run ./bench/site
+
+# Needs Debian and micromamba. INSTANCES is a pattern of workflow files for SimGrid to judge by.
+bench-peers: build
+	bench/peers/install.sh $(PEERS)
+	go run ./bench/peers -peers $(PEERS) -instances '$(INSTANCES)' $(ONLY)
 
 experiments: onnxruntime
 	go run ./bench/experiments -out out/experiments

@@ -3,18 +3,14 @@
 package bench
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/verge-runtime/verge/bench/internal/load"
 	"github.com/verge-runtime/verge/bench/internal/must"
-	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/formats"
@@ -25,62 +21,21 @@ import (
 	"github.com/verge-runtime/verge/wasm/modules"
 )
 
-// paperOn is the paper scenario with its nodes repeated, and its rate raised to match.
-func paperOn(nodes int) *scenario.Scenario {
-	s := scenario.Paper()
-	kinds := s.Cluster.Nodes
-	s.Cluster.Nodes, s.Rate, s.Deadline = make([]cluster.Node, nodes), s.Rate*float64(nodes)/24, scenario.Deadline{FixedS: 300}
-	for i := range nodes {
-		s.Cluster.Nodes[i] = kinds[i*len(kinds)/nodes]
-		s.Cluster.Nodes[i].Name = strconv.Itoa(i)
-	}
-	return s
-}
-
 func eachPolicy(b *testing.B, run func(b *testing.B, s *scenario.Scenario, p sched.Policy)) {
 	for _, source := range []*policies.Source{{Name: "eft"}, {Name: "thrift"}, {Name: "user-eft", Module: must.Get(modules.Read("eft"))}, {Name: policies.Default}} {
 		p := must.Get(source.Load(policies.UserCacheDir()))
 		for _, nodes := range []int{24, 1000} {
-			b.Run(fmt.Sprintf("%s/%d", source.Name, nodes), func(b *testing.B) { run(b, paperOn(nodes), p) })
+			b.Run(fmt.Sprintf("%s/%d", source.Name, nodes), func(b *testing.B) { run(b, load.PaperOn(nodes), p) })
 		}
 		p.Close()
 	}
 }
 
-// repeater asks its policy, but then turns the answer down, so that the scheduler
-// observes the same task again at its next step.
-type repeater struct {
-	sched.Policy
-	on bool
-}
-
-var errAgain = errors.New("again")
-
-func (r *repeater) Place(o *observation.Observation) (int, error) {
-	if !r.on {
-		return heuristics.EFT(o), nil
-	}
-	_, err := r.Policy.Place(o)
-	return 0, cmp.Or(err, errAgain)
-}
-
-// BenchmarkDecision times the observation and the policy, for a task with a parent on
-// another node, while the cluster is as full as the paper scenario keeps it.
+// BenchmarkDecision times the observation and the policy.
 func BenchmarkDecision(b *testing.B) {
 	eachPolicy(b, func(b *testing.B, s *scenario.Scenario, p sched.Policy) {
-		r := &repeater{Policy: p}
-		scheduler := sched.New(s.Cluster, r, 1)
-		s.Count = 70 * len(s.Cluster.Nodes) / 24
-		for a := range s.Arrivals(1) {
-			must.Get(scheduler.Submit(0, a.Workflow, 0, a.DeadlineS))
-		}
-		started := must.Get(scheduler.Step(0)).Started
-		scheduler.Finished(0, started[rand.New(rand.NewPCG(1, 1)).IntN(len(started))])
-		r.on = true
-		for b.Loop() {
-			if _, err := scheduler.Step(0); !errors.Is(err, errAgain) {
-				b.Fatal(err)
-			}
+		for decide, _ := load.Decision(len(s.Cluster.Nodes), p); b.Loop(); {
+			decide()
 		}
 	})
 }
@@ -118,13 +73,7 @@ func BenchmarkFault(b *testing.B) {
 // BenchmarkFanOut reads and simulates one fork-join at two sizes, to show how time grows.
 func BenchmarkFanOut(b *testing.B) {
 	for _, width := range []int{10_000, 100_000} {
-		var text, names strings.Builder
-		text.WriteString("tasks:\n- {name: fork, runtime: 1, outputs: {in: 1MB}}\n")
-		for i := range width {
-			fmt.Fprintf(&text, "- {name: t%d, after: fork, runtime: %d, outputs: {out: 1KB}}\n", i, 1+i%50)
-			fmt.Fprintf(&names, "t%d,", i)
-		}
-		data := fmt.Appendf(nil, "%s- {name: join, runtime: 1, after: [%s]}", text.String(), names.String())
+		data := load.ForkJoin(width)
 		b.Run(fmt.Sprintf("read/%d", width), func(b *testing.B) {
 			for b.Loop() {
 				must.Get(formats.ParseWorkflows("f", data))

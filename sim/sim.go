@@ -39,6 +39,9 @@ type Options struct {
 	// estimates in place of the workflows' own.
 	Estimator *estimator.Auto
 
+	// Given, if set, names the node of each task, and the policy is not asked.
+	Given func(*sched.Task) int
+
 	// ByName, if set, receives the counts of the workflows of each name.
 	ByName map[string]*Counts
 
@@ -103,7 +106,7 @@ type simulator struct {
 func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
 	s := &simulator{Options: opts, policy: p, cluster: c, running: map[string]int{}, nextDay: math.Inf(1)}
 	s.sched = sched.New(c, s, opts.Seed)
-	if opts.Estimator != nil {
+	if s.sched.Follow(opts.Given); opts.Estimator != nil {
 		s.planner = &estimator.Planner{Auto: opts.Estimator, Epoch: Epoch}
 		s.sched.UseEstimator(s.planner)
 	}

@@ -1,5 +1,7 @@
 package trainer
 
+import "github.com/verge-runtime/verge/trainer/internal/actors"
+
 // method holds the settings with which an architecture is trained.
 type method struct {
 	paper bool // use the paper's reward, and keep its rates constant
@@ -11,8 +13,10 @@ type method struct {
 
 	// Updates.
 	minibatch   int
-	minibatches int // an iteration; 0 for as many as cover its steps once
-	shards      int // into which a minibatch is split among goroutines
+	minibatches int // an iteration; 0 for as many as cover its steps epochs times
+	epochs      int
+	apart       []actors.Networks // sets that share nothing, and so learn side by side
+	shards      int               // into which a minibatch is split among goroutines
 	actorRate   float64
 	criticRate  float64
 	entropy     float64 // weight of the bonus for it
@@ -34,14 +38,14 @@ const clipRange = 0.2
 
 var setMethod = method{
 	stepsPerIteration: 60_000, twins: 3,
-	minibatch: 1024, shards: 4,
+	minibatch: 1024, epochs: 1, shards: 4, apart: []actors.Networks{{Tier: true, Node: true, Critic: true}},
 	actorRate: 2e-3, criticRate: 2e-3, entropy: 0.01, polishFrom: 1.0 / 3,
 }
 
 // paperMethod is Table 3 of the scheduling paper.
 var paperMethod = method{
 	paper: true, twins: 1, episodeWorkflows: 100,
-	minibatch: 64, minibatches: 50, shards: 1,
+	minibatch: 64, minibatches: 50, shards: 1, apart: []actors.Networks{{Tier: true}, {Node: true}, {Critic: true}},
 	actorRate: 1e-5, criticRate: 5e-5, polishFrom: 1,
 }
 

@@ -3,6 +3,7 @@ package trainer
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/verge-runtime/verge/sim"
 	"github.com/verge-runtime/verge/trainer/internal/actors"
@@ -92,24 +93,18 @@ func (t *Trainer) update(steps []*step) (h Health) {
 
 	size, count := min(m.minibatch, len(steps)), m.minibatches
 	if count == 0 {
-		count = len(steps) / size
+		count = m.epochs * (len(steps) / size)
 	}
-	var left []*step
-	for range count {
-		if len(left) < size {
-			rng.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
-			left = steps
-		}
-		// Shard k always goes to worker k, and sums are taken in that order, so that the
-		// result does not depend on timing.
-		shards := slices.Collect(slices.Chunk(left[:size], (size+m.shards-1)/m.shards))
-		_ = t.parallel(len(shards), func(_ *worker, k int) error {
-			t.workers[k].gradients(shards[k], 1/float32(size), float32(m.entropy*t.decay()))
-			return nil
-		})
-		t.descend(t.workers[:len(shards)])
-		left = left[size:]
+	var batches [][]*step
+	for len(batches) < count {
+		rng.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
+		batches = slices.AppendSeq(batches, slices.Chunk(slices.Clone(steps[:len(steps)/size*size]), size))
 	}
+	var learning sync.WaitGroup
+	for i, networks := range m.apart {
+		learning.Go(func() { t.learn(networks, t.workers[i*m.shards:][:m.shards], batches[:count]) })
+	}
+	learning.Wait()
 
 	n := float64(count * size)
 	for _, w := range t.workers {
@@ -118,6 +113,19 @@ func (t *Trainer) update(steps []*step) (h Health) {
 	}
 	h.ExplainedVariance = 1 - residual/(total+1e-12)
 	return h
+}
+
+// learn takes a step on each minibatch. Shard k always goes to worker k, and sums are
+// taken in that order, so that the result does not depend on timing.
+func (t *Trainer) learn(networks actors.Networks, workers []*worker, batches [][]*step) {
+	for _, batch := range batches {
+		shards := slices.Collect(slices.Chunk(batch, (len(batch)+len(workers)-1)/len(workers)))
+		_ = t.parallel(len(shards), func(_ *worker, k int) error {
+			workers[k].gradients(networks, shards[k], 1/float32(len(batch)), float32(t.method.entropy*t.decay()))
+			return nil
+		})
+		t.descend(networks, workers[:len(shards)])
+	}
 }
 
 // decay falls from 1 to a tenth over PPO's part of the run.
@@ -129,45 +137,58 @@ func (t *Trainer) decay() float64 {
 }
 
 // descend sums the workers' gradients and takes one step of Adam on each network.
-func (t *Trainer) descend(workers []*worker) {
+func (t *Trainer) descend(networks actors.Networks, workers []*worker) {
 	const maxNorm = 0.5
-	m, s := &t.method, &t.state
-	actorGrads, criticGrads := workers[0].net.Grads, workers[0].critic.Grads
-	for _, w := range workers[1:] {
-		for i, g := range w.net.Grads {
-			actorGrads[i] += g
+	m, s, tier := &t.method, &t.state, t.arch.Shape()[:1].Size()
+	step := func(wanted bool, optimiser int, weights []float32, rate float64, grads func(*worker) []float32) {
+		if !wanted {
+			return
 		}
-		for i, g := range w.critic.Grads {
-			criticGrads[i] += g
+		sum := grads(workers[0])
+		for _, w := range workers[1:] {
+			for i, g := range grads(w) {
+				sum[i] += g
+			}
 		}
+		s.Optimisers[optimiser].Step(weights, sum, rate*t.decay(), maxNorm)
 	}
-	nodeRate := m.actorRate * t.decay()
-	tierRate := nodeRate
+	tierRate := m.actorRate
 	if m.paper && s.Iteration < paperSlowEpisodes {
 		tierRate *= paperSlowFactor
 	}
-	tier := t.arch.Shape()[:1].Size()
-	s.Optimisers[0].Step(s.Actors[:tier], actorGrads[:tier], tierRate, maxNorm)
-	s.Optimisers[1].Step(s.Actors[tier:], actorGrads[tier:], nodeRate, maxNorm)
-	s.Optimisers[2].Step(s.Critic, criticGrads, m.criticRate*t.decay(), maxNorm)
+	step(networks.Tier, 0, s.Actors[:tier], tierRate, func(w *worker) []float32 { return w.net.Grads[:tier] })
+	step(networks.Node, 1, s.Actors[tier:], m.actorRate, func(w *worker) []float32 { return w.net.Grads[tier:] })
+	step(networks.Critic, 2, s.Critic, m.criticRate, func(w *worker) []float32 { return w.critic.Grads })
 }
 
 // gradients sets the worker's gradients to those of the loss on some steps, each
 // with the given weight, and returns that loss.
-func (w *worker) gradients(steps []*step, weight, entropyBonus float32) (loss float64) {
-	clear(w.net.Grads)
-	clear(w.critic.Grads)
+func (w *worker) gradients(networks actors.Networks, steps []*step, weight, entropyBonus float32) (loss float64) {
 	w.batch, w.states = w.batch[:0], w.states[:0]
 	for _, s := range steps {
-		w.batch, w.states = append(w.batch, &s.Decision), append(w.states, s.State...)
+		w.batch = append(w.batch, &s.Decision)
 	}
 
-	for i, logits := range w.actors.Forward(w.batch) {
-		loss += w.actorLoss(steps[i], logits, weight, entropyBonus)
+	// One advantage guides both actors. Each logit is overwritten with its gradient.
+	for i, logits := range w.actors.Forward(w.batch, networks) {
+		s := steps[i]
+		if networks.Tier && s.OneTier() {
+			clear(logits.Tiers)
+		} else if networks.Tier {
+			loss += w.clippedLoss(logits.Tiers, s.Chosen, s.logProbs[0], s.advantage, weight, entropyBonus)
+		}
+		if networks.Node {
+			loss += w.clippedLoss(logits.Nodes, s.choice, s.logProbs[1], s.advantage, weight, entropyBonus)
+		}
 	}
-	w.actors.Backward(w.batch)
+	if w.actors.Backward(w.batch, networks); !networks.Critic {
+		return loss
+	}
 
 	// The critic's loss is half its squared error (equation 21).
+	for _, s := range steps {
+		w.states = append(w.states, s.State...)
+	}
 	critic := w.critic.MLPs[0]
 	values := critic.Forward(w.states)
 	for i, s := range steps {
@@ -176,20 +197,6 @@ func (w *worker) gradients(steps []*step, weight, entropyBonus float32) (loss fl
 	}
 	critic.Backward(values, false)
 	return loss
-}
-
-// actorLoss overwrites a step's logits with their gradients. One advantage guides
-// both actors; nodes outside the chosen tier played no part.
-func (w *worker) actorLoss(s *step, logits actors.Logits, weight, entropyBonus float32) (loss float64) {
-	if s.OneTier() {
-		clear(logits.Tiers)
-	} else {
-		loss = w.clippedLoss(logits.Tiers, s.tier, s.logProbs[0], s.advantage, weight, entropyBonus)
-	}
-	from, to := s.Tier(s.tier)
-	clear(logits.Nodes[:from])
-	clear(logits.Nodes[to:])
-	return loss + w.clippedLoss(logits.Nodes[from:to], s.choice-from, s.logProbs[1], s.advantage, weight, entropyBonus)
 }
 
 // clippedLoss is the negative of equation 25, less a bonus for entropy, for one actor.

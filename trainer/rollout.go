@@ -14,8 +14,8 @@ import (
 // step is one decision of an episode.
 type step struct {
 	actors.Decision
-	tier, choice int        // choice indexes Nodes
-	logProbs     [2]float32 // of the tier, and of the node within it
+	choice   int        // among the nodes offered
+	logProbs [2]float32 // of the tier, and of the node within it
 
 	task         *sched.Task
 	atS          float64
@@ -81,18 +81,16 @@ func (ep *episode) play(w *worker, e *env, arrivals, exploration uint64, paper b
 func (ep *episode) Place(o *observation.Observation) (int, error) {
 	ep.steps = slices.Grow(ep.steps, 1)[:len(ep.steps)+1]
 	s := &ep.steps[len(ep.steps)-1] // its slices are reused from an earlier iteration
-	logits := ep.worker.actors.Observe(o, &s.Decision, true)
-	switch s.tier, s.logProbs[0] = 0, 0; {
+	tiers := ep.worker.actors.Observe(o, &s.Decision, true)
+	switch s.Chosen, s.logProbs[0] = 0, 0; {
 	case s.Edges == 0:
-		s.tier = 1
+		s.Chosen = 1
 	case !s.OneTier():
-		s.tier, s.logProbs[0] = sample(ep.rng, logits.Tiers)
+		s.Chosen, s.logProbs[0] = sample(ep.rng, tiers)
 	}
-	from, to := s.Tier(s.tier)
-	s.choice, s.logProbs[1] = sample(ep.rng, logits.Nodes[from:to])
-	s.choice += from
+	s.choice, s.logProbs[1] = sample(ep.rng, ep.worker.actors.Within(&s.Decision))
 
-	chosen := int(s.Nodes[s.choice])
+	chosen := int(s.Offered()[s.choice])
 	t, n := o.Task(), o.Node(chosen)
 	s.wastedJoules, s.slackS = float64(n.AddedEnergyJ-t.FloorEnergyJ), float64(n.SlackS)
 	s.endS, s.bestEndS = float64(n.FinishS+t.PathAfterS), float64(t.BestFinishS+t.PathAfterS)

@@ -34,9 +34,14 @@ type Config struct {
 	// From, if set, gives the starting weights, and FromName names it in the manifest.
 	From     *bundle.Bundle
 	FromName string
+	// Updates, if set, replaces the architecture's own sizes.
+	Updates *Updates
 	// Report, if set, is called after each iteration.
 	Report func(Progress)
 }
+
+// Updates says how many steps PPO plays in an iteration, and how it then learns from them.
+type Updates struct{ Steps, Minibatch, Epochs int }
 
 // Progress describes one iteration.
 type Progress struct {
@@ -92,6 +97,9 @@ func New(c Config) (*Trainer, error) {
 	default:
 		t.arch, t.method = actors.NewPaper(first.Cluster), paperMethod
 	}
+	if m, u := &t.method, c.Updates; u != nil {
+		m.stepsPerIteration, m.minibatch, m.minibatches, m.epochs = u.Steps, max(u.Minibatch, 1), 0, max(u.Epochs, 1)
+	}
 	rng := t.random(streamWeights)
 	t.state = state{Actors: t.arch.Shape().Random(rng, 0.01), Critic: t.criticShape().Random(rng, 0.1), BestCost: math.MaxFloat64}
 	if c.From != nil {
@@ -99,7 +107,7 @@ func New(c Config) (*Trainer, error) {
 			return nil, fmt.Errorf("policy %s was not trained by Verge with --arch %s on such a cluster: %w", c.FromName, c.Arch, err)
 		}
 	}
-	for range max(runtime.GOMAXPROCS(0), t.method.shards) {
+	for range max(runtime.GOMAXPROCS(0), t.method.shards*len(t.method.apart)) {
 		t.workers = append(t.workers, t.newWorker())
 	}
 	var err error

@@ -52,7 +52,9 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 			s.logProbs[1] += float32(i%3-1) / 2 // so that some ratios are clipped
 			steps = append(steps, s)
 		}
-		loss := func() float64 { return w.gradients(steps, 1, 0.1) }
+		loss := func() float64 {
+			return w.gradients(actors.Networks{Tier: true, Node: true, Critic: true}, steps, 1, 0.1)
+		}
 		centre := loss()
 		for name, v := range map[string][2][]float32{"actors": {tr.state.Actors, slices.Clone(w.net.Grads)}, "critic": {tr.state.Critic, slices.Clone(w.critic.Grads)}} {
 			weights, grads := v[0], v[1]
@@ -98,13 +100,16 @@ func compareWithONNX(t *testing.T, tr *Trainer, s *scenario.Scenario) (worst flo
 		worst = max(worst, math.Abs(float64(ours-theirs))/max(1, math.Abs(float64(ours))))
 	}
 	must(sim.Run(s.Cluster, s.Arrivals(1), policies.Native(func(o *observation.Observation) int {
-		logits, scores := tr.workers[0].actors.Observe(o, &d, false), must(host.NodeScores(o))
-		for k, node := range d.Nodes {
-			compare(logits.Nodes[k], scores[node])
+		ours := tr.workers[0].actors
+		logits, scores := slices.Clone(ours.Observe(o, &d, false)), must(host.NodeScores(o))
+		for d.Chosen = range 2 {
+			for k, node := range d.Offered() {
+				compare(ours.Within(&d)[k], scores[node])
+			}
 		}
 		if tiers := must(host.TierScores(o)); !d.OneTier() {
-			compare(logits.Tiers[0], tiers[0])
-			compare(logits.Tiers[1], tiers[1])
+			compare(logits[0], tiers[0])
+			compare(logits[1], tiers[1])
 		}
 		return heuristics.Thrift(o)
 	}), sim.Options{}))

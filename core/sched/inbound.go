@@ -14,9 +14,9 @@ type inbound struct {
 	copiedBytes float64
 }
 
-// estimateInbound fills in s.inbound for every node.
-func (s *Scheduler) estimateInbound(now float64, t *Task) {
-	for i := range s.inbound {
+// estimateInbound fills in s.inbound for a range of nodes, which on the shared network must be all.
+func (s *Scheduler) estimateInbound(now float64, t *Task, first, end int) {
+	for i := first; i < end; i++ {
 		s.inbound[i] = inbound{readyAt: s.nodes[i].power.ReadyAt(now), arrivesAt: now}
 	}
 	for k := range t.Spec.Edges {
@@ -24,7 +24,7 @@ func (s *Scheduler) estimateInbound(now float64, t *Task) {
 		switch from := s.sender(t.Workflow, e); {
 		case from < 0:
 		case s.cluster.Network == cluster.Ideal:
-			s.estimateIdeal(from, e.Bytes)
+			s.estimateIdeal(from, e.Bytes, first, end)
 		case len(e.Files) > 0:
 			if len(s.held[from]) == 0 {
 				s.senders = append(s.senders, from)
@@ -40,8 +40,8 @@ func (s *Scheduler) estimateInbound(now float64, t *Task) {
 }
 
 // estimateIdeal adds one parent's edge, which no other transfer slows.
-func (s *Scheduler) estimateIdeal(from int, bytes float64) {
-	for to := range s.inbound {
+func (s *Scheduler) estimateIdeal(from int, bytes float64, first, end int) {
+	for to := first; to < end; to++ {
 		in := &s.inbound[to]
 		if to == from {
 			in.heldBytes += bytes

@@ -32,7 +32,7 @@ type summary struct {
 func (s *Scheduler) observe(now float64, t *Task) bool {
 	s.spending.capped = s.CapReached(now)
 	s.estimateRunTimes(now, t)
-	s.estimateInbound(now, t)
+	s.estimateInbound(now, t, 0, len(s.nodes))
 	// Placement is final, and a policy that has time to spare would queue behind a hung
 	// task on a thrifty node. So such a node is offered only if there is no other.
 	sum := s.observeNodes(now, t, false)

@@ -45,6 +45,7 @@ type Wake struct {
 type Scheduler struct {
 	cluster  *cluster.Cluster
 	policy   Policy
+	given    func(*Task) int
 	ranker   *workflow.Ranker
 	links    *cluster.Links
 	home     int
@@ -117,6 +118,9 @@ func (s *Scheduler) place(now float64, t *Task) error {
 		w.overLimit.push(t)
 		return nil
 	}
+	if s.given != nil {
+		return s.placeGiven(now, t)
+	}
 	if !s.observe(now, t) {
 		s.park(t)
 		s.admitNext(w)
@@ -131,6 +135,22 @@ func (s *Scheduler) place(now float64, t *Task) error {
 	if err != nil {
 		s.ready.push(t)
 		return err
+	}
+	s.commit(now, t, i)
+	return nil
+}
+
+// Follow has each task go where a function says, with no observation and no policy.
+func (s *Scheduler) Follow(given func(*Task) int) { s.given = given }
+
+func (s *Scheduler) placeGiven(now float64, t *Task) error {
+	i := s.given(t)
+	if i < 0 || i >= len(s.nodes) || !s.takes(now, &s.nodes[i], t) {
+		s.ready.push(t)
+		return t.Workflow.Spec.Errorf(t.Index, "node %d, which it was given, cannot take it", i)
+	}
+	if s.estimateRunTimes(now, t); s.cluster.Network == cluster.Ideal {
+		s.estimateInbound(now, t, i, i+1)
 	}
 	s.commit(now, t, i)
 	return nil

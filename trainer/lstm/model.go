@@ -114,7 +114,6 @@ func (m *model) gradient(e *example) (loss float64) {
 		slope := max(-1, min(miss/knee, 1))
 		y[i], loss = weight*slope, loss+float64(weight*slope*(miss-slope*knee/2))
 	}
-	clear(m.net.Grads)
 	m.net.backward(y)
 	return loss
 }

@@ -60,7 +60,7 @@ func (n *net) forward(x []float32) []float32 {
 	return n.final.Forward(n.out[hidden:])
 }
 
-// backward adds to the gradients through time, given that of the last forward's result.
+// backward sets the gradients through time, given that of the last forward's result.
 func (n *net) backward(grad []float32) {
 	gradOut, recurrent := n.final.Backward(grad, true), n.recur.Layers[0].W
 	var gradCell, carried [hidden]float32

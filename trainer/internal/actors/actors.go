@@ -22,25 +22,32 @@ type Arch interface {
 	Import(b *bundle.Bundle, net *nn.Net) error
 }
 
-// Actors runs the actors. It is not safe for concurrent use.
+// Actors runs the actors. It is not safe for concurrent use. Logits hold until the next Observe or Forward.
 type Actors interface {
-	// Observe encodes an observation into d and returns its logits. The critic's
+	// Observe encodes an observation into d and returns the tiers' logits. The critic's
 	// State is filled in only if asked for.
-	Observe(o *observation.Observation, d *Decision, withState bool) Logits
+	Observe(o *observation.Observation, d *Decision, withState bool) []float32
+	// Within returns the logits of the nodes of the tier that has been chosen for d, the last observed.
+	Within(d *Decision) []float32
 	// Forward returns the logits of each decision in a batch, under the present weights.
-	Forward(batch []*Decision) []Logits
-	// Backward adds to the net's gradients, once the caller has overwritten each logit
+	// Actors that work through each other give both, whichever is wanted.
+	Forward(batch []*Decision, wanted Networks) []Logits
+	// Backward sets the net's gradients, once the caller has overwritten each logit
 	// of the last Forward with its gradient.
-	Backward(batch []*Decision)
+	Backward(batch []*Decision, wanted Networks)
 }
+
+// Networks is a choice among those that PPO trains.
+type Networks struct{ Tier, Node, Critic bool }
 
 // Decision is an observation as the actors take it.
 type Decision struct {
 	Input []float32
 	State []float32
 	// Nodes lists the eligible nodes on offer: first Edges of the edge tier, then the cloud's.
-	Nodes []int32
-	Edges int
+	Nodes  []int32
+	Edges  int
+	Chosen int // the tier
 }
 
 // Tier returns the range of Nodes that lie in a tier.
@@ -54,19 +61,14 @@ func (d *Decision) Tier(tier int) (from, to int) {
 // OneTier reports whether there is no choice of tier.
 func (d *Decision) OneTier() bool { return d.Edges == 0 || d.Edges == len(d.Nodes) }
 
-// Logits are the actors' outputs: one for each tier, and one for each of a
-// Decision's Nodes. They hold until the actors are next used.
-type Logits struct{ Tiers, Nodes []float32 }
-
-// Best returns the node that the ONNX host would choose.
-func (l Logits) Best(d *Decision) int {
-	tier := 0
-	if d.Edges == 0 || d.Edges < len(d.Nodes) && l.Tiers[1] > l.Tiers[0] {
-		tier = 1
-	}
-	from, to := d.Tier(tier)
-	return int(d.Nodes[from+argmax(l.Nodes[from:to])])
+// Offered returns the nodes of the chosen tier.
+func (d *Decision) Offered() []int32 {
+	from, to := d.Tier(d.Chosen)
+	return d.Nodes[from:to]
 }
+
+// Logits are the actors' outputs: one for each tier, and one for each node that is Offered.
+type Logits struct{ Tiers, Nodes []float32 }
 
 func argmax(v []float32) (best int) {
 	for i, x := range v {
@@ -77,7 +79,7 @@ func argmax(v []float32) (best int) {
 	return best
 }
 
-// Greedy is a sched.Policy that takes the actors' best choice.
+// Greedy is a sched.Policy that takes the actors' best choice, as the ONNX host would.
 type Greedy struct {
 	Actors   Actors
 	decision Decision
@@ -85,7 +87,12 @@ type Greedy struct {
 
 // Place implements sched.Policy.
 func (g *Greedy) Place(o *observation.Observation) (int, error) {
-	return g.Actors.Observe(o, &g.decision, false).Best(&g.decision), nil
+	d := &g.decision
+	tiers := g.Actors.Observe(o, d, false)
+	if d.Chosen = 0; d.Edges == 0 || !d.OneTier() && tiers[1] > tiers[0] {
+		d.Chosen = 1
+	}
+	return int(d.Offered()[argmax(g.Actors.Within(d))]), nil
 }
 
 func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }

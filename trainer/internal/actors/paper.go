@@ -75,10 +75,10 @@ func (p *Paper) Bind(net *nn.Net) Actors { return &paperActors{Paper: p, net: ne
 
 type paperActors struct {
 	*Paper
-	net           *nn.Net
-	input, scores []float32
-	outputs       [3][]float32
-	logits        []Logits
+	net             *nn.Net
+	inputs, outputs [3][]float32 // of the tier actor, then of each tier's node actor
+	scores          []float32
+	logits          []Logits
 }
 
 func appendScaled(state, row []float32, columns []scaled) []float32 {
@@ -88,7 +88,7 @@ func appendScaled(state, row []float32, columns []scaled) []float32 {
 	return state
 }
 
-func (a *paperActors) Observe(o *observation.Observation, d *Decision, _ bool) Logits {
+func (a *paperActors) Observe(o *observation.Observation, d *Decision, _ bool) []float32 {
 	d.Input, d.Nodes = appendScaled(d.Input[:0], o.TaskValues(), paperTask), d.Nodes[:0]
 	for i := range o.Len() {
 		d.Input = appendScaled(d.Input, o.NodeValues()[i*observation.NodeColumns:], paperNode)
@@ -102,48 +102,65 @@ func (a *paperActors) Observe(o *observation.Observation, d *Decision, _ bool) L
 			}
 		}
 	}
-	return a.Forward([]*Decision{d})[0]
+	return a.net.MLPs[0].Forward(d.Input)
 }
 
-func (a *paperActors) Forward(batch []*Decision) []Logits {
-	a.input, a.logits = a.input[:0], a.logits[:0]
-	offered := 0
+func (a *paperActors) Within(d *Decision) []float32 {
+	return a.Forward([]*Decision{d}, Networks{Node: true})[0].Nodes
+}
+
+// Forward gives a decision to the node actor of its chosen tier alone.
+func (a *paperActors) Forward(batch []*Decision, wanted Networks) []Logits {
+	a.inputs, a.scores = [3][]float32{a.inputs[0][:0], a.inputs[1][:0], a.inputs[2][:0]}, nn.Resize(a.scores, len(batch)*len(a.place))
+	a.logits = append(a.logits[:0], make([]Logits, len(batch))...)
 	for _, d := range batch {
-		a.input, offered = append(a.input, d.Input...), offered+len(d.Nodes)
+		if wanted.Tier {
+			a.inputs[0] = append(a.inputs[0], d.Input...)
+		}
+		if wanted.Node {
+			a.inputs[1+d.Chosen] = append(a.inputs[1+d.Chosen], d.Input...)
+		}
 	}
 	for i, m := range a.net.MLPs {
-		a.outputs[i] = m.Forward(a.input)
+		a.outputs[i] = m.Forward(a.inputs[i])
 	}
-	a.scores = nn.Resize(a.scores, offered)
-	scores := a.scores
-	for i, d := range batch {
-		for k := range d.Nodes {
-			scores[k] = *a.output(i, d, k)
-		}
-		a.logits, scores = append(a.logits, Logits{a.outputs[0][2*i:][:2], scores[:len(d.Nodes)]}), scores[len(d.Nodes):]
+	for i := 0; wanted.Tier && i < len(batch); i++ {
+		a.logits[i].Tiers = a.outputs[0][2*i:][:2]
+	}
+	if wanted.Node {
+		a.eachRow(batch, func(i int, offered []int32, row []float32) {
+			a.logits[i].Nodes = a.scores[i*len(a.place):][:len(offered)]
+			for k, node := range offered {
+				a.logits[i].Nodes[k] = row[a.place[node]]
+			}
+		})
 	}
 	return a.logits
 }
 
-// output finds the score of a decision's k-th node among the node actor's outputs.
-func (a *paperActors) output(row int, d *Decision, k int) *float32 {
-	tier := 0
-	if k >= d.Edges {
-		tier = 1
+// eachRow finds each decision's row among the node actors' outputs.
+func (a *paperActors) eachRow(batch []*Decision, visit func(i int, offered []int32, row []float32)) {
+	var used [2]int
+	for i, d := range batch {
+		width := len(a.tiers[d.Chosen])
+		visit(i, d.Offered(), a.outputs[1+d.Chosen][used[d.Chosen]:][:width])
+		used[d.Chosen] += width
 	}
-	return &a.outputs[1+tier][row*len(a.tiers[tier])+a.place[d.Nodes[k]]]
 }
 
-func (a *paperActors) Backward(batch []*Decision) {
-	clear(a.outputs[1])
-	clear(a.outputs[2])
-	for i, d := range batch {
-		for k, grad := range a.logits[i].Nodes {
-			*a.output(i, d, k) = grad
-		}
+func (a *paperActors) Backward(batch []*Decision, wanted Networks) {
+	if wanted.Tier {
+		a.net.MLPs[0].Backward(a.outputs[0], false)
 	}
-	for i, m := range a.net.MLPs {
-		m.Backward(a.outputs[i], false)
+	if wanted.Node {
+		a.eachRow(batch, func(i int, offered []int32, row []float32) {
+			clear(row)
+			for k, node := range offered {
+				row[a.place[node]] = a.logits[i].Nodes[k]
+			}
+		})
+		a.net.MLPs[1].Backward(a.outputs[1], false)
+		a.net.MLPs[2].Backward(a.outputs[2], false)
 	}
 }
 

@@ -57,10 +57,10 @@ type setActors struct {
 	logits           []Logits
 }
 
-func (a *setActors) Observe(o *observation.Observation, d *Decision, withState bool) Logits {
+func (a *setActors) Observe(o *observation.Observation, d *Decision, withState bool) []float32 {
 	if !withState {
 		a.encode(o, d)
-		return a.pool(a.score(d.Input), d)[0]
+		return a.pool(a.score(d.Input), d)
 	}
 	all := &a.offer
 	a.encode(o, all)
@@ -84,7 +84,12 @@ func (a *setActors) Observe(o *observation.Observation, d *Decision, withState b
 			a.kept, scores[r] = append(a.kept, scores[r]), -1e30
 		}
 	}
-	return a.pool(a.kept, d)[0]
+	return a.pool(a.kept, d)
+}
+
+func (a *setActors) Within(d *Decision) []float32 {
+	from, to := d.Tier(d.Chosen)
+	return a.scores[from:to]
 }
 
 // encode lists the eligible nodes and their features. Of a run of idle nodes that
@@ -112,12 +117,21 @@ func (a *setActors) encode(o *observation.Observation, d *Decision) {
 	d.Input = a.compute(d.Input, o.TaskValues(), a.rows)
 }
 
-func (a *setActors) Forward(batch []*Decision) []Logits {
-	a.input = a.input[:0]
+func (a *setActors) Forward(batch []*Decision, _ Networks) []Logits {
+	a.input, a.logits = a.input[:0], a.logits[:0]
 	for _, d := range batch {
 		a.input = append(a.input, d.Input...)
 	}
-	return a.pool(a.score(a.input), batch...)
+	scores := a.score(a.input)
+	tiers := a.pool(scores, batch...)
+	for i, d := range batch {
+		// Nodes outside the chosen tier played no part, so their gradient is 0.
+		from, to := d.Tier(d.Chosen)
+		clear(scores[:from])
+		clear(scores[to:len(d.Nodes)])
+		a.logits, scores = append(a.logits, Logits{tiers[2*i:][:2], scores[from:to]}), scores[len(d.Nodes):]
+	}
+	return a.logits
 }
 
 func (a *setActors) score(features []float32) []float32 {
@@ -129,8 +143,8 @@ func (a *setActors) score(features []float32) []float32 {
 }
 
 // pool runs the tier actor on the nodes' scores.
-func (a *setActors) pool(scores []float32, batch ...*Decision) []Logits {
-	a.scores, a.pooled, a.squashed, a.bestAt, a.logits = scores, a.pooled[:0], a.squashed[:0], a.bestAt[:0], a.logits[:0]
+func (a *setActors) pool(scores []float32, batch ...*Decision) []float32 {
+	a.scores, a.pooled, a.squashed, a.bestAt = scores, a.pooled[:0], a.squashed[:0], a.bestAt[:0]
 	first := 0
 	for _, d := range batch {
 		for tier := range 2 {
@@ -147,13 +161,10 @@ func (a *setActors) pool(scores []float32, batch ...*Decision) []Logits {
 	for i, score := range a.pooled {
 		a.tiers[i] += score
 	}
-	for i, d := range batch {
-		a.logits, scores = append(a.logits, Logits{a.tiers[2*i:][:2], scores[:len(d.Nodes)]}), scores[len(d.Nodes):]
-	}
-	return a.logits
+	return a.tiers
 }
 
-func (a *setActors) Backward([]*Decision) {
+func (a *setActors) Backward([]*Decision, Networks) {
 	for i, grad := range a.tier.Backward(a.tiers, true) {
 		if best := a.bestAt[i]; best >= 0 {
 			slope := 1 + abs(a.pooled[i])

@@ -14,7 +14,6 @@ type Product struct {
 	A, B, C    []float32
 	TransposeA bool      // A is stored as K rows of M
 	Bias       []float32 // added to every row, if set
-	Accumulate bool      // adds to C, and leaves out Bias
 	ReLU       bool      // then clamps C at 0
 	Gate       []float32 // then zeroes C wherever this matrix, if set, is not above 0
 }
@@ -34,11 +33,11 @@ func (s *Scratch) Run(p *Product) {
 	}
 	// The kernel reads through pointers, so the sizes are checked here.
 	_, _, _ = p.A[p.M*p.K-1], p.B[p.K*p.N-1], p.C[p.M*p.N-1]
-	if kernel.run == nil {
+	if kernel.shapes == nil {
 		portable(p)
 		return
 	}
-	s.tiled(p, kernel)
+	s.tiled(p, &kernel)
 }
 
 func portable(p *Product) {
@@ -47,9 +46,7 @@ func portable(p *Product) {
 		a, trans = blas32.General{Rows: p.K, Cols: p.M, Stride: p.M, Data: p.A}, blas.Trans
 	}
 	c, keep := p.C[:p.M*p.N], float32(0)
-	if p.Accumulate {
-		keep = 1
-	} else if p.Bias != nil {
+	if p.Bias != nil {
 		for i := range p.M {
 			copy(c[i*p.N:], p.Bias[:p.N])
 		}

@@ -27,9 +27,7 @@ func naive(p *Product) []float64 {
 			}
 			sum += float64(a) * float64(p.B[k*p.N+j])
 		}
-		if p.Accumulate {
-			sum += float64(p.C[at])
-		} else if p.Bias != nil {
+		if p.Bias != nil {
 			sum += float64(p.Bias[j])
 		}
 		if p.ReLU && sum < 0 || p.Gate != nil && p.Gate[at] <= 0 {
@@ -44,7 +42,7 @@ func implementations() map[string]func(*Product) {
 	all := map[string]func(*Product){"gonum": portable}
 	for _, k := range supported() {
 		var s Scratch
-		all[k.name] = func(p *Product) { s.tiled(p, k) }
+		all[k.name] = func(p *Product) { s.tiled(p, &k) }
 	}
 	return all
 }
@@ -53,8 +51,8 @@ func TestEveryKernelMatchesANaiveProduct(t *testing.T) {
 	for name, run := range implementations() {
 		rng := rand.New(rand.NewPCG(1, 1))
 		for range 500 {
-			p := Product{M: 1 + rng.IntN(13), N: 1 + rng.IntN(70), K: 1 + rng.IntN(40)}
-			p.TransposeA, p.Accumulate, p.ReLU = rng.IntN(2) == 0, rng.IntN(3) == 0, rng.IntN(3) == 0
+			p := Product{M: 1 + rng.IntN(13), N: 1 + rng.IntN(130), K: 1 + rng.IntN(40)}
+			p.TransposeA, p.ReLU = rng.IntN(2) == 0, rng.IntN(3) == 0
 			p.A, p.B, p.C = random(rng, p.M*p.K), random(rng, p.K*p.N), random(rng, p.M*p.N+maxWidth)
 			if rng.IntN(2) == 0 {
 				p.Bias = random(rng, p.N)

@@ -1,18 +1,32 @@
 package matmul
 
-import "slices"
-
 const (
 	tileRows = 4
 	maxWidth = 32
 )
 
-// vectorKernel computes one tile: four rows of C, two vectors wide.
+// shape computes a tile of C that is from least to most columns wide. Its last vector
+// overlaps the one before as need be.
+type shape struct {
+	rows, least, most int
+	run               func(t *tile)
+}
+
+// vectorKernel lists shapes, of which the last is the usual one.
 type vectorKernel struct {
-	name  string
-	width int
-	run   func(t *tile)
-	done  func() // called after a run of tiles
+	name   string
+	shapes []shape
+	done   func() // called after a run of tiles
+}
+
+// shapeFor picks one that takes just the columns that are left, if there is one.
+func (k *vectorKernel) shapeFor(rows, columns int) *shape {
+	for i := range k.shapes {
+		if s := &k.shapes[i]; s.least <= columns && columns <= s.most && (s.rows > 1 || rows == 1) {
+			return s
+		}
+	}
+	return &k.shapes[len(k.shapes)-1]
 }
 
 // kernel is the widest one that this build and processor run.
@@ -20,72 +34,57 @@ var kernel = append(supported(), vectorKernel{name: "gonum"})[0]
 
 // tile holds pointers to the first element of each row.
 type tile struct {
-	a, start, c, gate [tileRows]*float32 // start is what the sums begin from
-	b                 *float32
-	k                 int
-	aStep, bStep      uintptr // bytes from one k to the next
-	relu              bool
+	a, c, gate   [tileRows]*float32
+	b, bias      *float32
+	k            int
+	aStep, bStep uintptr // bytes from one k to the next
+	last         uintptr // bytes to its last vector
+	relu         bool
 }
 
-var zeros [maxWidth]float32
+var zeros [128]float32
 
-// tiled covers C with tiles. A last panel that is narrower than a tile is padded
-// in scratch memory; rows past the last repeat it, and write the same values again.
-func (s *Scratch) tiled(p *Product, k vectorKernel) {
+// tiled covers C with tiles. Those at the edges overlap the ones before, and write the same
+// values again. A product that is narrower than a tile goes through scratch memory.
+func (s *Scratch) tiled(p *Product, k *vectorKernel) {
 	t := &s.tile
-	*t = tile{k: p.K, aStep: 4, relu: p.ReLU}
+	*t = tile{k: p.K, aStep: 4, bStep: 4 * uintptr(p.N), relu: p.ReLU}
 	rowStep := p.K
 	if p.TransposeA {
 		t.aStep, rowStep = 4*uintptr(p.M), 1
 	}
-	for j := 0; j < p.N; j += k.width {
-		width := min(k.width, p.N-j)
-		ragged := width < k.width
-		t.b, t.bStep = &p.B[j], 4*uintptr(p.N)
-		start := &zeros[0]
-		if p.Bias != nil {
-			copy(s.bias[:], p.Bias[j:j+width])
-			start = &s.bias[0]
+	b, bias, narrow := p.B, p.Bias, p.N < k.shapeFor(p.M, p.N).least
+	if narrow { // a row of B is read on into the next, which does no harm
+		s.panel = append(append(s.panel[:0], b[:p.K*p.N]...), zeros[:maxWidth]...)
+		if b = s.panel; bias != nil {
+			bias = append(s.bias[:0], bias[:p.N]...)
 		}
-		if ragged {
-			s.panel = slices.Grow(s.panel[:0], p.K*k.width)[:p.K*k.width]
-			clear(s.panel)
-			for r := range p.K {
-				copy(s.panel[r*k.width:], p.B[r*p.N+j:][:width])
-			}
-			t.b, t.bStep = &s.panel[0], 4*uintptr(k.width)
+	}
+	for next := 0; next < p.N; {
+		shape := k.shapeFor(p.M, p.N-next)
+		rows, width := shape.rows, min(max(p.N-next, shape.least), shape.most, p.N)
+		j := min(next, p.N-width)
+		if next, t.last, t.b, t.bias = j+width, 4*uintptr(max(width-16, 0)), &b[j], &zeros[0]; bias != nil {
+			t.bias = &bias[j : j+width][0]
 		}
-		for i := 0; i < p.M; i += tileRows {
-			for r := range tileRows {
+		for i := 0; i < p.M; i += rows {
+			for r := range rows {
 				row := min(i+r, p.M-1)
-				t.a[r], t.start[r], t.c[r] = &p.A[row*rowStep], start, &p.C[row*p.N+j]
+				if t.a[r], t.c[r] = &p.A[row*rowStep], &p.C[row*p.N+j]; narrow {
+					t.c[r] = &s.c[r][0]
+				}
 				if p.Gate != nil {
-					t.gate[r] = &p.Gate[row*p.N+j:][:width][0]
-				}
-				if ragged {
-					s.stage(p, r, row*p.N+j, width)
-				}
-				if p.Accumulate {
-					t.start[r] = t.c[r]
+					gate := p.Gate[row*p.N+j:][:width]
+					if t.gate[r] = &gate[0]; narrow {
+						t.gate[r] = &append(s.gate[r][:0], gate...)[0]
+					}
 				}
 			}
-			k.run(t)
-			for r := 0; ragged && r < min(tileRows, p.M-i); r++ {
-				copy(p.C[(i+r)*p.N+j:][:width], s.c[r][:])
+			shape.run(t)
+			for r := 0; narrow && r < min(rows, p.M-i); r++ {
+				copy(p.C[(i+r)*p.N:][:width], s.c[r][:])
 			}
 		}
 	}
 	k.done()
-}
-
-// stage points one row of a ragged tile at copies that are wide enough.
-func (s *Scratch) stage(p *Product, r, at, width int) {
-	s.tile.c[r] = &s.c[r][0]
-	if p.Accumulate {
-		copy(s.c[r][:], p.C[at:][:width])
-	}
-	if p.Gate != nil {
-		copy(s.gate[r][:], p.Gate[at:][:width])
-		s.tile.gate[r] = &s.gate[r][0]
-	}
 }

@@ -100,7 +100,7 @@ func (m *MLP) Forward(x []float32) []float32 {
 	return x
 }
 
-// Backward adds to the gradients, given that of the last Forward's output. With
+// Backward sets the gradients, given that of the last Forward's output. With
 // throughInput it also returns the gradient of that Forward's input.
 func (m *MLP) Backward(grad []float32, throughInput bool) []float32 {
 	rows := len(grad) / m.Layers[len(m.Layers)-1].Out
@@ -108,8 +108,13 @@ func (m *MLP) Backward(grad []float32, throughInput bool) []float32 {
 		m.ones = append(m.ones, 1)
 	}
 	for i, l := range slices.Backward(m.Layers) {
-		m.scratch.Run(&matmul.Product{M: l.In, N: l.Out, K: rows, A: l.input, TransposeA: true, B: grad, C: l.gradW, Accumulate: true})
-		m.scratch.Run(&matmul.Product{M: 1, N: l.Out, K: rows, A: m.ones, B: grad, C: l.gradB, Accumulate: true})
+		if rows == 0 {
+			clear(l.gradW)
+			clear(l.gradB)
+			continue
+		}
+		m.scratch.Run(&matmul.Product{M: l.In, N: l.Out, K: rows, A: l.input, TransposeA: true, B: grad, C: l.gradW})
+		m.scratch.Run(&matmul.Product{M: 1, N: l.Out, K: rows, A: m.ones, B: grad, C: l.gradB})
 		if i == 0 && !throughInput {
 			return nil
 		}
