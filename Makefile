@@ -14,7 +14,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-commands bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -77,6 +77,10 @@ bench-gateway: build
 check-onnx: build
 	bin/verge train --arch paper --steps 1 --out out/paper-arch >/dev/null
 	$(PYTHON) bench/check_onnx.py models/default models/estimator out/paper-arch
+
+# Needs GNU time.
+bench-commands: build
+	go run ./bench/commands
 
 bench-site: build
 	go run ./bench/site

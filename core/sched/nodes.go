@@ -17,13 +17,13 @@ func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
 		links.TakeQueues(s.links)
 	}
 	s.cluster, s.links, s.ranker, s.home, s.topSpeed = c, links, workflow.NewRanker(c), c.Home(), 0
-	s.inbound, s.held, s.obs = make([]inbound, count), make([][]*workflow.Edge, count), newObservation(c)
+	s.inbound, s.held, s.obs = slices.Grow(s.inbound[:0], count)[:count], slices.Grow(s.held[:0], count)[:count], describe(c, s.obs)
 	s.nodes = slices.Grow(s.nodes, count-len(s.nodes))
 	for i := range c.Nodes {
 		spec, outputBps := &c.Nodes[i], c.Nodes[i].BandwidthBps
 		if i == len(s.nodes) {
-			s.nodes = append(s.nodes, newNode(spec))
-			s.nodes[i].countedFrom = now
+			s.nodes = s.nodes[:i+1]
+			s.nodes[i].reset(now, spec)
 		} else if n := &s.nodes[i]; !reflect.DeepEqual(n.spec, spec) {
 			s.evict(now, n)
 			n.earlier, n.countedFrom = s.Status(now, i).Totals, now

@@ -7,9 +7,11 @@ import (
 	"github.com/verge-runtime/verge/core/observation"
 )
 
-// newObservation fills in the columns that never change.
-func newObservation(c *cluster.Cluster) *observation.Observation {
-	o := observation.New(len(c.Nodes))
+// describe fills in the columns that never change, reusing o if it is of the right size.
+func describe(c *cluster.Cluster, o *observation.Observation) *observation.Observation {
+	if o == nil || o.Len() != len(c.Nodes) {
+		o = observation.New(len(c.Nodes))
+	}
 	o.Task().BaseWatts = float32(c.BaseWatts())
 	for i := range c.Nodes {
 		n := &c.Nodes[i]

@@ -63,10 +63,14 @@ type lane struct {
 	plan      plan
 }
 
-func newNode(spec *cluster.Node) node {
-	n := node{power: cluster.NewPower(spec), free: wholeOf(spec)}
-	n.lane(0)
-	return n
+// reset keeps only memory.
+func (n *node) reset(now float64, spec *cluster.Node) {
+	var releases []release
+	if len(n.lanes) > 0 {
+		releases = n.lanes[0].plan.releases[:0]
+	}
+	*n = node{power: cluster.NewPower(spec), free: wholeOf(spec), countedFrom: now, lanes: n.lanes[:0], running: n.running[:0]}
+	n.lane(0).plan.releases = releases
 }
 
 func wholeOf(spec *cluster.Node) room {

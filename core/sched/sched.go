@@ -76,9 +76,15 @@ type Scheduler struct {
 // New returns a scheduler for a valid cluster. The seed sets the seeds of the
 // observations.
 func New(c *cluster.Cluster, p Policy, seed uint64) *Scheduler {
-	s := &Scheduler{policy: p, seed: seed, effects: &Effects{}, reported: &Effects{}}
-	s.Reconfigure(math.Inf(-1), c)
+	s := &Scheduler{}
+	s.Reset(c, p, seed)
 	return s
+}
+
+// Reset is New, in the memory of a scheduler that is no longer needed.
+func (s *Scheduler) Reset(c *cluster.Cluster, p Policy, seed uint64) {
+	*s = Scheduler{policy: p, seed: seed, effects: &Effects{}, reported: &Effects{}, nodes: s.nodes[:0], inbound: s.inbound, held: s.held, obs: s.obs}
+	s.Reconfigure(math.Inf(-1), c)
 }
 
 // Step places every ready task, starts what can start, and returns all effects

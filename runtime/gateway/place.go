@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/observation"
@@ -16,14 +18,24 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 )
 
+// placer is the memory in which one question is answered.
+type placer struct {
+	cluster   cluster.Cluster
+	scheduler sched.Scheduler
+}
+
+var placers = sync.Pool{New: func() any { return &placer{} }}
+
 // Place asks the active policy about a task on someone else's nodes, and runs nothing.
 // It sets up a scheduler in the state described, so the observation is made as any other.
 func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
-	c, err := placeCluster(r)
-	if err != nil {
+	memory := placers.Get().(*placer)
+	defer placers.Put(memory)
+	c, s := &memory.cluster, &memory.scheduler
+	if err := placeCluster(r, c); err != nil {
 		return p, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	s := sched.New(c, policies.Native(func(o *observation.Observation) int {
+	s.Reset(c, policies.Native(func(o *observation.Observation) int {
 		d := g.decide(o)
 		n := o.Node(d.Node)
 		p = api.Placement{Node: c.Nodes[d.Node].Name, Policy: d.By.Name, PolicyVersion: d.By.Version, FinishS: n.FinishS, AddedEnergyJ: n.AddedEnergyJ}
@@ -34,6 +46,7 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 	task := workflow.Task{Name: "task", RuntimeS: cmp.Or(r.Task.RuntimeS, workflow.DefaultRuntimeS), Cores: cmp.Or(r.Task.Cores, 1), MemoryBytes: r.Task.MemoryBytes}
 	w := &workflow.Workflow{Source: "request", Priority: r.Task.Priority, DeadlineS: r.Task.DeadlineS}
 	var past []sched.Past
+	w.Tasks = make([]workflow.Task, 0, 2)
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		if n.Sleep == nil || !n.Sleep.Asleep {
@@ -66,8 +79,8 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 	return p, nil
 }
 
-func placeCluster(r *api.PlaceRequest) (*cluster.Cluster, error) {
-	c := &cluster.Cluster{UplinkBps: r.UplinkBps, Latency: cluster.DefaultLatency, Nodes: make([]cluster.Node, len(r.Nodes))}
+func placeCluster(r *api.PlaceRequest, c *cluster.Cluster) error {
+	*c = cluster.Cluster{UplinkBps: r.UplinkBps, Latency: cluster.DefaultLatency, Nodes: slices.Grow(c.Nodes[:0], len(r.Nodes))[:len(r.Nodes)]}
 	for i := range r.Nodes {
 		from, n := &r.Nodes[i], &c.Nodes[i]
 		*n = cluster.Node{
@@ -91,8 +104,8 @@ func placeCluster(r *api.PlaceRequest) (*cluster.Cluster, error) {
 			err = fmt.Errorf("tier %q is neither edge nor cloud", from.Tier)
 		}
 		if err != nil {
-			return nil, &cluster.NodeError{Index: i, Name: n.Name, Cause: err}
+			return &cluster.NodeError{Index: i, Name: n.Name, Cause: err}
 		}
 	}
-	return c, c.Validate()
+	return c.Validate()
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -33,29 +34,33 @@ func blameClient(err error) error {
 	return api.Errorf(http.StatusBadRequest, "reading the request: %v", err)
 }
 
-func readAll(r io.Reader, what string, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(clientReader{r}, limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLarge(what, limit)
+func readAll(buffer *bytes.Buffer, r io.Reader, what string, limit int64) error {
+	buffer.Reset()
+	size, err := buffer.ReadFrom(io.LimitReader(clientReader{r}, limit+1))
+	if size > limit {
+		return tooLarge(what, limit)
 	}
-	return data, err
+	return err
 }
 
 // readBody refuses a body that is declared too large without reading it.
-func readBody(c *echo.Context, what string, limit int64) ([]byte, error) {
-	if c.Request().ContentLength > limit {
-		return nil, tooLarge(what, limit)
+func readBody(buffer *bytes.Buffer, c *echo.Context, what string, limit int64) error {
+	size := c.Request().ContentLength
+	if size > limit {
+		return tooLarge(what, limit)
 	}
-	return readAll(c.Request().Body, what, limit)
+	buffer.Reset()
+	buffer.Grow(int(size) + bytes.MinRead)
+	return readAll(buffer, c.Request().Body, what, limit)
 }
 
 func readJSON[T any](c *echo.Context, limit int64) (*T, error) {
-	data, err := readBody(c, "the request", limit)
-	if err != nil {
+	var data bytes.Buffer
+	if err := readBody(&data, c, "the request", limit); err != nil {
 		return nil, err
 	}
 	value := new(T)
-	if err := json.Unmarshal(data, value, json.RejectUnknownMembers(true)); err != nil {
+	if err := json.Unmarshal(data.Bytes(), value, json.RejectUnknownMembers(true)); err != nil {
 		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	return value, nil

@@ -14,19 +14,9 @@ import (
 )
 
 const (
-	maxPlaceBytes      = 4 << 20
 	maxPolicyBytes     = 24 << 20 // the largest module, in base64
 	maxPolicyNameBytes = 200
 )
-
-func (h *handlers) place(c *echo.Context) error {
-	r, err := readJSON[api.PlaceRequest](c, maxPlaceBytes)
-	if err != nil {
-		return err
-	}
-	placement, err := h.gateway.Place(r)
-	return reply(c, placement, err)
-}
 
 // withPolicy serves a call whose body is a policy.
 func withPolicy[T any](use func(*policies.Source) (T, error)) echo.HandlerFunc {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -33,7 +34,9 @@ func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
 	if strings.HasPrefix(c.Request().Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
 		err = h.readParts(c, &r)
 	} else {
-		r.Text, err = readBody(c, "the workflow", h.limits.WorkflowBytes)
+		var text bytes.Buffer
+		err = readBody(&text, c, "the workflow", h.limits.WorkflowBytes)
+		r.Text = text.Bytes()
 	}
 	return r, err
 }
@@ -94,7 +97,9 @@ func (h *handlers) readParts(c *echo.Context, r *gateway.Request) error {
 		}
 		return name, clientReader{part}, nil
 	}
-	r.Text, err = readAll(first, "the workflow", h.limits.WorkflowBytes)
+	var text bytes.Buffer
+	err = readAll(&text, first, "the workflow", h.limits.WorkflowBytes)
+	r.Text = text.Bytes()
 	return err
 }
 

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/labstack/echo/v5"
+	fastjson "github.com/segmentio/encoding/json"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+const maxPlaceBytes = 4 << 20
+
+// question is the memory of one request. This call is on another scheduler's own path of
+// decisions, so it reuses that, and has a decoder of twice the usual one's speed.
+type question struct {
+	body    bytes.Buffer
+	request api.PlaceRequest
+}
+
+var questions = sync.Pool{New: func() any { return &question{} }}
+
+func (h *handlers) place(c *echo.Context) error {
+	q := questions.Get().(*question)
+	defer questions.Put(q)
+	if err := readBody(&q.body, c, "the request", maxPlaceBytes); err != nil {
+		return err
+	}
+	// A list of empty nodes would take forty times its size in memory.
+	if bytes.Count(q.body.Bytes(), []byte(",")) > 20*cluster.MaxNodes {
+		return api.Errorf(http.StatusBadRequest, "the request has more than the limit of %d nodes", cluster.MaxNodes)
+	}
+	clear(q.request.Nodes[:cap(q.request.Nodes)])
+	q.request = api.PlaceRequest{Nodes: q.request.Nodes[:0]}
+	rest, err := fastjson.Parse(q.body.Bytes(), &q.request, fastjson.DisallowUnknownFields|fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
+	if err == nil && len(rest) > 0 {
+		err = errors.New("there is more after the JSON object")
+	}
+	if err != nil {
+		return api.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	placement, err := h.gateway.Place(&q.request)
+	return reply(c, placement, err)
+}
