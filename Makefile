@@ -14,7 +14,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long lint bench bench-gateway bench-commands bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-long soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -56,6 +56,15 @@ test-packages: dist
 test-long: onnxruntime
 	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile' ./cmd/verge \
 		-kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
+
+soak: build
+	go run ./bench/soak
+
+# Each target in turn, for FUZZ_TIME. A finding is written under testdata/fuzz, and is a test from then on.
+FUZZ_TIME ?= 1m
+fuzz: onnxruntime
+	grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test $${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 2s || exit; done
 
 lint: $(LINT)
 	go vet -tags system ./...

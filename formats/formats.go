@@ -24,6 +24,8 @@ import (
 // MaxFileBytes is the size of the largest workflow or cluster file.
 const MaxFileBytes = 64 << 20
 
+const maxValues = 6_000_000
+
 // ReadWorkflows reads the workflows in a file, of which there is at least one.
 func ReadWorkflows(path string) ([]*workflow.Workflow, error) {
 	data, err := ReadFile(path)
@@ -96,14 +98,14 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 func readLimited(path string, r io.Reader) ([]byte, error) {
-	var data bytes.Buffer
-	if _, err := data.ReadFrom(io.LimitReader(r, MaxFileBytes+1)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
+	if err != nil {
 		return nil, err
 	}
-	if data.Len() > MaxFileBytes {
+	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", path, MaxFileBytes>>20)
 	}
-	return data.Bytes(), nil
+	return data, nil
 }
 
 // toUTF8 follows a byte-order mark if there is one.
@@ -114,6 +116,12 @@ func Text(source string, data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(toUTF8(), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	// A parser spends hundreds of bytes on each value, so one that would take gigabytes is not begun.
+	for _, mark := range []string{",", "\n", "<", "=", "{"} {
+		if bytes.Count(text, []byte(mark)) > maxValues {
+			return nil, fmt.Errorf("%s: the file is over the limit of %d values or lines", source, maxValues)
+		}
 	}
 	return text, nil
 }

@@ -57,6 +57,9 @@ func readHistory(path string, yield func(*workflow.HistoryRow) bool) error {
 		return historyjson.Read(path, text, yield)
 	}
 	data, err := readLimited(path, text)
+	if err == nil {
+		data, err = Text(path, data)
+	}
 	if err != nil {
 		return err
 	}

@@ -60,3 +60,21 @@ func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
 		}
 	}
 }
+
+func FuzzHistories(f *testing.F) {
+	f.Add(`{"type":"a","node":"n","submitted":"2027-01-02T05:00:00Z","input_bytes":4e7,"runtime_s":1,"usage":{"t_s":[1,2],"cpu_pct":[3,4]}}`)
+	f.Add("name\tstatus\tsubmit\trealtime\nA:b (x)\tCOMPLETED\t1700000000000\t1m 8.5s\n")
+	f.Add(read(f, instance))
+	f.Add(read(f, older))
+	path := filepath.Join(f.TempDir(), "h")
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for row, err := range formats.ReadHistories(path) {
+			if err != nil && !strings.HasPrefix(err.Error(), path+":") || err == nil && (row.Type == "" || row.Validate() != nil) {
+				t.Errorf("%+v, %v", row, err)
+			}
+		}
+	})
+}

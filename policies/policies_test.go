@@ -154,7 +154,7 @@ func TestBadModulesNeverPassTheCheck(t *testing.T) {
 }
 
 func TestDamagedModulesNeverPanicOrHang(t *testing.T) {
-	rng, o := rand.New(rand.NewPCG(1, 1)), randomObservation(rand.New(rand.NewPCG(1, 1)), 3)
+	rng := rand.New(rand.NewPCG(1, 1))
 	clean, err := os.ReadFile("testdata/faults/recursion.wasm")
 	if err != nil {
 		t.Fatal(err)
@@ -162,12 +162,7 @@ func TestDamagedModulesNeverPanicOrHang(t *testing.T) {
 	for range 1500 {
 		module := bytes.Clone(clean)
 		module[rng.IntN(len(module))] = byte(rng.IntN(256))
-		if p, err := (&policies.Source{Module: module}).Load(""); err == nil {
-			if node, _ := policies.Decide(p, o); !o.Eligible(node) {
-				t.Errorf("node %d is not eligible", node)
-			}
-			p.Close()
-		}
+		decidesOrIsRefused(t, &policies.Source{Module: module})
 	}
 	whole, err := modules.Read("eft")
 	if err != nil {

@@ -6,9 +6,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"log"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -96,15 +94,7 @@ func gateway(data string) {
 			"/", "/metrics", "/v1/nodes", "/v1/workflows", "/v1/workflows/" + id, "/v1/workflows/" + id + "/graph", "/v1/history",
 			"/v1/charts/power", "/v1/charts/estimates", "/v1/charts/timeline?workflow=" + small.ID, "/v1/charts/timeline?workflow=" + id,
 		} {
-			fmt.Printf("  GET %s: %v\n", path, timed(func() {
-				request := must.Get(http.NewRequest(http.MethodGet, g.Address+path, nil))
-				request.Header.Set("Authorization", "Bearer "+g.Token)
-				response := must.Get(g.HTTP.Do(request))
-				defer response.Body.Close()
-				if must.Get(io.Copy(io.Discard, response.Body)); response.StatusCode >= http.StatusBadRequest {
-					log.Panic(path, response.Status)
-				}
-			}))
+			fmt.Printf("  GET %s: %v\n", path, timed(func() { g.Get(path) }))
 		}
 		fmt.Println(" ", g.Process.Memory())
 	}

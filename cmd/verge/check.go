@@ -27,7 +27,7 @@ func checkCommand() *cobra.Command {
 			"workflows. With no gateway, it is simulated on the scenario site. It fails on a fault or a clear regression.",
 		Example: "  verge policy check ./mine.wasm\n  verge policy check ./policy --against eft", ValidArgsFunction: completePolicy,
 	}
-	cmd.Flags().StringVar(&against, "against", "", "compare with this `policy` (default: the active one; with no gateway, eft)")
+	cmd.Flags().StringVar(&against, "against", "", "compare with this `policy` (default: the active one; with no gateway, eft and thrift)")
 	c.register(cmd, &dataDir)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		source, err := readPolicy(args[0])
@@ -59,16 +59,17 @@ func checkPolicy(c *call, source *policies.Source, against string) (*check.Resul
 		return nil, err
 	}
 	defer p.Close()
-	s, rivalSource := scenario.Site(), &policies.Source{Name: policies.Fallback}
+	s, sources := scenario.Site(), []*policies.Source{{Name: policies.Fallback}, {Name: policies.LastResort}}
 	if c.Client != nil {
 		if s, err = recentHistory(c); err == nil {
-			*rivalSource, err = c.ActivePolicy(c.ctx)
+			sources = sources[:1]
+			*sources[0], err = c.ActivePolicy(c.ctx)
 		}
 	} else if p.Nodes == len(scenario.Paper().Cluster.Nodes) {
 		s = scenario.Paper()
 	}
 	if against != "" && err == nil {
-		rivalSource, err = readPolicy(against)
+		sources, err = readPolicies([]string{against})
 	}
 	if err != nil {
 		return nil, err
@@ -77,12 +78,14 @@ func checkPolicy(c *call, source *policies.Source, against string) (*check.Resul
 	if result.Workload = s.Name; result.Trials[0].Fault != "" || s.Count == 0 && len(s.Given()) < check.LeastWorkflows {
 		return result, nil
 	}
-	rival, err := rivalSource.Load(policies.UserCacheDir())
-	if err != nil {
-		return nil, err
+	rivals := make([]*policies.Loaded, len(sources))
+	for i, source := range sources {
+		if rivals[i], err = source.Load(policies.UserCacheDir()); err != nil {
+			return nil, err
+		}
+		defer rivals[i].Close()
 	}
-	defer rival.Close()
-	return result, result.Compare(p, rival, s)
+	return result, result.Compare(p, rivals, s)
 }
 
 func readAll(body io.ReadCloser, err error) ([]byte, error) {

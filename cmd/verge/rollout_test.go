@@ -68,7 +68,10 @@ func TestFromASitesHistoryToItsOwnPolicyAndBack(t *testing.T) {
 	verge(t, "policy", "new", guest)
 	noError(t, os.WriteFile(guest+"/main.go", []byte(strings.Replace(readFile(guest+"/main.go"), "1.1 *", "0 *", 1)), 0o600))
 	shell(t, "cd "+guest+"; GOPROXY=off GOFLAGS= GOEXPERIMENT= "+guestBuild)
-	_, err := try("policy", "use", guest+"/policy.wasm", "--data", r.data)
+	_, err := try("policy", "check", guest+"/policy.wasm")
+	contains(t, err, "policy.wasm is refused: it meets")
+	contains(t, verge(t, "policy", "check", "default"), "default passes.")
+	_, err = try("policy", "use", guest+"/policy.wasm", "--data", r.data)
 	contains(t, err, "OVER FLOOR", "policy.wasm is refused: it meets 0.0% of deadlines, and eft 100.0%; --force")
 
 	r.cli("policy", "shadow", guest+"/policy.wasm")

@@ -73,6 +73,11 @@ func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []refere
 		case "on_failure":
 			w.OnFailure = readHook(v)
 		case "tasks":
+			if v.Len() > workflow.MaxTasks {
+				v.Failf("there are %d; the limit is %d", v.Len(), workflow.MaxTasks)
+				return
+			}
+			w.Tasks, references = make([]workflow.Task, 0, v.Len()), make([]reference, 0, v.Len())
 			v.Items(func(item yamlnode.Value) { references = append(references, readTask(item, w)) })
 		}
 	})

@@ -50,6 +50,9 @@ func parse(source, name string, text []byte) (w *imported.Workflow, executions [
 		return nil, nil, jsonError(source, text, err)
 	}
 	w = &imported.Workflow{Name: cmp.Or(in.Name, name), Source: source, Format: "WfFormat " + in.SchemaVersion}
+	if count := len(in.Workflow.Specification.Tasks) + len(in.Workflow.Tasks) + len(in.Workflow.Jobs); count > workflow.MaxTasks {
+		return nil, nil, fmt.Errorf("%s: the workflow has %d tasks; the limit is %d", source, count, workflow.MaxTasks)
+	}
 	switch in.SchemaVersion {
 	case "1.0", "1.1", "1.2", "1.3", "1.4":
 		executions, err = in.flat(w)

@@ -77,17 +77,21 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.DELETE("/v1/estimator", plain(h.gateway.DropEstimator))
 }
 
-// Serve answers on the listener until ctx ends, and then for as long as it takes to
-// finish the requests under way, within a few seconds.
-func Serve(ctx context.Context, listener net.Listener, token string, g *gateway.Gateway, config *gateway.Config) error {
+func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.Handler {
 	h := &handlers{g, config.Limits, config.Log}
 	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse})
 	e.Use(middleware.Recover(), requireToken(token))
 	h.routes(e)
 	e.GET("/", serveDashboard)
 	e.GET(dashboardPath+":file", serveDashboard)
+	return e
+}
+
+// Serve answers on the listener until ctx ends, and then for as long as it takes to
+// finish the requests under way, within a few seconds.
+func Serve(ctx context.Context, listener net.Listener, token string, g *gateway.Gateway, config *gateway.Config) error {
 	s := &http.Server{
-		Handler: e, ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelDebug),
+		Handler: newHandler(token, g, config), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // so that waiting requests return
 	}

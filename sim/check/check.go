@@ -24,7 +24,7 @@ type Trial struct {
 type Result struct {
 	policies.Identity
 	Trials []Trial `json:"trials"`
-	// Comparison has the policy, then its rival, if there was enough to compare them on.
+	// Comparison has the policy, then its rivals, if there was enough to compare them on.
 	Comparison []report.Row `json:"comparison,omitempty"`
 	Workload   string       `json:"workload"`
 	Refusals   []string     `json:"refusals"`
@@ -71,16 +71,20 @@ func (r *Result) try(p *policies.Loaded, name string, c *cluster.Cluster) {
 // LeastWorkflows is how many it takes to tell a regression from chance.
 const LeastWorkflows = 5
 
-// Compare simulates the policy beside a rival, and refuses a clear regression.
-func (r *Result) Compare(p, rival *policies.Loaded, s *scenario.Scenario) (err error) {
+// Compare simulates the policy beside its rivals, and refuses a clear regression from all of them.
+func (r *Result) Compare(p *policies.Loaded, rivals []*policies.Loaded, s *scenario.Scenario) (err error) {
 	if err := s.Prepare(); err != nil {
 		return err
 	}
-	if r.Comparison, err = (&report.Comparison{Scenario: s, Seed: 1, Workers: 2}).RunLoaded([]*policies.Loaded{p, rival}); err != nil {
+	if r.Comparison, err = (&report.Comparison{Scenario: s, Seed: 1, Workers: 2}).RunLoaded(append([]*policies.Loaded{p}, rivals...)); err != nil {
 		return err
 	}
-	if reason := regression(&r.Comparison[0], &r.Comparison[1]); reason != "" {
-		r.Refusals = append(r.Refusals, reason)
+	var reasons []string
+	for i := range rivals {
+		reasons = append(reasons, regression(&r.Comparison[0], &r.Comparison[1+i]))
+	}
+	if !slices.Contains(reasons, "") {
+		r.Refusals = append(r.Refusals, reasons[0])
 	}
 	return nil
 }

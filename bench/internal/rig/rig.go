@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,6 +97,18 @@ func Serve(data string, flags ...string) *Gateway {
 	g.Client = must.Get(client.New(g.Address, g.Token, ""))
 	must.Get(g.Nodes(context.Background()))
 	return g
+}
+
+// Get returns the answer to a call that the client does not have.
+func (g *Gateway) Get(path string) string {
+	request := must.Get(http.NewRequest(http.MethodGet, g.Address+path, nil))
+	request.Header.Set("Authorization", "Bearer "+g.Token)
+	response := must.Get(g.HTTP.Do(request))
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		must.Do(fmt.Errorf("%s: %s", path, response.Status))
+	}
+	return string(must.Get(io.ReadAll(response.Body)))
 }
 
 // Run submits a workflow, and waits for it to succeed.

@@ -44,7 +44,8 @@ func Documents(source string, text []byte, read func(Value) error) error {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text)+cronCause(text))
+			typed := text[:min(len(text), 1<<20)] // a longer file is not typed by hand
+			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(typed)+cronCause(typed))
 		}
 		if v := r.value(doc.Content[0], ""); !v.IsNull() {
 			if err := read(v); err != nil {
@@ -111,6 +112,9 @@ func (v Value) IsMap() bool { return v.node.Kind == yaml.MappingNode }
 
 // IsList reports whether the value has items.
 func (v Value) IsList() bool { return v.node.Kind == yaml.SequenceNode }
+
+// Len is the number of items in a list.
+func (v Value) Len() int { return len(v.node.Content) }
 
 // MaxMade is how many items a file may have its reader make up.
 const MaxMade = 1_000_000
