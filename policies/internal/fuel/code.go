@@ -18,9 +18,9 @@ const (
 
 // Costs, in units of one simple instruction.
 const (
-	callCost  = 100 // also holds the stack of a runaway recursion to a few megabytes
-	helpCost  = 50  // of an instruction that leaves compiled code
-	maxLocals = 50_000
+	callCost                = 100 // also holds the stack of a runaway recursion to a few megabytes
+	helpCost                = 50  // of an instruction that leaves compiled code
+	maxLocals, maxAllLocals = 50_000, 2_000_000
 
 	// Per unit of length, as powers of two. A new page pays for faulting it in.
 	byteShift, entryShift, pageShift = -3, 2, 17
@@ -34,7 +34,10 @@ type instruction struct {
 	lengthShift int  // if not 0, it also costs its last operand times this power of two
 }
 
-type meter struct{ counter uint64 } // the global's index; scratch is the next
+type meter struct {
+	counter uint64 // the global's index; scratch is the next
+	locals  uint64 // of all functions so far
+}
 
 func (m *meter) code(r *reader) []byte {
 	functions := r.count()
@@ -60,7 +63,10 @@ func (m *meter) function(out []byte, r *reader) []byte {
 		if locals += min(r.unsigned(), maxLocals+1); locals > maxLocals {
 			r.fail(fmt.Errorf("it has more than %d locals", maxLocals))
 		}
-		r.byte()
+		r.valueTypes(1)
+	}
+	if m.locals += locals; m.locals > maxAllLocals {
+		r.fail(fmt.Errorf("the module has more than %d locals", maxAllLocals))
 	}
 	out = append(out, whole[:len(whole)-len(r.data)]...)
 

@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 )
 
 // Export names the counter: a mutable i64 global that the host sets before a call.
@@ -18,16 +17,13 @@ import (
 const Export = "verge_fuel"
 
 const (
-	sectionCustom = 0
-	sectionImport = 2
-	sectionTable  = 4
-	sectionGlobal = 6
-	sectionExport = 7
-	sectionCode   = 10
+	sectionCustom, sectionType, sectionImport, sectionTable    = 0, 1, 2, 4
+	sectionGlobal, sectionExport, sectionStart, sectionElement = 6, 7, 8, 9
+	sectionCode, sectionData, sectionDataCount                 = 10, 11, 12
 
+	functionType     = 0x60
 	typeI32, typeI64 = 0x7f, 0x7e
 	externGlobal     = 3
-	maxTableEntries  = 1 << 20
 )
 
 var magic = []byte("\x00asm\x01\x00\x00\x00")
@@ -47,13 +43,12 @@ func Meter(module []byte, initial int64) ([]byte, error) {
 	out := append(make([]byte, 0, 2*len(module)), magic...)
 	var m meter
 	for _, s := range withSection(withSection(sections, sectionGlobal), sectionExport) {
+		if err := checkSection(s); err != nil {
+			return nil, err
+		}
 		r := &reader{data: s.body}
 		body := s.body
 		switch s.id {
-		case sectionImport:
-			checkImports(r)
-		case sectionTable:
-			checkTables(r)
 		case sectionGlobal:
 			m.counter = r.count()
 			body = append(binary.AppendUvarint(nil, m.counter+2), r.data...)
@@ -97,29 +92,4 @@ func withSection(sections []section, id byte) []section {
 		return sections
 	}
 	return append(sections[:at:at], append([]section{{id, []byte{0}}}, sections[at:]...)...)
-}
-
-// checkImports admits only functions, so the module's own globals count from 0.
-func checkImports(r *reader) {
-	for range r.count() {
-		module, name := r.sized(), r.sized()
-		if r.byte() != 0 {
-			r.fail(fmt.Errorf("it imports %s.%s, which is not a function", module, name))
-		}
-		r.unsigned()
-	}
-}
-
-func checkTables(r *reader) {
-	entries := uint64(0)
-	for range r.count() {
-		r.byte()
-		hasMax := r.byte() == 1
-		if entries += min(r.unsigned(), maxTableEntries+1); entries > maxTableEntries {
-			r.fail(fmt.Errorf("its tables have more than %d entries", maxTableEntries))
-		}
-		if hasMax {
-			r.unsigned()
-		}
-	}
 }

@@ -70,8 +70,8 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 		db.SetMaxIdleConns(connections)
 		return db
 	}
-	s := &Store{
-		writer:  open(1, "synchronous("+synchronous+")", "journal_size_limit(8388608)"),
+	s := &Store{ // On macOS only fullfsync gets past the drive's cache.
+		writer:  open(1, "synchronous("+synchronous+")", "fullfsync(1)", "journal_size_limit(8388608)"),
 		readers: open(2, "query_only(1)"), lookups: open(1, "query_only(1)"),
 		log: log, wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
