@@ -17,6 +17,7 @@ import (
 
 	"github.com/verge-runtime/verge/bench/internal/must"
 	"github.com/verge-runtime/verge/bench/internal/rig"
+	"github.com/verge-runtime/verge/policies"
 )
 
 var ctx = context.Background()
@@ -88,6 +89,10 @@ func main() {
 	g.idle("at the start, with the ONNX policy default")
 	g.handOver("with a log", "")
 	g.handOver("with a log and an output", "; echo x > f, outputs: [f]")
+	must.Get(g.UseShadow(ctx, must.Get(policies.Read("policies/testdata/faults/loop.wasm"))))
+	g.handOver("with a log, and a shadow that never returns", "")
+	fmt.Printf("  the shadow: %+v\n", must.Get(g.Policies(ctx)).Shadow)
+	must.Get(g.DropShadow(ctx))
 	for _, tasks := range []int{1000, 10_000} {
 		g.throughput("true", tasks, runtime.NumCPU())
 	}

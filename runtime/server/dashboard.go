@@ -51,8 +51,3 @@ func (h *handlers) chart(c *echo.Context) error {
 		return err
 	})
 }
-
-func (h *handlers) graph(c *echo.Context) error {
-	graph, err := h.gateway.Graph(c.Param("id"))
-	return reply(c, graph, err)
-}

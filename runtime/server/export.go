@@ -10,11 +10,6 @@ import (
 
 const yamlType = "application/yaml"
 
-func (h *handlers) explain(c *echo.Context) error {
-	list, err := h.gateway.Explain(c.Param("id"), c.QueryParam("task"))
-	return reply(c, list, err)
-}
-
 func (h *handlers) exportWorkflows(c *echo.Context) error {
 	withinS, withinErr := number(c, "within_s", 7*86_400, 1e9)
 	mostTasks, tasksErr := number(c, "max_tasks", 200_000, 1e7)

@@ -10,7 +10,6 @@ import (
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/gateway"
 )
 
 const (
@@ -41,12 +40,4 @@ func (h *handlers) useBundle(asShadow bool) echo.HandlerFunc {
 		list, err := h.gateway.UseBundle(clientReader{c.Request().Body}, asShadow)
 		return reply(c, list, err)
 	}
-}
-
-func (h *handlers) useEstimator(c *echo.Context) error {
-	if c.Request().ContentLength > gateway.MaxEstimatorBytes {
-		return tooLarge("the estimator", gateway.MaxEstimatorBytes)
-	}
-	active, err := h.gateway.UseEstimator(clientReader{http.MaxBytesReader(nil, c.Request().Body, gateway.MaxEstimatorBytes)})
-	return reply(c, active, err)
 }

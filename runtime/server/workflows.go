@@ -196,3 +196,13 @@ func (h *handlers) outputs(c *echo.Context) error {
 func (h *handlers) history(c *echo.Context) error {
 	return stream(c, "application/jsonl", h.gateway.WriteHistory)
 }
+
+func (h *handlers) explain(c *echo.Context) error {
+	list, err := h.gateway.Explain(c.Param("id"), c.QueryParam("task"))
+	return reply(c, list, err)
+}
+
+func (h *handlers) graph(c *echo.Context) error {
+	graph, err := h.gateway.Graph(c.Param("id"))
+	return reply(c, graph, err)
+}

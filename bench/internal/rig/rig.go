@@ -124,7 +124,7 @@ func (g *Gateway) Run(text string) api.Workflow {
 // RunTasks is Run for tasks that are each made from their index. It also returns how long that took.
 func (g *Gateway) RunTasks(tasks int, task func(i int) string) (api.Workflow, time.Duration) {
 	var text strings.Builder
-	text.WriteString("tasks:\n")
+	text.WriteString("priority: 7\ntasks:\n") // at which the faulty test guests misbehave
 	for i := range tasks {
 		fmt.Fprintf(&text, "- {name: t%d, runtime: 1ms, %s}\n", i, task(i))
 	}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+func explainCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use: "explain ID [TASK]", Short: "Show why a workflow's tasks went where they did", Args: cobra.RangeArgs(1, 2),
+		Example: "  verge explain k3v7q2m5x6abcd detect",
+	}, func(c *call) error {
+		list, err := c.Explain(c.ctx, c.args[0], append(c.args, "")[1])
+		return show(c, list, err, printExplanations)
+	})
+}
+
+func printExplanations(w io.Writer, list *api.Explanations) (err error) {
+	if len(list.Placements) == 0 {
+		return printLines(w, "No such placement is kept. The gateway keeps the last 4,096 since it started.")
+	}
+	for _, e := range list.Placements {
+		err = cmp.Or(err, printLines(w, fmt.Sprintf("%s: %s (version %s) chose %s, of %d eligible, at %s.", e.Task, e.Policy, e.PolicyVersion, e.Node, e.Eligible, formatTime(e.At))),
+			printTable(w, "  NODE\tSTART (s)\tFINISH (s)\tADDED ENERGY\tSLACK (s)", e.Candidates, func(c *api.Candidate) []string {
+				slack := "-"
+				if c.SlackS != nil {
+					slack = fmt.Sprintf("%.2f", *c.SlackS)
+				}
+				return []string{"  " + c.Node, fmt.Sprintf("%.2f", c.StartS), fmt.Sprintf("%.2f", c.FinishS), humanize.SIWithDigits(float64(c.AddedEnergyJ), 1, "J"), slack}
+			}))
+		for _, x := range e.Excluded {
+			err = cmp.Or(err, printLines(w, fmt.Sprintf("  Not %s: %s.", x.Node, x.Reason)))
+		}
+		if more := e.ExcludedCount - len(e.Excluded); more > 0 {
+			err = cmp.Or(err, printLines(w, fmt.Sprintf("  Nor %d more.", more)))
+		}
+	}
+	return err
+}
