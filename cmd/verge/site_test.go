@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -53,15 +54,19 @@ func newSite(t *testing.T, flags ...string) *site {
 // onBothBrokers runs a test with the embedded server, and with three outside ones.
 func onBothBrokers(t *testing.T, test func(*site), flags ...string) {
 	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { test(newSite(t, flags...)) })
+	t.Run("embedded", func(t *testing.T) { test(newSite(t, append(flags, "--agents", freeAddresses(1)[0])...)) })
 	t.Run("outside", func(t *testing.T) { test(newOutsideSite(t, flags...)) })
 }
 
+var lastPort atomic.Int32
+
+// freeAddresses lie below the ports that the system hands out, so no other test takes one while it is closed.
 func freeAddresses(count int) (addresses []string) {
-	for range count {
-		l := must(net.Listen("tcp", "127.0.0.1:0"))
-		defer l.Close()
-		addresses = append(addresses, l.Addr().String())
+	for len(addresses) < count {
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20_000+(101*os.Getpid()+int(lastPort.Add(1)))%12_000)); err == nil {
+			addresses = append(addresses, l.Addr().String())
+			l.Close()
+		}
 	}
 	return addresses
 }
