@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Sync flushes one file's content, or one folder's list of names.
@@ -17,14 +18,19 @@ func Sync(path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// SyncTree flushes a file, or a folder and all that it holds.
-func SyncTree(path string) error {
-	return filepath.WalkDir(path, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return Sync(path)
+// SyncTree flushes a file, or a folder and all that it holds: each name after what it names.
+func SyncTree(root string) error {
+	var paths []string
+	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		paths = append(paths, path)
+		return err
 	})
+	for _, path := range slices.Backward(paths) {
+		if err == nil {
+			err = Sync(path)
+		}
+	}
+	return err
 }
 
 // WriteFile replaces a file whole, or not at all.
