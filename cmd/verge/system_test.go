@@ -45,7 +45,8 @@ tasks:
 	r.ends(id, "succeeded: parent succeeded 1, child succeeded 1")
 	r.stop(syscall.SIGTERM)
 
-	trace := strings.ReplaceAll(readFile(r.path("trace")), `\"`, `"`)
+	// With -z, strace prints a call once it has returned, in two pieces if another thread's came between.
+	trace := strings.NewReplacer(`\"`, `"`, " <unfinished ...>\n", "").Replace(readFile(r.path("trace")))
 	flush := func(path string) string { return `f(data)?sync\(\d+<[^>]*` + path + `>\)` }
 	wal := func(text string) string { return `pwrite64\(\d+<[^>]*-wal>.*` + text }
 	commit, parentFinished := flush("verge.db-wal"), wal(`"parent","state":"succeeded"`)
