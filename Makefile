@@ -18,9 +18,10 @@ endif
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
-# A copy is as an installed program is, and has about 15 MB less resident.
+# A copy is as an installed program is, and has about 15 MB less resident. The tag leaves
+# out gonum/plot's PDF, EPS and PNG writers.
 build: onnxruntime
-	go build -trimpath -o out/linked/verge ./cmd/verge
+	go build -trimpath -tags minimal -o out/linked/verge ./cmd/verge
 	@install -d bin && install out/linked/verge bin/verge
 
 # bin/verge looks in ../lib/verge, here as where it is installed.

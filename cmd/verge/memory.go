@@ -9,7 +9,7 @@ import (
 
 // The Go memory limits that services start with.
 const (
-	gatewayMemoryBytes = 64 << 20
+	gatewayMemoryBytes = 48 << 20
 	agentMemoryBytes   = 48 << 20
 )
 
@@ -24,7 +24,7 @@ func limitMemory(least int64) {
 	adjust = func(struct{}) {
 		const overheadBytes = 16 << 20
 		metrics.Read(samples)
-		debug.SetMemoryLimit(max(least, int64(samples[0].Value.Uint64()*4/3+samples[1].Value.Uint64())+overheadBytes))
+		debug.SetMemoryLimit(max(least, int64(samples[0].Value.Uint64()*5/4+samples[1].Value.Uint64())+overheadBytes))
 		runtime.AddCleanup(new(*int), adjust, struct{}{})
 	}
 	adjust(struct{}{})
