@@ -1,16 +1,19 @@
 package estimator
 
 import (
-	"bytes"
-	"encoding/gob"
 	"fmt"
 	"sync"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// stateFormat is the first byte of each piece of stored state; gob follows it.
+// stateFormat is the first byte of each piece of stored state. CBOR follows it: gob would
+// spend longer on describing a small type than a gateway does on placing its task.
 const stateFormat = 1
+
+// Names come back as they went in, whatever their bytes.
+var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() // fails only for a bad option
 
 const (
 	// cachedBytes is the memory for types that are unchanged, and again for those that have changed.
@@ -144,16 +147,16 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 }
 
 func encode[T any](state *T) []byte {
-	data := bytes.NewBuffer([]byte{stateFormat})
-	if err := gob.NewEncoder(data).Encode(state); err != nil {
-		panic(err) // only a type that gob cannot write does this
+	data, err := cbor.Marshal(state)
+	if err != nil {
+		panic(err) // only a type that CBOR cannot hold does this
 	}
-	return data.Bytes()
+	return append([]byte{stateFormat}, data...)
 }
 
 func decode[T any](data []byte, state *T) error {
 	if len(data) == 0 || data[0] != stateFormat {
 		return fmt.Errorf("it is not in format %d; a newer Verge may have written it", stateFormat)
 	}
-	return gob.NewDecoder(bytes.NewReader(data[1:])).Decode(state)
+	return decoding.Unmarshal(data[1:], state)
 }

@@ -51,6 +51,7 @@ type Model struct {
 }
 
 type run struct {
+	_             struct{} `cbor:",toarray"` // stored without the names
 	LogBytes, Log float32
 	LogGuess      float32 // NaN if there was none
 	Line          float32 // the straight line's value here
@@ -86,7 +87,9 @@ func (m *Model) Learn(p *Pool, r *workflow.Run, amount float64, outside Outside)
 	if m.Nodes[slot].Runs++; !math.IsNaN(expected) {
 		blame(shared, &m.Nodes[slot].Own, log-expected, m.Margin.Spread)
 	}
-	m.Runs = append(m.Runs, run{float32(math.Log1p(r.InputBytes)), float32(log), float32(logGuess(r)), float32(m.Curves.line(r.InputBytes)), uint16(slot)})
+	m.Runs = append(m.Runs, run{
+		LogBytes: float32(math.Log1p(r.InputBytes)), Log: float32(log), LogGuess: float32(logGuess(r)), Line: float32(m.Curves.line(r.InputBytes)), Node: uint16(slot),
+	})
 	if m.Seen++; m.Seen >= m.FitAt {
 		m.FitAt = m.Seen + 1 + len(m.Runs)/16
 		m.refit(p)
