@@ -31,12 +31,15 @@ func timed(work func()) time.Duration {
 	return took[len(took)/2].Round(100 * time.Microsecond)
 }
 
-// verge has GNU time take the peak memory, as a child of this process would inherit that of its own.
-func verge(args ...string) string {
+func verge(args ...string) string { return ending("", args...) }
+
+// ending times a command that fails with a cause or, given none, succeeds. GNU time takes
+// the peak memory, as a child of this process would inherit that of its own.
+func ending(cause string, args ...string) string {
 	var report strings.Builder
 	took := timed(func() {
 		cmd := exec.Command("time", append([]string{"-f", "%M", "bin/verge"}, args...)...)
-		if cmd.Stderr = &report; cmd.Run() != nil {
+		if cmd.Stderr = &report; (cmd.Run() == nil) != (cause == "") || !strings.Contains(report.String(), cause) {
 			log.Panic(args, &report)
 		}
 	})
@@ -51,6 +54,7 @@ func growth(what string, size int, args func(size int) []string) {
 func main() {
 	dir := rig.TempDir()
 	defer os.RemoveAll(dir)
+	refusals(dir)
 	fmt.Println("--help:", verge("--help"))
 	fmt.Println("policy check default:", verge("policy", "check", "default"))
 	for _, f := range fanIns {

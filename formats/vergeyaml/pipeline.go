@@ -77,7 +77,7 @@ func readEach(v yamlnode.Value) (each *workflow.Each, follows []yamlnode.Value) 
 	return each, follows
 }
 
-var rangeOf = regexp.MustCompile(`^\s*(\d{1,9})\s*\.\.\s*(\d{1,9})\s*$`)
+var rangeOf = regexp.MustCompile(`^\s*(\d+)\s*\.\.\s*(\d+)\s*$`)
 
 func readRange(v yamlnode.Value) (items []string) {
 	m := rangeOf.FindStringSubmatch(v.Text())
@@ -85,10 +85,10 @@ func readRange(v yamlnode.Value) (items []string) {
 		v.Failf("write a range with both its ends, such as 1..200")
 		return nil
 	}
-	first, _ := strconv.Atoi(m[1]) // the pattern admits only numbers
+	first, _ := strconv.Atoi(m[1]) // the pattern admits only numbers, and one too large gives the largest
 	last, _ := strconv.Atoi(m[2])
-	if last < first || !v.Spend(last-first+1) {
-		v.Failf("a range must go up, and a file's ranges may have %d items in all", yamlnode.MaxMade)
+	if last < first || last >= 1e9 || !v.Spend(last-first+1) {
+		v.Failf("a range must go up and stay below a billion, and a file's ranges may have %d items in all", yamlnode.MaxMade)
 		return nil
 	}
 	for i := first; i <= last; i++ {
