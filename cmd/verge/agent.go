@@ -62,7 +62,7 @@ func agentCommand() *cobra.Command {
 		case enrol:
 			return agent.Join(interruptible(cmd), c)
 		}
-		limitMemory(agentMemoryBytes)
+		limitMemory()
 		return agent.Run(interruptible(cmd), c)
 	}
 	return cmd

@@ -116,7 +116,7 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	if err := f.configure(); err != nil {
 		return err
 	}
-	limitMemory(gatewayMemoryBytes)
+	limitMemory()
 	ctx, log := interruptible(cmd), f.config.Log
 	endpoint, err := server.Listen(f.listen)
 	if err != nil {
