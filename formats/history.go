@@ -53,7 +53,7 @@ func readHistory(path string, yield func(*workflow.HistoryRow) bool) error {
 		return nil
 	case start[0] != '{' && start[0] != '[':
 		return nextflow.Read(path, text, yield)
-	case !wfformat.Detect(start):
+	case historyjson.Detect(start) || !wfformat.Detect(start):
 		return historyjson.Read(path, text, yield)
 	}
 	data, err := readLimited(path, text)

@@ -32,6 +32,12 @@ func TestHistoriesAsPeopleSaveThem(t *testing.T) {
 		"\ufeff" + `{"type":"A:b","runtime_s":68.5}` + "\r\n" + `{"type":"c","runtime_s":0.219}` + "\r\n",
 		"name\tstatus\trealtime\trchar\nA:b (x (1))\tCOMPLETED\t1m 8.5s\t3 MB\nd\tFAILED\t2s\t-\nd\tABORTED\t-\t-\nc\tCACHED\t219ms\t1 KB\n",
 		"A title\r\n\r\nName;Realtime\r\n\"A:b (x;y)\";68500\r\n;\r\nc; 219 \r\n",
+		`{"workflow":"w","type":"A:b","runtime_s":68.5,"node_cores":4.0}` + "\n" + `{"type":"c","runtime_s":0.219}`,
+		"name\trealtime\ttag\nA:b\t68500\t\"my\" sample\nc\t219\t5\" disk\n",
+		"name,tag,realtime\nA:b,\"two\nlines, \"\"quoted\"\"\",68500\nc,,219",
+		"name\texit\trealtime\nA:b\t0\t68500\nd\t137\t5\nc\t0\t219",
+		"name\tscript\trealtime\nA:b\t\n  echo \"a\n\n  b\"\n  \t68500\n\nc\ttrue\t219",
+		"name\trealtime\tscript\nA:b\t68500\t\n  echo \"a\"\n  \nc\t219\t\n  true\n",
 		"realtime,process,name\n68500,A:b,z\nrealtime,process,name\n219,c,z",
 	} {
 		if got := readHistory(t, text); got != want {
@@ -51,6 +57,8 @@ func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
 		`{"type":"a","submitted":"yesterday"}`: ":1: submitted: write it with its time zone",
 		"name;realtime\na;1,5s":                `:2: realtime: "1,5s" is ambiguous`,
 		"name,realtime\na (x, y),1s":           ":2: the row has 3 cells",
+		"name,realtime,tag\na,1s,\"x\nb,1s,y":  ":2: the row has 5 cells",
+		"name,realtime\ncaf\xe9,1s":            ":2: a name is not UTF-8",
 		"name,duration\na,1s":                  ": it is neither JSON nor a Nextflow trace",
 
 		`{"type":"a","runtime_s":1,"usage":{"t_s":[1],"x":[]}}`: ":1: usage: t_s has 1 values and x has 0",

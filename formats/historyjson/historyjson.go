@@ -17,6 +17,13 @@ import (
 // MaxLineBytes is the size of the longest row.
 const MaxLineBytes = 16 << 20
 
+// Detect reports whether text begins with a row.
+func Detect(text []byte) bool {
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	_, err := Parse(line)
+	return err == nil
+}
+
 // Read calls yield on each row of UTF-8 text, until that returns false.
 func Read(source string, text io.Reader, yield func(*workflow.HistoryRow) bool) error {
 	lines, number := bufio.NewScanner(text), 1
@@ -47,6 +54,7 @@ func Parse(line []byte) (*workflow.HistoryRow, error) {
 	var read struct {
 		workflow.HistoryRow
 		RuntimeS *float64 `json:"runtime_s"`
+		Cores    float64  `json:"node_cores"` // a data frame with gaps writes 4.0
 	}
 	err, row := json.Unmarshal(line, &read), &read.HistoryRow
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -66,7 +74,9 @@ func Parse(line []byte) (*workflow.HistoryRow, error) {
 		return nil, err
 	case row.Type == "" || read.RuntimeS == nil:
 		return nil, errors.New("a row needs type and runtime_s")
+	case read.Cores != float64(int32(read.Cores)):
+		return nil, errors.New("node_cores: the value is not a whole number")
 	}
-	row.RuntimeS = *read.RuntimeS
+	row.RuntimeS, row.Cores = *read.RuntimeS, int(read.Cores)
 	return row, row.Validate()
 }

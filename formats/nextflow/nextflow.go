@@ -6,7 +6,7 @@ package nextflow
 
 import (
 	"bufio"
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,16 +15,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats/units"
 )
 
-const (
-	maxRowBytes = 16 << 20
-	// headerWithin is the number of lines, such as a spreadsheet's title, that may come first.
-	headerWithin = 20
-)
+// headerWithin is the number of lines, such as a spreadsheet's title, that may come first.
+const headerWithin = 20
 
 var statuses = []string{"COMPLETED", "CACHED", "FAILED", "ABORTED", "NEW", "SUBMITTED", "RUNNING", "RETRIED"}
 
@@ -45,34 +43,32 @@ func Read(source string, text *bufio.Reader, yield func(*workflow.HistoryRow) bo
 			return fmt.Errorf("%s: it is neither JSON nor a Nextflow trace, which has a column named realtime", source)
 		}
 	}
-	limited := &io.LimitedReader{R: text, N: maxRowBytes}
-	records := csv.NewReader(limited)
-	records.Comma, records.LazyQuotes, records.FieldsPerRecord = rune(separator[0]), true, -1
-	var header []string
-	for ; ; limited.N = maxRowBytes {
-		cells, err := records.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", source, err)
-		}
+	records := rows{lines: bufio.NewScanner(text), separator: separator, read: skipped}
+	records.lines.Buffer(nil, maxRowBytes)
+	header, err := records.next(0)
+	if err == nil {
+		header, err = readHeader(header)
+	}
+	// A script or an environment runs over several lines. In the last column, those are passed over.
+	long := func(column string) bool { return column == "script" || column == "env" }
+	least, trailing := 0, len(header) > 0 && long(header[len(header)-1])
+	if slices.ContainsFunc(header[:max(len(header)-1, 0)], long) {
+		least = len(header)
+	}
+	for err == nil {
+		var cells []string
 		var row *workflow.HistoryRow
-		switch {
-		case limited.N == 0:
-			err = fmt.Errorf("the row is over the limit of %d MiB", maxRowBytes>>20)
-		case header == nil:
-			header, err = readHeader(cells)
-		default:
+		if cells, err = records.next(least); err == nil && (!trailing || len(cells) >= len(header)) {
 			row, err = record{header, cells}.row()
-		}
-		if err != nil {
-			line, _ := records.FieldPos(0)
-			return fmt.Errorf("%s:%d: %w", source, skipped+line, err)
 		}
 		if row != nil && !yield(row) {
 			return nil
 		}
 	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return fmt.Errorf("%s:%d: %w", source, records.first, err)
 }
 
 func readHeader(cells []string) (header []string, err error) {
@@ -110,7 +106,7 @@ func (r record) row() (row *workflow.HistoryRow, err error) {
 		return nil, fmt.Errorf("the row has %d cells and the header has %d; put a name that holds the separator in quotes", len(r.cells), len(r.header))
 	case status != "" && !slices.Contains(statuses, status):
 		return nil, fmt.Errorf("status: %q is not one of %s", r.cell("status"), strings.Join(statuses, ", "))
-	case realtime == "" || status != "" && status != "COMPLETED" && status != "CACHED":
+	case realtime == "" || status != "" && status != "COMPLETED" && status != "CACHED", status == "" && cmp.Or(r.cell("exit"), "0") != "0":
 		return nil, nil
 	}
 	row = &workflow.HistoryRow{}
@@ -119,6 +115,8 @@ func (r record) row() (row *workflow.HistoryRow, err error) {
 	}
 	if row.Type == "" {
 		return nil, errors.New("the task has no name")
+	} else if !utf8.ValidString(row.Type + row.Node) {
+		return nil, errors.New("a name is not UTF-8; save the file as UTF-8")
 	}
 	if _, err := strconv.ParseUint(realtime, 10, 64); err == nil {
 		realtime += "ms"

@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats/internal/imported"
@@ -25,10 +28,11 @@ func IsXML(text []byte) bool {
 // daxReader keeps its first error.
 type daxReader struct {
 	*xml.Decoder
-	w     imported.Workflow
-	edges []edge
-	depth int
-	err   error
+	w       imported.Workflow
+	edges   []edge
+	catalog catalog
+	depth   int
+	err     error
 }
 
 type element struct {
@@ -45,10 +49,19 @@ func (e *element) attribute(name string) string {
 	return ""
 }
 
-// ReadDAX reads a DAX from UTF-8 text. If it has no name it gets the given one.
+// ReadDAX reads a DAX. If it has no name it gets the given one.
 func ReadDAX(source, name string, text []byte) (*workflow.Workflow, error) {
 	r := &daxReader{Decoder: xml.NewDecoder(bytes.NewReader(text)), w: imported.Workflow{Source: source, Sizes: map[string]float64{}}}
-	r.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil } // whatever it was, it is UTF-8 now
+	r.CharsetReader = func(declared string, rest io.Reader) (io.Reader, error) {
+		if utf8.Valid(text) { // a byte-order mark has been followed already
+			return rest, nil
+		}
+		encoding, err := htmlindex.Get(declared)
+		if err != nil {
+			return nil, err
+		}
+		return encoding.NewDecoder().Reader(rest), nil
+	}
 	r.content(func(e *element) {
 		version := e.attribute("version")
 		switch major, _, _ := strings.Cut(version, "."); {
@@ -64,6 +77,7 @@ func ReadDAX(source, name string, text []byte) (*workflow.Workflow, error) {
 	if err := cmp.Or(r.err, addEdges(&r.w, r.edges)); err != nil {
 		return nil, err
 	}
+	r.catalog.apply(&r.w)
 	return r.w.Build()
 }
 
@@ -119,6 +133,10 @@ func (r *daxReader) part(e *element) {
 	switch e.Name.Local {
 	case "job", "dax", "dag":
 		r.job(e)
+	case "executable":
+		needs := &imported.Task{Name: e.attribute("name")}
+		r.content(func(child *element) { r.profile(child, needs) })
+		r.catalog.add(e.transformation(), needs)
 	case "file":
 		if f := r.file(e); f.Bytes != nil {
 			r.w.Sizes[f.Name] = *f.Bytes
@@ -140,19 +158,28 @@ func (r *daxReader) file(e *element) imported.Use {
 	return imported.Use{Name: cmp.Or(e.attribute("name"), e.attribute("file")), Bytes: r.amount(e, "size", units.Bytes, size)}
 }
 
+func (e *element) transformation() transformation {
+	return transformation{e.attribute("namespace"), e.attribute("name"), e.attribute("version")}
+}
+
+// profile applies an element, if it is one.
+func (r *daxReader) profile(e *element, t *imported.Task) {
+	if e.Name.Local == "profile" {
+		r.fail(e, applyProfile(t, e.attribute("namespace"), e.attribute("key"), string(r.content(nil))))
+	}
+}
+
 func (r *daxReader) job(e *element) {
 	t := imported.Task{
 		Name: e.attribute("id"), Type: cmp.Or(e.attribute("name"), e.attribute("file")), Line: e.line, Subworkflow: e.Name.Local != "job",
 		RuntimeS: r.amount(e, "runtime", units.Seconds, e.attribute("runtime")), Cores: r.amount(e, "cores", units.Number, e.attribute("cores")),
 	}
 	r.content(func(child *element) {
-		switch child.Name.Local {
-		case "uses":
+		if r.profile(child, &t); child.Name.Local == "uses" {
 			r.fail(child, use(&t, r.file(child), child.attribute("link")))
-		case "profile":
-			r.fail(child, applyProfile(&t, child.attribute("namespace"), child.attribute("key"), string(r.content(nil))))
 		}
 	})
+	r.catalog.jobs = append(r.catalog.jobs, e.transformation())
 	if r.w.Tasks = append(r.w.Tasks, t); len(r.w.Tasks) > workflow.MaxTasks {
 		r.fail(e, fmt.Errorf("the workflow passes the limit of %d tasks", workflow.MaxTasks))
 	}

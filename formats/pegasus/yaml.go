@@ -17,6 +17,7 @@ const VersionKey = "pegasus"
 func ReadYAML(source, name string, doc yamlnode.Value) (*workflow.Workflow, error) {
 	w := &imported.Workflow{Name: name, Source: source, Sizes: map[string]float64{}, FilesOrderTasks: true}
 	var edges []edge
+	var programs catalog
 	doc.AnyFields(func(key string, v yamlnode.Value) {
 		switch key {
 		case VersionKey:
@@ -26,7 +27,18 @@ func ReadYAML(source, name string, doc yamlnode.Value) (*workflow.Workflow, erro
 		case "name":
 			w.Name = v.Text()
 		case "jobs":
-			v.Items(func(job yamlnode.Value) { w.Tasks = append(w.Tasks, readJob(job)) })
+			v.Items(func(job yamlnode.Value) {
+				w.Tasks, programs.jobs = append(w.Tasks, readJob(job)), append(programs.jobs, readTransformation(job))
+			})
+		case "transformationCatalog":
+			v.Field("transformations", func(all yamlnode.Value) {
+				all.Items(func(item yamlnode.Value) {
+					t := readTransformation(item)
+					needs := &imported.Task{Name: t.name}
+					item.Field("profiles", func(v yamlnode.Value) { readProfiles(v, needs) })
+					programs.add(t, needs)
+				})
+			})
 		case "jobDependencies":
 			v.Items(func(item yamlnode.Value) {
 				parent := ""
@@ -51,6 +63,7 @@ func ReadYAML(source, name string, doc yamlnode.Value) (*workflow.Workflow, erro
 	if err := cmp.Or(doc.Err(), addEdges(w, edges)); err != nil {
 		return nil, err
 	}
+	programs.apply(w)
 	return w.Build()
 }
 
@@ -96,9 +109,27 @@ func readJob(job yamlnode.Value) imported.Task {
 				fail(item, use(&t, f, link))
 			})
 		case "profiles":
-			v.AnyFields(func(namespace string, settings yamlnode.Value) {
-				settings.AnyFields(func(key string, v yamlnode.Value) { fail(v, applyProfile(&t, namespace, key, v.Text())) })
-			})
+			readProfiles(v, &t)
+		}
+	})
+	return t
+}
+
+func readProfiles(v yamlnode.Value, t *imported.Task) {
+	v.AnyFields(func(namespace string, settings yamlnode.Value) {
+		settings.AnyFields(func(key string, v yamlnode.Value) { fail(v, applyProfile(t, namespace, key, v.Text())) })
+	})
+}
+
+func readTransformation(item yamlnode.Value) (t transformation) {
+	item.AnyFields(func(key string, v yamlnode.Value) {
+		switch key {
+		case "namespace":
+			t.namespace = v.Text()
+		case "name":
+			t.name = v.Text()
+		case "version":
+			t.version = v.Text()
 		}
 	})
 	return t
