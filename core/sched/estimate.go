@@ -1,6 +1,10 @@
 package sched
 
-import "github.com/verge-runtime/verge/core/cluster"
+import (
+	"math"
+
+	"github.com/verge-runtime/verge/core/cluster"
+)
 
 // Estimator replaces a task's stated run time with learned ones.
 type Estimator interface {
@@ -18,6 +22,7 @@ type estimates struct {
 	known    bool
 	runS     []float64 // by node
 	runtimeS float64   // on reference cores
+	longestS float64   // see longestRunS
 
 	places  []int
 	nodes   []*cluster.Node
@@ -43,6 +48,27 @@ func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
 			e.runtimeS += e.answers[k] * e.nodes[k].Speed / float64(len(e.nodes))
 		}
 	}
+}
+
+// longestRunS is the longest estimate with which a node is offered to a task. It leaves
+// the task a fifth of its timeout, if any node can. If none would finish within the timeout
+// at all, the estimates are taken to be wrong.
+func (s *Scheduler) longestRunS(now float64, t *Task) float64 {
+	shortest, timeout := math.Inf(1), t.Spec.TimeoutS
+	for i := 0; timeout > 0 && i < len(s.nodes); i++ {
+		if n := &s.nodes[i]; s.takes(now, n, t) {
+			shortest = min(shortest, s.estimates.on(i, n, t))
+		}
+	}
+	if shortest > timeout {
+		return math.Inf(1)
+	}
+	return max(shortest, 0.8*timeout)
+}
+
+// TooSlow reports whether a node is kept from the task that is being placed by its timeout.
+func (s *Scheduler) TooSlow(node int) bool {
+	return s.estimates.on(node, &s.nodes[node], s.Placing()) > s.estimates.longestS
 }
 
 // on returns the run time on node i. Foreign load stretches it, if the cores are then too few.

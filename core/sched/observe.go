@@ -34,6 +34,7 @@ type summary struct {
 func (s *Scheduler) observe(now float64, t *Task) bool {
 	s.spending.capped = s.CapReached(now)
 	s.estimateRunTimes(now, t)
+	s.estimates.longestS = s.longestRunS(now, t)
 	s.estimateInbound(now, t, 0, len(s.nodes))
 	// Placement is final, and a policy that has time to spare would queue behind a hung
 	// task on a thrifty node. So such a node is offered only if there is no other.
@@ -82,7 +83,8 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
-		eligible := s.takes(now, n, t)
+		runS := s.estimates.on(i, n, t)
+		eligible := s.takes(now, n, t) && runS <= s.estimates.longestS
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
 			roomAt, plannedUntil, stuck := n.outlook(now, priority, need)
@@ -94,7 +96,6 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			continue
 		}
 
-		runS := s.estimates.on(i, n, t)
 		finish, fullJoules := start+runS, runS*cores*n.joulesPerCoreS
 		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)
 		joules += n.spec.TransferWatts * in.movingS

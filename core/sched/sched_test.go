@@ -150,6 +150,19 @@ func TestAHungTaskRepelsWorkMoreAsTimePasses(t *testing.T) {
 	r.want("start there when no other node is left", r.seen.Node(0).StartS, 99.1)
 }
 
+func TestATaskIsKeptOffNodesWhereItWouldTimeOut(t *testing.T) {
+	r := newRig(t, cluster.Node{Cores: 9}, cluster.Node{Cores: 9, Speed: 2}, cluster.Node{Cores: 9, Speed: 4})
+	for timeoutS, want := range map[float64][3]bool{
+		0: {true, true, true}, 200: {true, true, true}, 110: {false, true, true}, 26: {false, false, true}, 20: {true, true, true},
+	} {
+		r.submit(0, 0, workflow.Workflow{Tasks: []workflow.Task{{RuntimeS: 100, TimeoutS: timeoutS}}})
+		r.step(0)
+		if got := [3]bool{r.seen.Eligible(0), r.seen.Eligible(1), r.seen.Eligible(2)}; got != want {
+			t.Errorf("with a timeout of %v s, the eligible nodes are %v", timeoutS, got)
+		}
+	}
+}
+
 func TestALongQueueIsStillEstimatedClosely(t *testing.T) {
 	const tasks = 5000
 	r := newRig(t, cluster.Node{Cores: 1})
