@@ -50,6 +50,7 @@ type Options struct {
 	Placed   func(t *sched.Task, s *sched.Scheduler)
 	Finished func(t *sched.Task, now float64) // or passed its timeout
 	Ended    func(w *sched.Workflow, now float64)
+	Skipped  func()
 }
 
 // Counts sums up some workflows.
@@ -163,6 +164,9 @@ func (s *simulator) arrive(now float64, a Arrival) error {
 		}
 	})
 	if skipped {
+		if s.sched.Skip(); s.Skipped != nil {
+			s.Skipped()
+		}
 		return nil
 	} else if a.MaxRunning > 0 {
 		s.running[w.Name]++

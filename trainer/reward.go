@@ -84,8 +84,10 @@ func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflo
 		s.advantage = float32(valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.Seq])))
 	}
 	for _, a := range accounts {
-		a.last.reward += a.last.advantage
-		a.last.advantage = 0
+		if a.last != nil { // or it was skipped
+			a.last.reward += a.last.advantage
+			a.last.advantage = 0
+		}
 	}
 	for i := range ep.steps {
 		s := &ep.steps[i]

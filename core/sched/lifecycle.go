@@ -15,6 +15,9 @@ func (s *Scheduler) Submit(now float64, spec *workflow.Workflow, submittedAt, de
 	return s.admit(now, spec, ranks, submittedAt, deadlineS), nil
 }
 
+// Skip uses up a Seq, so that later workflows have the one that they would have had. It must not come first.
+func (s *Scheduler) Skip() { s.submitted++ }
+
 func (s *Scheduler) admit(now float64, spec *workflow.Workflow, ranks *workflow.Ranks, submittedAt, deadlineS float64) *Workflow {
 	w := &Workflow{
 		Spec: spec, Seq: s.submitted, SubmittedAt: submittedAt, DeadlineS: deadlineS,

@@ -124,10 +124,11 @@ func begin(s *scenario.Scenario, seed uint64, noise float64) *episode {
 			Ended: func(w *sched.Workflow, now float64) {
 				if w.DeadlineS > 0 && w.MeetsDeadline(now) {
 					e.pending.Met++
-				} else if w.DeadlineS > 0 {
+				} else if w.DeadlineS > 0 || w.Incomplete {
 					e.pending.Missed++
 				}
 			},
+			Skipped: func() { e.pending.Missed++ },
 		})
 		if e.err == nil {
 			spent(r.EnergyJoules)
