@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,10 +18,13 @@ func exportCommand() *cobra.Command {
 		Use: "export --out DIR", Short: "Write the gateway's cluster and its recent workflows as files for sim and train", Args: cobra.NoArgs,
 		Example: "  verge export --out week\n  verge sim week/workflows.yaml --cluster week/cluster.yaml --policy default,eft",
 	}, func(c *call) error {
+		if mostTasks < 1 {
+			return errors.New("--max-tasks must be at least 1")
+		}
 		nodes, nodesErr := readAll(c.ExportCluster(c.ctx))
 		workflows, err := readAll(c.ExportWorkflows(c.ctx, within, mostTasks))
 		if err = cmp.Or(nodesErr, err); err == nil && len(workflows) == 0 {
-			err = fmt.Errorf("no workflow of the last %v has ended", within)
+			err = fmt.Errorf("no workflow of the last %v has run to its end within --max-tasks", within)
 		}
 		if err != nil {
 			return err

@@ -41,7 +41,8 @@ func policyCommand() *cobra.Command {
 func readPolicy(ref string) (*policies.Source, error) {
 	source, err := policies.Read(ref)
 	if err == nil && !source.Signed {
-		source.Name = filepath.Base(source.Name)
+		whole, _ := filepath.Abs(ref) // so that "." has a name
+		source.Name = filepath.Base(cmp.Or(whole, ref))
 	}
 	return source, err
 }

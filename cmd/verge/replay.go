@@ -68,6 +68,8 @@ func replay(path string, p *policies.Loaded) ([]agreement, error) {
 		e := &journal.Entry{}
 		if err := json.UnmarshalDecode(decoder, e); errors.Is(err, io.ErrUnexpectedEOF) { // the gateway was killed, or is writing
 			return nil, io.EOF
+		} else if _, wrong := errors.AsType[*json.SemanticError](err); wrong {
+			return nil, errors.New("it is not an entry of a journal, as verge serve --journal writes")
 		} else if err != nil {
 			return nil, err
 		}
@@ -86,18 +88,4 @@ func replay(path string, p *policies.Loaded) ([]agreement, error) {
 		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
 	}
 	return counts, nil
-}
-
-// openJournal returns what writes a gateway's journal. The one before is kept as PATH.1.
-func openJournal(path string) (write func(*journal.Entry), f *os.File, err error) {
-	if err := os.Rename(path, path+".1"); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, nil, err
-	}
-	if f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-		return nil, nil, err
-	}
-	encoder := jsontext.NewEncoder(f, jsontext.AllowInvalidUTF8(true))
-	return func(e *journal.Entry) {
-		_ = json.MarshalEncode(encoder, e, json.OmitZeroStructFields(true)) // a full disk costs the journal, and no more
-	}, f, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,12 +30,22 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the comparison as JSON")
 }
 
-// vet finds what would spoil the end of a long run.
-func (f *reportFlags) vet(inputs []string) error {
+// vet finds what would spoil the end of a long run, which writes one other file if that is named.
+func (f *reportFlags) vet(other string, inputs []string) error {
 	if f.asJSON && f.csv == standardOutput {
 		return errors.New("standard output can take --json or --csv, not both")
 	}
-	for _, path := range []string{f.html, f.csv} {
+	if f.html == standardOutput || other == standardOutput {
+		return errors.New("only --csv takes - for standard output; name a file")
+	}
+	var outputs []string
+	for _, path := range []string{f.html, f.csv, other} {
+		if path == "" {
+			continue
+		} else if slices.Contains(outputs, filepath.Clean(path)) {
+			return fmt.Errorf("%s is named for two outputs", path)
+		}
+		outputs = append(outputs, filepath.Clean(path))
 		if _, err := os.Stat(filepath.Dir(path)); err != nil {
 			return fmt.Errorf("writing %s: %w", path, err)
 		} else if err := spare(path, inputs); err != nil {

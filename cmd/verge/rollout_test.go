@@ -85,6 +85,45 @@ func TestFromASitesHistoryToItsOwnPolicyAndBack(t *testing.T) {
 	replays(t, dir+"/journal", 40, "eft", dir+"/ours")
 }
 
+func TestAnExportHasOnlyWhatRan(t *testing.T) {
+	r := serve(t, "--policy", "eft")
+	r.wait(r.submit(`tasks:
+- {name: broken, run: exit 1, outputs: {never: 1GB}}
+- {name: skipped, after: broken, run: "true", runtime: 1h}
+- {name: sound, run: echo x > made, outputs: [made]}
+- {name: gathers, after: [skipped, broken, sound], gather: succeeded, run: "true"}`))
+	r.cli("export", "--out", r.path("out"))
+	exported := readFile(r.path("out/workflows.yaml"))
+	if contains(t, exported, "made"); strings.Contains(exported, "skipped") || strings.Contains(exported, "never") {
+		t.Error(exported)
+	}
+	contains(t, verge(t, "sim", r.path("out/workflows.yaml"), "--cluster", r.path("out/cluster.yaml"), "--policy", "eft", "--json"), `"tasks":3,`)
+}
+
+func TestARollBackPassesOverARepeatedSwap(t *testing.T) {
+	r := serve(t, "--policy", "eft")
+	r.cli("policy", "use", "thrift", "--force")
+	r.cli("policy", "use", "thrift", "--force")
+	contains(t, r.cli("policy", "rollback"), "is eft")
+}
+
+func TestAStartThatFailsLeavesTheJournalAlone(t *testing.T) {
+	dir := t.TempDir()
+	r := serve(t, "--policy", "eft", "--journal", dir+"/journal")
+	id := r.wait(r.submit(noOp)).ID
+	_, err := try("explain", id, "typo", "--data", r.data)
+	contains(t, err, `has no task "typo"`)
+	r.stop(syscall.SIGTERM)
+	for journal, cause := range map[string]string{dir + "/journal": "there is no policy", dir: "is not a journal"} {
+		_, err := try("serve", "--data", r.data, "--listen", "127.0.0.1:0", "--policy", "nosuch", "--journal", journal)
+		contains(t, err, cause)
+	}
+	replays(t, dir+"/journal", 1, "eft")
+	if left := must(os.ReadDir(dir)); len(left) != 1 {
+		t.Error(left)
+	}
+}
+
 func TestAShadowThatHangsOrCrashesChangesNothing(t *testing.T) {
 	journal := filepath.Join(t.TempDir(), "journal")
 	r := serve(t, "--cluster", repository+"/examples/rehearsal.yaml", "--policy", "thrift", "--journal", journal)
@@ -141,9 +180,13 @@ func TestGatewaysTakeOnlyGoodBundlesFromAFileServer(t *testing.T) {
 		}
 	}
 	noError(t, os.CopyFS(dir+"/site", os.DirFS(repository+"/models/default")))
-	expect(pack(dir+"/site", "key", "5", "--estimator", "example"), "site", "")
+	pack(dir+"/site", "other", "1", "--estimator", "example")
+	expect(pack(dir+"/packed", "key", "5"), "site", "") // signed again, with all that it held
 	eventually(t, "they ask only whether it has changed", func() bool { return notModified.Load() > 6 })
 	contains(t, gateways[0].cli("estimator", "status"), "5 types")
+
+	_, err := try("policy", "pack", dir+"/key.pub", "--key", dir+"/key", "--out", dir+"/packed")
+	contains(t, err, "not a WebAssembly module")
 
 	newer := pack("thrift", "key", "6")
 	expect(newer[:len(newer)/2], "site", "half written")
@@ -162,7 +205,7 @@ func TestGatewaysTakeOnlyGoodBundlesFromAFileServer(t *testing.T) {
 		_, err := try(append(command, "--data", g.data)...)
 		contains(t, err, "only signed bundles")
 	}
-	_, err := try("policy", "use", dir+"/packed", "--data", g.data)
+	_, err = try("policy", "use", dir+"/packed", "--data", g.data)
 	contains(t, err, "its serial is 4")
 	pack("thrift", "key", "7")
 	if contains(t, g.cli("policy", "use", dir+"/packed"), "is thrift"); strings.Contains(g.log()+g.cli("policy", "list"), "hidden") {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -123,12 +122,14 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer endpoint.Close()
+	keepJournal := func() error { return nil }
 	if f.journal != "" {
-		var file *os.File
-		if f.config.Journal, file, err = openJournal(f.journal); err != nil {
+		journal, err := openJournal(f.journal)
+		if err != nil {
 			return err
 		}
-		defer file.Close()
+		defer journal.close()
+		f.config.Journal, keepJournal = journal.write, journal.keep
 	}
 	g, err := gateway.Open(f.config)
 	if err != nil {
@@ -150,6 +151,8 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 		log.Info("clients pin this certificate with VERGE_FINGERPRINT", "fingerprint", endpoint.Fingerprint)
 	}
 	if err := g.Start(); err != nil {
+		return err
+	} else if err := keepJournal(); err != nil {
 		return err
 	}
 	log.Info("ready", "address", endpoint.URL, "tasks_run_as", cmp.Or(f.config.TaskUser, "the gateway's user"))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/verge-runtime/verge/models/bundle"
+	"github.com/verge-runtime/verge/models/ort"
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
 )
@@ -34,17 +36,19 @@ func packCommand() *cobra.Command {
 		Example: "  verge policy pack ./policy --estimator ./estimator --key release.key --out site.verge", ValidArgsFunction: completePolicy,
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the private key's `file`")
-	cmd.Flags().StringVar(&estimatorRef, "estimator", "", "a trained estimator's `folder`")
+	cmd.Flags().StringVar(&estimatorRef, "estimator", "", "a trained estimator's `folder` (default: a bundle's own)")
 	cmd.Flags().StringVar(&out, "out", "", "the bundle's `file`, which is replaced whole")
 	cmd.Flags().Int64Var(&serial, "serial", 0, "gateways take only a higher one than they have (default: the time, in milliseconds)")
 	_, _ = cmd.MarkFlagRequired("key"), cmd.MarkFlagRequired("out") // they fail only for an unknown flag
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key, keyErr := signed.ReadPrivateKey(keyFile)
-		source, err := readPolicy(args[0])
-		var estimator *bundle.Estimator
-		if err = cmp.Or(keyErr, err); err == nil && estimatorRef != "" {
-			estimator, err = openEstimator(estimatorRef, bundle.OpenEstimator)
+		if cmd.Flags().Changed("serial") && serial < 1 {
+			return errors.New("--serial must be at least 1")
 		}
+		key, err := signed.ReadPrivateKey(keyFile)
+		if err != nil {
+			return err
+		}
+		source, estimator, err := bundleContents(args[0], estimatorRef)
 		if err != nil {
 			return err
 		} else if old, err := policies.Read(out); fileExists(out) && (err != nil || !old.Signed) {
@@ -64,6 +68,24 @@ func packCommand() *cobra.Command {
 		return printLines(cmd.OutOrStdout(), fmt.Sprintf("%s holds %s, with serial %d.", out, p.Name, p.Serial))
 	}
 	return cmd
+}
+
+// bundleContents reads a policy that loads and an estimator, which is a bundle's own unless another is named.
+func bundleContents(policyRef, estimatorRef string) (source *policies.Source, estimator *bundle.Estimator, err error) {
+	if source, err = readPolicy(policyRef); err != nil {
+		return nil, nil, err
+	}
+	if loaded, err := source.Load(policies.UserCacheDir()); err == nil {
+		defer loaded.Close()
+	} else if !errors.Is(err, ort.ErrUnavailable) {
+		return nil, nil, err
+	}
+	if estimatorRef != "" {
+		estimator, err = openEstimator(estimatorRef, bundle.OpenEstimator)
+	} else if source.Signed {
+		estimator, err = signed.ReadEstimator(policyRef)
+	}
+	return source, estimator, err
 }
 
 func fileExists(path string) bool {

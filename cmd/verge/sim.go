@@ -53,8 +53,8 @@ func simCommand() *cobra.Command {
 			return fmt.Errorf("--seeds must be from 1 to %d", maxSeeds)
 		}
 		s, err := workload.build(cmd, files)
-		if inputs := workload.inputs(files); err == nil {
-			err = cmp.Or(output.vet(inputs), spare(placements, inputs))
+		if err == nil {
+			err = output.vet(placements, workload.inputs(files))
 		}
 		if err != nil {
 			return err

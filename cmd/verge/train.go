@@ -130,8 +130,8 @@ func (f *trainFlags) run(cmd *cobra.Command, files []string) error {
 	} else {
 		err = os.MkdirAll(f.out, 0o755)
 	}
-	if inputs := f.workload.inputs(files); err == nil {
-		err = cmp.Or(f.output.vet(inputs), spare(f.log, inputs))
+	if err == nil {
+		err = cmp.Or(f.output.vet(f.log, f.workload.inputs(files)), bundle.Replaceable(f.out))
 	}
 	if err != nil {
 		return err

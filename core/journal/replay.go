@@ -22,8 +22,8 @@ func Replay(next func() (*Entry, error), decided func(o *observation.Observation
 			err = fmt.Errorf("the entry does not follow from those before it (%v)", fault)
 		}
 	}()
-	for r.err == nil {
-		if e := r.read(""); e != nil {
+	for expected := "new"; r.err == nil; expected = "" {
+		if e := r.read(expected); e != nil {
 			r.play(e)
 		}
 	}
@@ -48,7 +48,7 @@ func (r *player) read(op string) (e *Entry) {
 		e, r.err = r.next()
 	}
 	if r.err == nil && op != "" && e.Op != op {
-		r.err = fmt.Errorf("it has %s where the scheduler has %s", e.Op, op)
+		r.err = fmt.Errorf("it has the entry %q where a journal would have %q", e.Op, op)
 	}
 	if r.err != nil {
 		return nil

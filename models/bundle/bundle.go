@@ -136,6 +136,16 @@ func (b *Bundle) Verify() (*Manifest, error) {
 	return &m, nil
 }
 
+// Replaceable fails if a folder has a manifest of some other kind.
+func Replaceable(dir string) error {
+	path := filepath.Join(dir, ManifestFile)
+	text, err := os.ReadFile(path)
+	if m := (Manifest{}); err == nil && (json.Unmarshal(text, &m) != nil || m.ObservationVersion == 0) {
+		return fmt.Errorf("%s is not a policy's, so it will not be replaced", path)
+	}
+	return nil
+}
+
 // Write saves the bundle in a folder, which it makes if need be. The files replace
 // older ones only once all three have been written.
 func (b *Bundle) Write(dir string) error {

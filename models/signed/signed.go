@@ -121,3 +121,30 @@ func (b *Bundle) Estimator() (io.ReadCloser, error) {
 	}
 	return entry, nil
 }
+
+// ReadEstimator returns the estimator in a bundle's file, or nil if it has none.
+func ReadEstimator(path string) (*bundle.Estimator, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	b, err := Open(bytes.NewReader(data), int64(len(data)), nil)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := b.Estimator()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer entry.Close()
+	if data, err = io.ReadAll(entry); err != nil {
+		return nil, err
+	}
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, err
+	}
+	return bundle.OpenEstimator(archive)
+}

@@ -70,6 +70,8 @@ func (g *Gateway) whyNot(t *sched.Task, n *node) string {
 		return "offline"
 	case n.PricePerHour > 0 && g.sched.CapReached(g.now()) && g.sched.Status(g.now(), n.index).Asleep:
 		return "asleep, at the daily cost cap"
+	case g.sched.TooSlow(n.index):
+		return "too slow for the task's timeout"
 	}
 	return "held up by a task that has hung"
 }
@@ -77,7 +79,11 @@ func (g *Gateway) whyNot(t *sched.Task, n *node) string {
 // Explain returns what is kept of a workflow's placements: of one task's, or with "" of all.
 func (g *Gateway) Explain(id, task string) (api.Explanations, error) {
 	list := api.Explanations{Placements: []api.Explanation{}}
-	if _, err := g.find(id); err != nil {
+	w, err := g.find(id)
+	if err == nil && task != "" {
+		_, _, err = g.findTask(w, task)
+	}
+	if err != nil {
 		return list, err
 	}
 	g.mu.Lock()

@@ -51,6 +51,9 @@ func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks
 			return err
 		}
 		replay := s.asItRan(speeds)
+		if len(replay.Tasks) == 0 {
+			continue
+		}
 		replay.ArrivalS = math.Round(1000*w.SubmittedAt.Sub(chosen[0].SubmittedAt).Seconds()) / 1000
 		if err := replay.Link(); err != nil {
 			return err
@@ -71,6 +74,7 @@ func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks
 }
 
 // asItRan has the gateway's estimates as run times, and the measured ones as the actual.
+// It leaves out the tasks that never ran, and the files that were never made.
 func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 	s.useMeasuredSizes()
 	w := s.spec.Outline()
@@ -80,9 +84,11 @@ func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 		if status.Node != "" && status.EstimateS > 0 {
 			t.RuntimeS = onReference(status.EstimateS)
 		}
-		if t.ActualRuntimeS = t.RuntimeS; status.State == api.Succeeded || status.RuntimeS > 0 {
-			t.ActualRuntimeS = onReference(status.RuntimeS)
-		}
+		t.ActualRuntimeS = onReference(status.RuntimeS)
 	}
-	return w
+	return w.Only(
+		func(task int) bool { return s.tasks[task].State == api.Succeeded || s.tasks[task].RuntimeS > 0 },
+		func(f *workflow.File) bool {
+			return f.Producer == workflow.NoTask || s.tasks[f.Producer].State == api.Succeeded
+		})
 }

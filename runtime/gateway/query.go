@@ -22,6 +22,14 @@ func (g *Gateway) find(id string) (*store.Workflow, error) {
 	return w, err
 }
 
+func (g *Gateway) findTask(w *store.Workflow, name string) (int, store.Task, error) {
+	position, status, err := g.store.TaskNamed(w.Seq, name)
+	if errors.Is(err, store.ErrNotFound) {
+		err = api.Errorf(http.StatusNotFound, "workflow %s has no task %q", w.ID, name)
+	}
+	return position, status, err
+}
+
 func (g *Gateway) unfinished(id string) *submission {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -115,10 +123,8 @@ func (g *Gateway) OpenLog(id, task string, attempt int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	position, status, err := g.store.TaskNamed(w.Seq, task)
+	position, status, err := g.findTask(w, task)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return nil, api.Errorf(http.StatusNotFound, "workflow %s has no task %q", id, task)
 	case err != nil:
 		return nil, err
 	case attempt > status.Attempts:

@@ -96,10 +96,13 @@ func regression(ours, theirs *report.Row) string {
 		moreEnergy, lessEnergy, slower = 1.1, 0.95, 2
 	)
 	gain, energy := ours.HitRate()-theirs.HitRate(), ours.EnergyJ/theirs.EnergyJ
+	chance := max(lostDeadlines, 1.5/float64(ours.Workflows))
 	switch {
 	case ours.Fallbacks > 0:
 		return fmt.Sprintf("it failed on %d of %d decisions; the first time, %v", ours.Fallbacks, ours.Tasks, ours.FirstFault)
-	case -gain > max(lostDeadlines, 1.5/float64(ours.Workflows)):
+	case theirs.CompletedRate-ours.CompletedRate > chance:
+		return fmt.Sprintf("it completes %.1f%% of workflows, and %s %.1f%%", 100*ours.CompletedRate, theirs.Policy, 100*theirs.CompletedRate)
+	case -gain > chance:
 		return fmt.Sprintf("it meets %.1f%% of deadlines, and %s %.1f%%", 100*ours.HitRate(), theirs.Policy, 100*theirs.HitRate())
 	case energy > moreEnergy && gain < gainedDeadlines && (ours.DeadlineHitRate != nil || ours.MakespanMeanS*moreEnergy > theirs.MakespanMeanS):
 		return fmt.Sprintf("it uses %.0f%% more energy than %s, and gains nothing for it", 100*(energy-1), theirs.Policy)

@@ -22,11 +22,15 @@ func Verdict(trained Row, rivals []Row, target float64) string {
 		}
 	}
 	const sameEnergy, sameDeadlines = 0.005, 0.005
+	aim, reached := "deadlines", "deadlines met"
+	if trained.DeadlineHitRate == nil {
+		aim, reached = "completion", "workflows completed"
+	}
 	saving, gain := 1-ratio(trained.EnergyJ, best.EnergyJ), met(&trained)-met(best)
 	var outcome string
 	switch better, worse := saving > sameEnergy || gain > sameDeadlines, saving < -sameEnergy || gain < -sameDeadlines; {
 	case better && worse:
-		outcome = "trades energy against deadlines, and did not beat"
+		outcome = "trades energy against " + aim + ", and did not beat"
 	case better:
 		outcome = "beat"
 	case worse:
@@ -35,10 +39,10 @@ func Verdict(trained Row, rivals []Row, target float64) string {
 		outcome = "did no better than"
 	}
 	text := fmt.Sprintf("The trained policy %s %s, the best heuristic here: %+.1f%% energy", outcome, best.Policy, -100*saving)
-	if trained.DeadlineHitRate == nil {
+	if trained.DeadlineHitRate == nil && min(trained.HitRate(), best.HitRate()) == 1 {
 		return text + "."
 	}
-	text += fmt.Sprintf(", %.1f%% of deadlines met against %.1f%%.", 100*trained.HitRate(), 100*best.HitRate())
+	text += fmt.Sprintf(", %.1f%% of %s against %.1f%%.", 100*trained.HitRate(), reached, 100*best.HitRate())
 	if trained.HitRate() < target-sameDeadlines {
 		text += fmt.Sprintf(" That is short of the target of %.4g%%.", 100*target)
 	}

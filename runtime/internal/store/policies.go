@@ -56,6 +56,10 @@ func (tx *Tx) AddPolicy(p *Policy, source *policies.Source) (err error) {
 			return err
 		}
 	}
+	// The same policy again takes the active one's place, so that a roll-back goes to another.
+	if err := tx.exec("DELETE FROM policies WHERE state = ? AND version = ?", api.Active, p.Version); err != nil {
+		return err
+	}
 	if err := tx.exec("UPDATE policies SET state = ? WHERE state = ?", api.Standby, api.Active); err != nil {
 		return err
 	}
