@@ -112,7 +112,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.dir.Close()) }()
-	a.exec.WorkDir, a.files = a.dir.Work, files{root: a.dir.Files(), cache: filepath.Join(a.dir.State(), "cached")}
+	a.exec.WorkDir, a.files = a.dir.Work, files{root: a.dir.Files(), cache: cache{dir: filepath.Join(a.dir.State(), "cached")}}
 	a.exec.SecretsDir = cmp.Or(c.SecretsDir, a.dir.Secrets())
 	a.clearUp()
 	if err := a.enrol(ctx); err != nil || ctx.Err() != nil {

@@ -68,6 +68,8 @@ func (a *agent) attempt(ctx context.Context, o *wire.Order) *wire.Answer {
 	if r, found := readRecord(base + recordSuffix); found || o.Run == nil {
 		return cmp.Or(r.Answer, &wire.Answer{Error: errStopping.Error(), Interrupted: true})
 	}
+	a.files.cache.read(o.Run.Inputs, 1)
+	defer a.files.cache.read(o.Run.Inputs, -1)
 	if missing := a.files.missing(o.Workflow, o.Run.Inputs...); missing != nil {
 		return &wire.Answer{Missing: missing}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -23,9 +22,7 @@ type bulkLink struct {
 
 const bulkIdle = 90 * time.Second
 
-type objectMove func(ctx context.Context, store jetstream.ObjectStore, name string, p *depot.Part) error
-
-func (a *agent) moveObject(ctx context.Context, move objectMove, name string, p *depot.Part) error {
+func (a *agent) moveObject(ctx context.Context, move func(context.Context, *nats.Conn, jetstream.ObjectStore) error) error {
 	conn, store, err := a.bulk.open(ctx, a.credential)
 	if err != nil {
 		return err
@@ -41,7 +38,7 @@ func (a *agent) moveObject(ctx context.Context, move objectMove, name string, p 
 		case <-ctx.Done():
 		}
 	}()
-	return move(ctx, store, name, p)
+	return move(ctx, conn, store)
 }
 
 func (b *bulkLink) open(ctx context.Context, c *wire.Credential) (_ *nats.Conn, _ jetstream.ObjectStore, err error) {

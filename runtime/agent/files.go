@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
@@ -23,9 +23,9 @@ import (
 
 // files are those that the agent keeps: each workflow's until it has ended, and a cache.
 type files struct {
-	root, cache string
-	incoming    sync.Map // *arrival, by the path at which it is gathered
-	used        sync.Map // time.Time, by the name of a cached file
+	root     string
+	cache    cache
+	incoming sync.Map // *arrival, by the path at which it is gathered
 }
 
 // arrival lets one part at a time be written, so that a file is sealed once.
@@ -42,8 +42,8 @@ func (f *files) path(workflow string, file wire.File) string {
 		name = "unnamed"
 	}
 	if file.Cached {
-		f.used.Store(name, time.Now())
-		return filepath.Join(f.cache, name)
+		f.cache.touch(name, 0)
+		return filepath.Join(f.cache.dir, name)
 	}
 	return filepath.Join(f.folder(workflow), name)
 }
@@ -76,7 +76,10 @@ func (a *agent) send(ctx context.Context, o *wire.Order) *wire.Answer {
 		return failure(err, false)
 	}
 	if part.Bytes > wire.InlineBytes {
-		if err := a.moveObject(ctx, wire.PutPart, o.Key, part); err != nil {
+		put := func(ctx context.Context, _ *nats.Conn, store jetstream.ObjectStore) error {
+			return wire.PutPart(ctx, store, o.Key, part)
+		}
+		if err := a.moveObject(ctx, put); err != nil {
 			return failure(err, true)
 		}
 		part.Data = nil
@@ -87,10 +90,10 @@ func (a *agent) send(ctx context.Context, o *wire.Order) *wire.Answer {
 func (a *agent) receive(ctx context.Context, o *wire.Order) *wire.Answer {
 	r := o.Receive
 	if r.Object != "" {
-		get := func(ctx context.Context, store jetstream.ObjectStore, name string, p *depot.Part) error {
-			return wire.GetPart(ctx, a.conn, store, wire.Bucket(a.credential.ID), name, p)
+		get := func(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore) error {
+			return wire.GetPart(ctx, conn, store, wire.Bucket(a.credential.ID), r.Object, &r.Part)
 		}
-		if err := a.moveObject(ctx, get, r.Object, &r.Part); err != nil {
+		if err := a.moveObject(ctx, get); err != nil {
 			return failure(err, true)
 		}
 	}
@@ -128,6 +131,7 @@ func (f *files) write(workflow string, r *wire.Receive) (complete bool, err erro
 func (a *agent) sweep() {
 	// It asks less and less often, since a failed workflow's files are kept for a while.
 	const longestWait = 256
+	trimmed := false
 	for beats, wait := 0, 1; a.pause(a.Heartbeat); beats++ {
 		if a.ordered.Swap(false) {
 			wait = 1
@@ -148,8 +152,8 @@ func (a *agent) sweep() {
 				}
 			}
 		}
-		if len(held) > 0 {
-			a.files.trimCache(a.CacheBytes)
+		if len(held) > 0 || !trimmed {
+			trimmed = a.files.cache.trim(a.CacheBytes)
 		}
 	}
 }
@@ -162,31 +166,4 @@ func (f *files) remove(workflow string) {
 		}
 		return true
 	})
-}
-
-// trimCache removes what has gone unused longest. What a task may be about to read stays.
-func (f *files) trimCache(limit int64) {
-	type entry struct {
-		name   string
-		bytes  int64
-		usedAt time.Time
-	}
-	var entries []entry
-	listed, _ := os.ReadDir(f.cache) // there may be none yet
-	for _, e := range listed {
-		found, _ := f.used.Load(e.Name())
-		usedAt, _ := found.(time.Time)
-		entries = append(entries, entry{e.Name(), executor.Size(filepath.Join(f.cache, e.Name())), usedAt})
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return b.usedAt.Compare(a.usedAt) })
-	for _, e := range entries {
-		if limit -= e.bytes; limit < 0 && time.Since(e.usedAt) > 10*time.Minute {
-			// A folder must not be found half removed.
-			doomed := filepath.Join(f.cache, ".removed")
-			executor.RemoveAll(doomed)
-			_ = os.Rename(filepath.Join(f.cache, e.name), doomed)
-			executor.RemoveAll(doomed)
-			f.used.Delete(e.name)
-		}
-	}
 }

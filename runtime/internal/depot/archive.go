@@ -2,6 +2,7 @@ package depot
 
 import (
 	"archive/tar"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -89,7 +90,7 @@ func unpackFile(root *os.Root, header *tar.Header, content io.Reader) error {
 	if err := root.MkdirAll(filepath.Dir(header.Name), 0o755); err != nil {
 		return err
 	}
-	partial := filepath.Join(filepath.Dir(header.Name), ".verge-partial")
+	partial := filepath.Join(filepath.Dir(header.Name), ".verge-"+rand.Text())
 	f, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, header.FileInfo().Mode().Perm())
 	if err != nil {
 		return err
