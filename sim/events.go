@@ -14,6 +14,7 @@ type event struct {
 	transfer *sched.Transfer
 	node     int32
 	timedOut bool
+	expires  bool // the task has waited for a node as long as it may
 }
 
 func (e *event) before(o *event) bool { return e.at < o.at || e.at == o.at && e.seq < o.seq }

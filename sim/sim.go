@@ -20,6 +20,9 @@ import (
 // Epoch is the date at which simulated time begins: the start of a Monday.
 var Epoch = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+// Date is the whole second in which a simulated time falls.
+func Date(atS float64) time.Time { return Epoch.Add(time.Duration(atS) * time.Second) }
+
 // Arrival is one submission of a workflow.
 type Arrival struct {
 	Workflow  *workflow.Workflow
@@ -189,12 +192,12 @@ func (s *simulator) runUntil(now, limit float64) error {
 		if err != nil {
 			return err
 		}
+		if limit := s.cluster.DailyCostCap; len(effects.Parked) > 0 && limit != nil && *limit == 0 {
+			return errors.New("a task fits only paid nodes, and with a daily_cost_cap of 0 those are never woken")
+		}
 		s.apply(now, effects)
 		now = s.events.nextAt()
 		if s.nextDay <= min(now, limit) && !math.IsInf(s.nextDay, 1) && (s.active > 0 || !math.IsInf(limit, 1)) {
-			if stuck := math.IsInf(min(now, limit), 1) && *s.cluster.DailyCostCap == 0; stuck {
-				return errors.New("a task fits only paid nodes, and with a daily_cost_cap of 0 those are never woken")
-			}
 			now, s.nextDay = s.nextDay, s.nextDay+dayS
 			s.sched.BeginDay(now, 0)
 		}
@@ -230,6 +233,10 @@ func (s *simulator) apply(now float64, e *sched.Effects) {
 		s.workCoreS += runS * speed * float64(t.Spec.Cores)
 		s.events.push(event{at: now + runS, task: t, timedOut: timedOut})
 	}
+	for _, t := range e.Parked {
+		w := t.Workflow
+		s.events.push(event{at: max(now, w.SubmittedAt+w.Spec.ExpiresAfterS(Date(w.SubmittedAt))), task: t, expires: true})
+	}
 	for _, w := range e.Ended {
 		s.end(now, w)
 	}
@@ -247,6 +254,11 @@ func (s *simulator) actualRuntimeS(t *sched.Task) float64 {
 
 func (s *simulator) report(now float64, e event) {
 	switch {
+	case e.expires:
+		if e.task.Parked() {
+			s.sched.Abandon(now, e.task)
+		}
+		return
 	case e.transfer != nil:
 		s.sched.Arrived(now, e.transfer)
 	case e.task == nil:

@@ -118,7 +118,14 @@ func TestSecretsStayOnTheirNode(t *testing.T) {
 	a := s.join("a", "--log-level", "debug")
 	const secret = "s3cr3t-value"
 	noError(t, os.WriteFile(a.data+"/secrets/KEY", []byte(secret+"\r\n"), 0o600))
-	id := s.submit(`tasks:
+	noError(t, os.WriteFile(a.data+"/secrets/WORDS", []byte("two  words"), 0o600))
+	id := s.submit(`secrets: [WORDS]
+on_failure: echo "$VERGE_TROUBLE$WORDS" > $SHARED/told
+tasks:
+  - {name: leaks, where: {node: a}, secrets: [KEY], run: 'echo $WORDS; mkdir o; mkfifo "o/$KEY"', outputs: [o]}`)
+	contains(t, s.ends(id, "failed: leaks failed 1").Error+s.cli("logs", id, "leaks"), "o/[secret] is neither", "folder[secret]\n")
+	eventually(t, "the hook has run without the secret", func() bool { return readFile(s.path("told")) == "failed" })
+	id = s.submit(`tasks:
   - {name: has, where: {node: a}, secrets: [KEY], run: 'echo "is $KEY."; printf %s "$KEY" > $SHARED/got; exit 1'}
   - {name: other, where: {node: a}, run: 'test -z "$KEY"'}
   - {name: lacks, where: {node: local}, secrets: KEY, run: "true"}`)
@@ -184,4 +191,63 @@ func TestPublishedFoldersHaveTheirOwnRetention(t *testing.T) {
 	id := r.submit("reads: [small, never]\ntasks: [{name: t, run: 'test -d never && cat small/*/f | wc -c > n', outputs: [n]}]")
 	r.ends(id, "succeeded: t succeeded 1")
 	contains(t, r.output(id, "n"), "200000")
+}
+
+func TestARunOutlivesItsSchedule(t *testing.T) {
+	s := newSite(t)
+	s.join("a")
+	s.write("own", "x")
+	s.cli("schedule", "apply", s.write("brief.yaml", `schedule: "@every 1s"
+files: [own]
+tasks:
+  - {name: first, where: {node: local}, run: "echo x > `+s.path("began")+`; until [ -e `+s.path("go")+` ]; do sleep 0.05; done"}
+  - {name: second, where: {node: a}, after: first, run: cat own}`))
+	s.appears("began")
+	id := must(s.DeleteSchedule(t.Context(), "brief")).LastID
+	s.write("go", "x")
+	s.ends(id, "succeeded: first succeeded 1, second succeeded 1")
+}
+
+func TestExpiresCutsTheLeaseShort(t *testing.T) {
+	s := newSite(t, "--lease", "1h")
+	dying := s.join("dying")
+	id := s.submit(`expires: 1s
+tasks:
+  - {name: holds, where: {node: dying}, run: echo x > f, outputs: [f]}
+  - {name: runs, where: {node: dying}, after: holds, run: "echo x > $SHARED/began; ` + until("never") + `"}
+  - {name: sound, where: {node: local}, run: "true"}
+  - {name: gather, where: {node: local}, after: [holds, runs, sound], gather: succeeded, run: "true"}`)
+	s.appears("began")
+	kill(dying.Cmd)
+	s.ends(id, "succeeded: holds failed 1, runs skipped 1, sound succeeded 1, gather succeeded 1")
+	s.write("never", "x")
+}
+
+func TestACancelledWorkflowIsRetriedFromWhereItStopped(t *testing.T) {
+	s := newSite(t)
+	s.join("a")
+	id := s.submit(`tasks:
+  - {name: make, where: {node: a}, run: echo x > f, outputs: [f]}
+  - {name: use, where: {node: a}, after: make, run: "echo x > $SHARED/began; ` + until("go") + `"}`)
+	s.appears("began")
+	s.cli("cancel", id)
+	time.Sleep(2 * time.Second) // for the agent to ask which files it may remove
+	s.write("go", "x")
+	s.cli("retry", id)
+	s.ends(id, "succeeded: make succeeded 1, use succeeded 2")
+}
+
+func TestAWindowHasWhatAppearedInItHoweverLongThatRan(t *testing.T) {
+	r := serve(t)
+	publish := func() string {
+		id := r.wait(r.submit("publish: log\ntasks: [{name: t, run: touch f, outputs: [f]}]")).ID
+		return must(filepath.Glob(r.data + "/published/log/*_" + id))[0]
+	}
+	old, slow := publish(), publish()
+	noError(t, os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour)))
+	noError(t, os.Rename(slow, filepath.Dir(slow)+"/2020-01-01T00-00-00Z_slow"))
+	id := r.wait(r.submit("reads: {log: {last: 1h}}\ntasks: [{name: t, run: ls log}]")).ID
+	if got := r.cli("logs", id, "t"); got != "2020-01-01T00-00-00Z_slow\n" {
+		t.Errorf("it read %q", got)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,7 @@ func nextRun(s *api.Schedule) string {
 	if s.Paused {
 		return "paused"
 	}
-	return formatTime(s.NextAt)
+	return s.NextAt.Local().Format(time.DateTime + " MST") // it stands beside the schedule's own zone
 }
 
 func printSchedule(w io.Writer, s *api.Schedule) error {

@@ -117,13 +117,16 @@ func (v *validity) check(c *cluster.Cluster) error {
 	return nil
 }
 
-// fits checks a workflow's each and, given a cluster, its tasks' needs.
+// fits checks a workflow's each, the names of its files if it can be run and, given a cluster, its tasks' needs.
 func fits(w *workflow.Workflow, c *cluster.Cluster) (err error) {
 	if c == nil && slices.ContainsFunc(w.Tasks, func(t workflow.Task) bool { return t.Each != nil && t.Each.Labels != nil }) {
 		return nil // its copies depend on the nodes
 	}
 	if w, err = expand(w, cmp.Or(c, &cluster.Cluster{})); err == nil && c != nil {
 		_, err = workflow.NewRanker(c).Rank(w)
+	}
+	if err == nil && w.Tasks[0].Run != "" {
+		err = w.CheckNames()
 	}
 	return err
 }

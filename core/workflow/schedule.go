@@ -1,8 +1,11 @@
 package workflow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +26,31 @@ type Schedule struct {
 
 var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
+var (
+	everyDays = regexp.MustCompile(`^@every (\d{1,4})d$`)
+	toSunday  = regexp.MustCompile(`^([1-6]|mon|tue|wed|thu|fri|sat)-(7|sun)$`)
+)
+
+// respell turns what the parser lacks into what it has: days as an interval, and Sunday at the end of the week.
+func respell(line string) string {
+	if m := everyDays.FindStringSubmatch(line); m != nil {
+		days, _ := strconv.Atoi(m[1]) // the pattern admits only numbers
+		return fmt.Sprintf("@every %dh", 24*days)
+	} else if strings.HasPrefix(line, "@") {
+		return line
+	}
+	last := strings.LastIndexByte(line, ' ') + 1
+	days := strings.Split(line[last:], ",")
+	for i, day := range days {
+		if days[i] = toSunday.ReplaceAllString(day, "$1-6,0"); day == "7" {
+			days[i] = "0"
+		} else if day == "0-7" {
+			days[i] = "0-6"
+		}
+	}
+	return line[:last] + strings.Join(days, ",")
+}
+
 // NewSchedule reads a line of cron, which may begin with CRON_TZ=ZONE, in a time zone.
 // With neither it is in UTC.
 func NewSchedule(line, zone string) (*Schedule, error) {
@@ -42,10 +70,11 @@ func NewSchedule(line, zone string) (*Schedule, error) {
 	if strings.Contains(line, "TZ=") {
 		return nil, errors.New("the time zone is given twice")
 	}
-	if s.times, err = cronParser.Parse(strings.ToLower(line)); err != nil {
+	plain := respell(strings.ToLower(line))
+	if s.times, err = cronParser.Parse(plain); err != nil {
 		return nil, fmt.Errorf("%q is not cron syntax, such as \"30 2 * * *\" or \"@every 10s\": %w", line, err)
 	}
-	if every, ok := strings.CutPrefix(strings.ToLower(line), "@every "); ok {
+	if every, ok := strings.CutPrefix(plain, "@every "); ok {
 		if d, _ := time.ParseDuration(every); d < time.Second || d%time.Second != 0 {
 			return nil, fmt.Errorf("%q: the interval must be a whole number of seconds", line)
 		}
@@ -97,6 +126,14 @@ func (s *Schedule) firstShowing(wall time.Time) time.Time {
 		}
 		at = change
 	}
+}
+
+// ExpiresAfterS is how long the workflow waits for a node. Due is the time of a scheduled run, or else zero.
+func (w *Workflow) ExpiresAfterS(due time.Time) float64 {
+	if w.ExpiresS == 0 && w.Schedule != nil && !due.IsZero() {
+		return w.Schedule.HalfwayS(due)
+	}
+	return cmp.Or(w.ExpiresS, DefaultExpiresS)
 }
 
 // HalfwayS returns half the time from one run to the next, up to a day.

@@ -71,7 +71,7 @@ func (g *Gateway) launch(s *submission, t *sched.Task) {
 	if a.peer != nil {
 		group, run = &g.background, g.runOnAgent // a stop of the gateway does not wait for these
 	}
-	for k, name := range s.names(t.Spec.Inputs, t.Spec) {
+	for k, name := range s.spec.Names(t.Spec.Inputs, t.Spec) {
 		f := t.Spec.Inputs[k]
 		if p := s.spec.Files[f].Producer; p == workflow.NoTask || s.tasks[p].State == api.Succeeded { // a gather may go without some
 			a.inputs = append(a.inputs, input{f, s.files[f].version, name})

@@ -75,8 +75,8 @@ func (s *submission) onAgents(file, version int) (wire.File, error) {
 	if producer := s.spec.Files[file].Producer; producer != workflow.NoTask {
 		return wire.File{ID: fmt.Sprintf("out.%d.%d.%d", producer, s.ordinal[file], version)}, nil
 	}
-	digest, err := s.digests[file]()
-	return wire.File{ID: digest, Cached: true}, err
+	sum, err := s.digests[file].of(s.stored(file))
+	return wire.File{ID: sum, Cached: true}, err
 }
 
 func (g *Gateway) fetchAll(s *submission, files []int, to *node) (awaited []*flight) {

@@ -66,6 +66,8 @@ func (g *Gateway) whyNot(t *sched.Task, n *node) string {
 		return misfit
 	case n.drained():
 		return "drained"
+	case !n.available && n.fault != "":
+		return "out of use: " + n.fault
 	case !n.available:
 		return "offline"
 	case n.PricePerHour > 0 && g.sched.CapReached(g.now()) && g.sched.Status(g.now(), n.index).Asleep:

@@ -94,20 +94,20 @@ func (g *Gateway) review(now float64, n *node) {
 	}
 	n.available = available
 	if g.sched.SetAvailable(now, n.index, available); !available {
-		g.eachAttemptOn(n, func(a *attempt) {
-			if !a.started {
-				g.giveUp(now, a, errOffline)
-			}
-		})
+		for _, s := range g.submissions {
+			s.eachAttemptOn(n, func(a *attempt) {
+				if !a.started {
+					g.giveUp(now, a, errOffline)
+				}
+			})
+		}
 	}
 }
 
-func (g *Gateway) eachAttemptOn(n *node, do func(*attempt)) {
-	for _, s := range g.submissions {
-		for _, a := range s.attempts {
-			if a.node == n && !a.fenced {
-				do(a)
-			}
+func (s *submission) eachAttemptOn(n *node, do func(*attempt)) {
+	for _, a := range s.attempts {
+		if a.node == n && !a.fenced {
+			do(a)
 		}
 	}
 }
@@ -215,9 +215,20 @@ func (g *Gateway) checkSilence(now float64, n *node) {
 		g.setPresent(now, n, false)
 		n.absentSince = n.heardAt
 	}
-	if !n.present && !n.lost && now-n.absentSince > g.leaseS() && (!n.sleeps() || n.phase == awake) {
+	if n.present || n.lost || n.sleeps() && n.phase != awake {
+		return
+	}
+	silentS := now - n.absentSince
+	if silentS > g.leaseS() {
 		g.log().Warn("node lost; what it held is placed again", "node", n.Name)
 		g.lose(now, n)
+		return
+	}
+	// A workflow that says how long it waits for a node holds to that, even with work there.
+	for _, s := range g.submissions {
+		if s.spec.ExpiresS > 0 && silentS > max(s.spec.ExpiresS, firstSilenceS) {
+			g.doWithout(now, s, n)
+		}
 	}
 }
 
@@ -227,11 +238,15 @@ func (g *Gateway) lose(now float64, n *node) {
 	n.member.end(errLost)
 	n.member = g.newPeriod()
 	g.sched.Woke(n.index)
-	g.eachAttemptOn(n, func(a *attempt) { g.giveUp(now, a, errLost) })
 	for _, s := range g.submissions {
-		if s.dropCopies(n) {
-			g.repair(now, s)
-		}
+		g.doWithout(now, s, n)
+	}
+}
+
+func (g *Gateway) doWithout(now float64, s *submission, n *node) {
+	s.eachAttemptOn(n, func(a *attempt) { g.giveUp(now, a, errLost) })
+	if s.dropCopies(n) {
+		g.repair(now, s)
 	}
 }
 

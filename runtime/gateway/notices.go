@@ -58,7 +58,7 @@ func (g *Gateway) noticeEnd(s *submission, end *api.Workflow, toldLate bool) sto
 	return store.NoChange
 }
 
-// tell delivers notices in order. A hook that fails holds up only its own.
+// tell delivers notices in order. A hook that fails holds up only its own workflow's.
 func (g *Gateway) tell() {
 	type trouble struct {
 		failures int
@@ -67,7 +67,7 @@ func (g *Gateway) tell() {
 	for troubles := map[string]*trouble{}; ; {
 		waiting, err := g.store.Notices()
 		for _, n := range waiting {
-			hook := n.Run + n.Webhook
+			hook := n.Workflow + "\x00" + n.Run + n.Webhook
 			if troubles[hook] == nil {
 				troubles[hook] = &trouble{}
 			}
@@ -107,9 +107,11 @@ var hookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request
 
 func (g *Gateway) deliver(n *store.Notice) error {
 	if n.Run != "" {
+		// A workflow's secrets are often on its workers alone.
+		secrets := slices.DeleteFunc(slices.Clone(n.Secrets), func(name string) bool { return !g.exec.HasSecret(name) })
 		return g.runCommand(g.exec, n.Run, slices.Concat(n.Env, []string{
 			"VERGE_WORKFLOW=" + n.Workflow, "VERGE_WORKFLOW_ID=" + n.ID, "VERGE_TROUBLE=" + string(n.Trouble), "VERGE_TEXT=" + n.Text,
-		}), n.Secrets, hookTimeout)
+		}), secrets, hookTimeout)
 	}
 	ctx, cancel := context.WithTimeout(g.lifetime, hookTimeout)
 	defer cancel()

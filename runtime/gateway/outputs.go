@@ -39,14 +39,9 @@ func (g *Gateway) Outputs(id string) (func(io.Writer) error, error) {
 // finalOutputs yields those of an ended workflow, with their names. One that was on its way
 // from an agent when the workflow was cancelled is not here.
 func (s *submission) finalOutputs() iter.Seq2[int, string] {
-	var final []int
-	for i := range s.spec.Files {
-		if s.isFinal(i) {
-			final = append(final, i)
-		}
-	}
+	final := s.spec.FinalOutputs()
 	return func(yield func(int, string) bool) {
-		for k, name := range s.names(final, nil) {
+		for k, name := range s.spec.Names(final, nil) {
 			_, err := os.Lstat(s.stored(final[k]))
 			if err == nil && s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded && !yield(final[k], name) {
 				return

@@ -41,7 +41,7 @@ func (g *Gateway) publish(s *submission) (store.Change, error) {
 			err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(staged, name)), 0o755), depot.Link(s.stored(file), filepath.Join(staged, name)))
 		}
 		if err = cmp.Or(err, durable.SyncTree(staged)); err == nil {
-			err = depot.Keep(staged, entry)
+			err = g.reveal(staged, entry)
 		}
 		if err != nil {
 			return store.NoChange, err
@@ -51,6 +51,13 @@ func (g *Gateway) publish(s *submission) (store.Change, error) {
 		defer time.AfterFunc(time.Second, func() { signal(g.retention.overfull) }) // by then it is in the record
 	}
 	return func(tx *store.Tx) error { return tx.AddPublication(p) }, nil
+}
+
+// reveal dates an entry and puts it in place, as one step to any reader.
+func (g *Gateway) reveal(staged, entry string) error {
+	g.retention.sweeping.Lock()
+	defer g.retention.sweeping.Unlock()
+	return cmp.Or(os.Chtimes(staged, time.Time{}, time.Now()), depot.Keep(staged, entry))
 }
 
 // makePublished closes the way to the tasks' user, who owns the files and so could change them.
@@ -82,11 +89,15 @@ func (g *Gateway) linkEntries(name string, lastS float64, s *submission, to stri
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // nothing has been published yet
 	}
+	dueAt := s.dueAt()
 	for _, e := range entries {
 		stamp, _, _ := strings.Cut(e.Name(), "_")
-		at, parseErr := time.Parse(stampLayout, stamp)
-		// A window is closed at its start and open at its end, so that daily runs share nothing and miss nothing.
-		if age := s.dueAt().Sub(at).Seconds(); parseErr == nil && (math.IsInf(lastS, 1) || age > 0 && age <= lastS) {
+		info, statErr := e.Info()
+		if _, parseErr := time.Parse(stampLayout, stamp); parseErr != nil || statErr != nil {
+			continue
+		}
+		// A window goes by when entries appeared, and is open at its end, so that daily runs share nothing and miss nothing.
+		if age := dueAt.Sub(info.ModTime()).Seconds(); math.IsInf(lastS, 1) || age > 0 && age <= lastS {
 			err = cmp.Or(err, depot.Link(filepath.Join(folder, e.Name()), filepath.Join(to, e.Name())))
 		}
 	}

@@ -39,7 +39,7 @@ func (g *Gateway) loadRetention() error {
 	return errors.Join(err, failedErr)
 }
 
-// keptFailures is how many failed workflows keep their files on agents, so that a retry need not make those again.
+// keptFailures is how many failed or cancelled workflows keep their files on agents, so that a retry need not make those again.
 const keptFailures = 10
 
 func (r *retention) mayBeRetried(id string) bool { return slices.Contains(*r.failed.Load(), id) }
@@ -47,7 +47,7 @@ func (r *retention) mayBeRetried(id string) bool { return slices.Contains(*r.fai
 // ended is called by the store's one writer.
 func (r *retention) ended(w *api.Workflow, bytes, limit int64) {
 	ids := slices.DeleteFunc(slices.Clone(*r.failed.Load()), func(id string) bool { return id == w.ID })
-	if w.State == api.Failed {
+	if w.State != api.Succeeded {
 		ids = append([]string{w.ID}, ids[:min(len(ids), keptFailures-1)]...)
 	}
 	if r.failed.Store(&ids); r.bytes.Add(bytes) > limit {

@@ -30,15 +30,15 @@ type schedules struct {
 
 type schedule struct {
 	store.Schedule
-	*layout                                   // of the workflow as it was applied, and its files
-	digests map[string]func() (string, error) // by the file's name
+	*layout                    // of the workflow as it was applied, and its files
+	digests map[string]*digest // by the file's name
 }
 
 func (g *Gateway) newSchedule(stored store.Schedule, spec *workflow.Workflow) *schedule {
-	c := &schedule{stored, newLayout(spec, filepath.Join(g.folder.schedules(), stored.FolderID)), map[string]func() (string, error){}}
-	for i, f := range spec.Files {
+	c := &schedule{stored, newLayout(spec, filepath.Join(g.folder.schedules(), stored.FolderID)), map[string]*digest{}}
+	for _, f := range spec.Files {
 		if f.IsSent() {
-			c.digests[f.Name] = c.digest(i)
+			c.digests[f.Name] = &digest{}
 		}
 	}
 	return c
@@ -86,7 +86,8 @@ func (g *Gateway) ApplySchedule(r Request) (api.Schedule, error) {
 	old, now := g.schedules.byName[c.Name], g.config.Clock()
 	if c.Through = now; old != nil {
 		g.startDue(old, now)
-		c.ScheduleState, c.Through = old.ScheduleState, later(old.Through, now)
+		c.ScheduleState = old.countPause(now)
+		c.Through = later(c.Through, now)
 	} else if len(g.schedules.byName) >= maxSchedules {
 		err = api.Errorf(http.StatusTooManyRequests, "the gateway is at its limit of %d schedules", maxSchedules)
 	}
@@ -155,13 +156,18 @@ func (g *Gateway) changeSchedule(name string, change func(c *schedule, now time.
 // PauseSchedule starts no more of its runs, or with false goes on from the next that is due.
 func (g *Gateway) PauseSchedule(name string, paused bool) (api.Schedule, error) {
 	return g.changeSchedule(name, func(c *schedule, now time.Time) error {
-		state := c.ScheduleState
-		if state.Paused {
-			state = c.passOver(state, now, "the schedule was paused")
-		}
+		state := c.countPause(now)
 		state.Paused = paused
 		return g.saveState(c, state, store.NoChange)
 	})
+}
+
+// countPause returns the state with the runs that a pause has missed so far.
+func (c *schedule) countPause(now time.Time) store.ScheduleState {
+	if !c.Paused {
+		return c.ScheduleState
+	}
+	return c.passOver(c.ScheduleState, now, "the schedule was paused")
 }
 
 func (g *Gateway) saveState(c *schedule, state store.ScheduleState, also store.Change) error {

@@ -27,9 +27,9 @@ type submission struct {
 	run                 *sched.Workflow  // nil while it is being stored
 	attempts            map[int]*attempt // by task
 	files               []copies
-	onDisk              []bool                         // by file, when it was read from the record
-	digests             map[int]func() (string, error) // of its own files
-	placing             sync.Mutex                     // held while a file on the gateway is replaced
+	onDisk              []bool          // by file, when it was read from the record
+	digests             map[int]*digest // of its own files
+	placing             sync.Mutex      // held while a file on the gateway is replaced
 	timers              []*time.Timer
 	expiresS, expiresAt float64
 	expiring, toldLate  bool
@@ -43,11 +43,11 @@ type submission struct {
 func (g *Gateway) newSubmission(w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
 	s := &submission{
 		Workflow: w, layout: newLayout(spec, g.folder.workflow(w.ID)), definition: d, textBytes: len(d.Text), done: make(chan struct{}),
-		attempts: map[int]*attempt{}, files: make([]copies, len(spec.Files)), digests: map[int]func() (string, error){},
+		attempts: map[int]*attempt{}, files: make([]copies, len(spec.Files)), digests: map[int]*digest{},
 	}
 	for i := range spec.Files {
 		if spec.Files[i].Producer == workflow.NoTask {
-			s.files[i].places, s.digests[i] = []*node{nil}, s.digest(i)
+			s.files[i].places, s.digests[i] = []*node{nil}, &digest{}
 		}
 	}
 	return s

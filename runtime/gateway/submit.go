@@ -95,6 +95,8 @@ func (g *Gateway) vet(r Request) (written, spec *workflow.Workflow, nodes workfl
 	} else if err == nil {
 		if _, err = workflow.NewRanker(c).Rank(spec); err != nil {
 			err = fmt.Errorf("%w%s", err, note)
+		} else {
+			err = spec.CheckNames()
 		}
 	}
 	if errors.Is(err, workflow.ErrTooLarge) {

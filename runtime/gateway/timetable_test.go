@@ -53,8 +53,9 @@ func TestSchedulesThroughOutagesAndJumpsOfTheClock(t *testing.T) {
 	}
 	open("2027-01-01 00:30:00")
 	defer func() { check(g.Close(0)) }()
-	_, err := g.ApplySchedule(Request{Source: "hourly.yaml", Text: []byte(`schedule: "@hourly"
-tasks: [{name: t, run: "echo $VERGE_SCHEDULED_AT >> ` + dir + `/ran; while [ -e ` + dir + `/hang ]; do sleep 0.01; done"}]`)})
+	hourly := Request{Source: "hourly.yaml", Text: []byte(`schedule: "@hourly"
+tasks: [{name: t, run: "echo $VERGE_SCHEDULED_AT >> ` + dir + `/ran; while [ -e ` + dir + `/hang ]; do sleep 0.01; done"}]`)}
+	_, err := g.ApplySchedule(hourly)
 	check(err)
 	at("2027-01-01 00:59:59", "0 started, 0 missed")
 	at("2027-01-01 01:00:00", "1 started, 0 missed")
@@ -76,6 +77,9 @@ tasks: [{name: t, run: "echo $VERGE_SCHEDULED_AT >> ` + dir + `/ran; while [ -e 
 	at("2027-01-01 09:00:00", "5 started, 5 missed; 2: the run before it had not ended")
 	check(os.Remove(dir + "/hang"))
 	at("2027-01-01 09:10:00", "5 started, 5 missed and paused")
+	set("2027-01-01 11:10:00")
+	_, err = g.ApplySchedule(hourly)
+	check(err)
 	at("2027-01-01 12:10:00", "5 started, 8 missed; 3: the schedule was paused")
 	ran, err := os.ReadFile(dir + "/ran")
 	check(err)

@@ -1,25 +1,21 @@
 package gateway
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/verge-runtime/verge/core/sched"
-	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // begin hands a workflow to the scheduler, and sets the times at which it is late and expires.
 func (g *Gateway) begin(now, submittedAt float64, s *submission) {
-	s.expiresS = cmp.Or(s.spec.ExpiresS, workflow.DefaultExpiresS)
-	if s.spec.ExpiresS == 0 && !s.ScheduledAt.IsZero() && s.RetriedAt.IsZero() {
-		s.expiresS = s.spec.Schedule.HalfwayS(s.ScheduledAt)
-	}
+	s.expiresS = s.spec.ExpiresAfterS(s.ScheduledAt)
 	if s.expiresAt = submittedAt + s.expiresS; !s.RetriedAt.IsZero() {
+		s.expiresS = s.spec.ExpiresAfterS(time.Time{})
 		s.expiresAt = now - secondsSince(s.RetriedAt) + s.expiresS
 	}
 	if s.toldLate = !s.RetriedAt.IsZero(); s.spec.OnFailure != nil && s.DeadlineS > 0 && !s.toldLate {

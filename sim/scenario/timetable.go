@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/sim"
@@ -72,12 +71,9 @@ func (s *Scenario) excerpt(seed uint64, yield func(*workflow.Workflow, float64) 
 	}
 }
 
-// nextRunS counts from midnight in the schedule's own zone, as a site's files all share one.
 func nextRunS(w *workflow.Workflow, afterS, endS float64) float64 {
-	year, month, day := sim.Epoch.Date()
-	start := time.Date(year, month, day, 0, 0, 0, 0, w.Schedule.Zone)
-	if next := w.Schedule.Next(start.Add(time.Duration(afterS) * time.Second)); !next.IsZero() {
-		return next.Sub(start).Seconds()
+	if next := w.Schedule.Next(sim.Date(afterS)); !next.IsZero() {
+		return next.Sub(sim.Epoch).Seconds()
 	}
 	return endS
 }

@@ -73,8 +73,12 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 	if r.InputBytes, r.Err = e.stage(dir, a.Inputs); r.Err != nil {
 		return r
 	}
-	if e.supervise(ctx, dir, a, &r); r.Err == nil {
-		r.Err = e.collect(dir, a.Outputs)
+	secretEnv, secrets, err := e.readSecrets(a.Secrets)
+	if r.Err = err; err != nil {
+		return r
+	}
+	if e.supervise(ctx, dir, a, secretEnv, secrets, &r); r.Err == nil {
+		r.Err = redact(e.collect(dir, a.Outputs), secrets)
 	}
 	for i := 0; i < len(a.Outputs) && r.Err == nil; i++ {
 		r.OutputBytes = append(r.OutputBytes, Size(a.Outputs[i].Stored))
@@ -82,11 +86,7 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 	return r
 }
 
-func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, r *Result) {
-	secretEnv, secrets, err := e.readSecrets(a.Secrets)
-	if r.Err = err; err != nil {
-		return
-	}
+func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, secretEnv []string, secrets [][]byte, r *Result) {
 	p, err := e.spawn(dir, a, secretEnv)
 	if err != nil {
 		r.Err = fmt.Errorf("starting the command: %w", err)

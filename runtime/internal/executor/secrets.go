@@ -13,10 +13,20 @@ import (
 
 const maxSecretBytes = 64 << 10
 
+func (e *Executor) secretPath(name string) string {
+	return filepath.Join(e.SecretsDir, filepath.Base(name))
+}
+
+// HasSecret reports whether there is a file for one.
+func (e *Executor) HasSecret(name string) bool {
+	_, err := os.Lstat(e.secretPath(name))
+	return err == nil
+}
+
 // readSecrets returns the variables of an attempt's secrets, and their values. No error holds a value.
 func (e *Executor) readSecrets(names []string) (env []string, values [][]byte, err error) {
 	for _, name := range names {
-		path := filepath.Join(e.SecretsDir, filepath.Base(name))
+		path := e.secretPath(name)
 		value, err := os.ReadFile(path)
 		switch value = bytes.TrimRight(bytes.TrimPrefix(value, []byte("\ufeff")), "\r\n"); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -27,12 +37,26 @@ func (e *Executor) readSecrets(names []string) (env []string, values [][]byte, e
 			return nil, nil, fmt.Errorf("the secret in %s must be text of 1 to %d bytes", path, maxSecretBytes)
 		}
 		env, values = append(env, name+"="+string(value)), append(values, value)
-		// An unquoted variable comes out with other white space, so each long word is hidden too.
+		// An unquoted variable comes out with other white space, so that form and each long word are hidden too.
 		const longWord = 16
-		values = append(values, slices.DeleteFunc(bytes.Fields(value), func(word []byte) bool { return len(word) < longWord })...)
+		words := bytes.Fields(value)
+		if len(words) > 0 {
+			values = append(values, bytes.Join(words, []byte(" ")))
+		}
+		values = append(values, slices.DeleteFunc(words, func(word []byte) bool { return len(word) < longWord })...)
 	}
 	slices.SortFunc(values, func(a, b []byte) int { return len(b) - len(a) })
 	return env, values, nil
+}
+
+// redact hides secrets in an error that may name what a task has made.
+func redact(err error, secrets [][]byte) error {
+	if err == nil || len(secrets) == 0 {
+		return err
+	}
+	var text bytes.Buffer
+	(&redactor{out: &text, secrets: secrets}).pass([]byte(err.Error()), true)
+	return errors.New(text.String())
 }
 
 // redactor hides secrets in a log. It holds back only an end that could begin one.

@@ -199,9 +199,10 @@ func (s *Store) Recent(since time.Time, mostTasks int) (found []Workflow, err er
 	}
 }
 
-// LatestFailed lists the failed workflows among those that ended last, newest first.
+// LatestFailed lists the failed or cancelled workflows among those that ended last, newest first.
 func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
-	return s.workflows("WHERE state = ? AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?", api.Failed, limit)
+	return s.workflows("WHERE state IN (?, ?) AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?",
+		api.Failed, api.Cancelled, limit)
 }
 
 // Definition returns what was submitted.

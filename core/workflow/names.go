@@ -1,0 +1,93 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+)
+
+var escapes = strings.NewReplacer("%", "%25", "/", "%2F")
+
+func folderName(name string) string {
+	if name == "." || name == ".." {
+		return strings.ReplaceAll(name, ".", "%2E")
+	}
+	return escapes.Replace(name)
+}
+
+// Names gives some files their names in one folder: that of a reader, or with nil of the
+// final outputs. Outputs that would share a name go under their producers' names, and
+// those that are gathered from copies always go under TASK/ITEM.
+func (w *Workflow) Names(files []int, reader *Task) []string {
+	gathered := func(f *File) bool {
+		return f.Producer != NoTask && w.Tasks[f.Producer].Group != "" && (reader == nil || reader.Origin != w.Tasks[f.Producer].Origin)
+	}
+	uses := make(map[string]int, len(files))
+	for _, i := range files {
+		if f := &w.Files[i]; !gathered(f) {
+			uses[f.Name]++
+		}
+	}
+	names := make([]string, len(files))
+	for k, i := range files {
+		f := &w.Files[i]
+		if names[k] = f.Name; gathered(f) {
+			names[k] = path.Join(folderName(w.Tasks[f.Producer].Group), folderName(w.Tasks[f.Producer].Item), f.Name)
+		} else if uses[f.Name] > 1 && f.Producer != NoTask {
+			names[k] = path.Join(folderName(cmp.Or(w.Tasks[f.Producer].Group, w.Tasks[f.Producer].Name)), f.Name)
+		}
+	}
+	return names
+}
+
+// IsFinal reports whether the file is an output that no task reads.
+func (f *File) IsFinal() bool { return f.Producer != NoTask && f.Readers == 0 }
+
+// FinalOutputs lists the files that are final.
+func (w *Workflow) FinalOutputs() (files []int) {
+	for i := range w.Files {
+		if w.Files[i].IsFinal() {
+			files = append(files, i)
+		}
+	}
+	return files
+}
+
+// CheckNames fails if, among a task's inputs or the final outputs, one file would lie on or in another.
+func (w *Workflow) CheckNames() error {
+	for i := range w.Tasks {
+		if clash := w.clash(w.Tasks[i].Inputs, &w.Tasks[i]); clash != "" {
+			return w.Errorf(i, "among its inputs, %s", clash)
+		}
+	}
+	if clash := w.clash(w.FinalOutputs(), nil); clash != "" {
+		return fmt.Errorf("%s: among the final outputs, %s", w.place(), clash)
+	}
+	return nil
+}
+
+func (w *Workflow) clash(files []int, reader *Task) string {
+	if len(files) < 2 {
+		return ""
+	}
+	names, at := w.Names(files, reader), make(map[string]int, len(files))
+	describe := func(k int) string {
+		if p := w.Files[files[k]].Producer; p != NoTask {
+			return fmt.Sprintf("%q of task %q", names[k], w.Tasks[p].Name)
+		}
+		return "the workflow's own " + strconv.Quote(names[k])
+	}
+	for k, name := range names {
+		at[name] = k
+	}
+	for k, name := range names {
+		for ; name != "." && name != "/"; name = path.Dir(name) {
+			if other, found := at[name]; found && other != k {
+				return fmt.Sprintf("%s would lie within %s; rename one", describe(k), describe(other))
+			}
+		}
+	}
+	return ""
+}
