@@ -89,7 +89,7 @@ func main() {
 		kills.Add(1)
 	})
 	fmt.Println("| Minutes | Workflows | Gateway: MB not backed by files; descriptors; goroutines | Agent: MB; descriptors | Disk, MB: workflows; history; agents |")
-	every(*length/6, func(int) {
+	every(*length/6-*length/100, func(int) { // the samples take the rest of each sixth
 		var memory, agentMemory, descriptors, agentDescriptors, goroutines float64
 		const samples = 30 // their mean, as each swap comes and goes
 		for range samples {
