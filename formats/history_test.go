@@ -31,7 +31,7 @@ func TestHistoriesAsPeopleSaveThem(t *testing.T) {
 		`{"type":"A:b","runtime_s":68.5,"other":[1]}` + "\n\n" + `{"type":"c","node":null,"runtime_s":0.219}`,
 		"\ufeff" + `{"type":"A:b","runtime_s":68.5}` + "\r\n" + `{"type":"c","runtime_s":0.219}` + "\r\n",
 		"name\tstatus\trealtime\trchar\nA:b (x (1))\tCOMPLETED\t1m 8.5s\t3 MB\nd\tFAILED\t2s\t-\nd\tABORTED\t-\t-\nc\tCACHED\t219ms\t1 KB\n",
-		"A title\r\n\r\nName;Realtime\r\n\"A:b (x;y)\";68500\r\n;\r\nc; 219 \r\n",
+		"A title\r\n\r\nName;Realtime\r\n\"A:b\u00a0(x;y)\";68500\r\n;\r\nc; 219 \r\n",
 		`{"workflow":"w","type":"A:b","runtime_s":68.5,"node_cores":4.0}` + "\n" + `{"type":"c","runtime_s":0.219}`,
 		"name\trealtime\ttag\nA:b\t68500\t\"my\" sample\nc\t219\t5\" disk\n",
 		"name,tag,realtime\nA:b,\"two\nlines, \"\"quoted\"\"\",68500\nc,,219",

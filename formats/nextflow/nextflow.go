@@ -111,7 +111,8 @@ func (r record) row() (row *workflow.HistoryRow, err error) {
 	}
 	row = &workflow.HistoryRow{}
 	if row.Type, row.Node = r.cell("process"), r.cell("hostname"); row.Type == "" {
-		row.Type, _, _ = strings.Cut(r.cell("name"), " (") // a process's name has no spaces, and its tag follows
+		process, _, _ := strings.Cut(r.cell("name"), "(") // its tag follows
+		row.Type = strings.TrimSpace(process)
 	}
 	if row.Type == "" {
 		return nil, errors.New("the task has no name")
