@@ -180,3 +180,11 @@ func TestPlace(t *testing.T) {
 		t.Error("something was run")
 	}
 }
+
+func TestAMalformedQueryOrFieldIsNamed(t *testing.T) {
+	r := serve(t, "--policy", "eft")
+	for _, value := range []string{"1;2", "50%"} {
+		contains(t, r.http("POST", "/v1/workflows?param=A="+value, "params: {A: x}\n"+noOp), "400 ", "the query has an invalid")
+	}
+	contains(t, r.http("POST", "/v1/place", `{"task": {}, "nodes": [{"name": "a", "cores": "1"}]}`), "400 ", "/nodes/0/cores: the value is of the wrong type")
+}

@@ -73,7 +73,7 @@ func TestALogKeepsItsStartAndItsEnd(t *testing.T) {
 	r := serve(t, "--policy", "eft")
 	w := r.ends(r.submit("tasks: [{name: a, run: echo first; yes | head -c 20000000; echo last}]"), "succeeded: a succeeded 1")
 	log := string(must(r.Log(t.Context(), w.ID, "a", 0, 0)))
-	if len(log) > 1<<20+100 || !strings.HasPrefix(log, "first\n") || !strings.HasSuffix(log, "y\nlast\n") || !strings.Contains(log, "18951435 bytes of the log are left out") {
+	if len(log) > 1<<20+256<<10+200 || !strings.HasPrefix(log, "first\n") || !strings.HasSuffix(log, "y\nlast\n") || !strings.Contains(log, "passed 1 MiB; its end follows when the attempt is over]\n[verge: 18689291 bytes of the log are left out") {
 		t.Errorf("the log has %d bytes, from %q to %q", len(log), log[:20], log[len(log)-20:])
 	}
 }

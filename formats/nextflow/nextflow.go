@@ -6,7 +6,6 @@ package nextflow
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -49,24 +48,32 @@ func Read(source string, text *bufio.Reader, yield func(*workflow.HistoryRow) bo
 	if err == nil {
 		header, err = readHeader(header)
 	}
+	records.width = len(header)
 	// A script or an environment runs over several lines. In the last column, those are passed over.
 	long := func(column string) bool { return column == "script" || column == "env" }
 	least, trailing := 0, len(header) > 0 && long(header[len(header)-1])
 	if slices.ContainsFunc(header[:max(len(header)-1, 0)], long) {
 		least = len(header)
+	} else if trailing {
+		header = header[:len(header)-1]
 	}
 	for err == nil {
-		var cells []string
-		var row *workflow.HistoryRow
-		if cells, err = records.next(least); err == nil && (!trailing || len(cells) >= len(header)) {
-			row, err = record{header, cells}.row()
+		r := record{header: header}
+		if r.cells, err = records.next(least); trailing {
+			r.cells = r.cells[:min(len(r.cells), len(header))]
 		}
-		if row != nil && !yield(row) {
+		if err != nil || trailing && !r.looksWhole() {
+			continue
+		}
+		var row *workflow.HistoryRow
+		if row, err = r.row(); row != nil && !yield(row) {
 			return nil
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
+	} else if slices.ContainsFunc(header, long) || trailing {
+		err = fmt.Errorf("%w (if a script or env holds the separator, leave that column out)", err)
 	}
 	return fmt.Errorf("%s:%d: %w", source, records.first, err)
 }
@@ -96,17 +103,32 @@ func (r record) cell(column string) string {
 
 func blank(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }
 
+// looksWhole tells a row from a line of a script.
+func (r record) looksWhole() bool {
+	return len(r.cells) == len(r.header) && (!slices.Contains(r.header, "status") || slices.Contains(statuses, strings.ToUpper(r.cell("status"))))
+}
+
+// succeeded goes by the status or, with no such column, by the exit code.
+func (r record) succeeded(status string) bool {
+	if status == "" {
+		return !slices.Contains(r.header, "exit") || r.cell("exit") == "0"
+	}
+	return status == "COMPLETED" || status == "CACHED"
+}
+
 // row returns nil for a record that teaches nothing.
 func (r record) row() (row *workflow.HistoryRow, err error) {
 	status, realtime := strings.ToUpper(r.cell("status")), r.cell("realtime")
 	switch {
 	case blank(r.cells) || strings.EqualFold(realtime, "realtime"): // traces joined end to end repeat the header
 		return nil, nil
-	case len(r.cells) <= slices.Index(r.header, "realtime") || !blank(r.cells[min(len(r.header), len(r.cells)):]):
+	case len(r.cells) < len(r.header) && !blank(r.header[len(r.cells):]):
+		return nil, fmt.Errorf("the row has %d cells and the header has %d; it may be cut short", len(r.cells), len(r.header))
+	case !blank(r.cells[min(len(r.header), len(r.cells)):]):
 		return nil, fmt.Errorf("the row has %d cells and the header has %d; put a name that holds the separator in quotes", len(r.cells), len(r.header))
 	case status != "" && !slices.Contains(statuses, status):
 		return nil, fmt.Errorf("status: %q is not one of %s", r.cell("status"), strings.Join(statuses, ", "))
-	case realtime == "" || status != "" && status != "COMPLETED" && status != "CACHED", status == "" && cmp.Or(r.cell("exit"), "0") != "0":
+	case realtime == "" || !r.succeeded(status):
 		return nil, nil
 	}
 	row = &workflow.HistoryRow{}

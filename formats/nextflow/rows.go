@@ -19,6 +19,7 @@ const (
 type rows struct {
 	lines     *bufio.Scanner
 	separator string
+	width     int // of the header
 	read      int // lines so far
 	first     int // the line on which the last row began
 }
@@ -43,7 +44,7 @@ func (r *rows) next(least int) ([]string, error) {
 	return cells, nil
 }
 
-// split reads a row as CSV if it is that, and reports whether it ends within quotes.
+// split reads a row as CSV if it is that, and reports whether it goes on within quotes.
 func (r *rows) split(text string) (cells []string, open bool) {
 	if quotes := strings.Count(text, `"`); quotes > 0 {
 		quoted := csv.NewReader(strings.NewReader(text))
@@ -52,7 +53,7 @@ func (r *rows) split(text string) (cells []string, open bool) {
 		if err == nil {
 			return cells, false
 		}
-		open = quotes%2 == 1 && errors.Is(err, csv.ErrQuote)
+		open = quotes%2 == 1 && errors.Is(err, csv.ErrQuote) && strings.Count(text, r.separator)+1 != r.width
 	}
 	return strings.Split(text, r.separator), open
 }

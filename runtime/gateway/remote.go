@@ -121,7 +121,7 @@ func (g *Gateway) newCall(a *attempt, key string) *hub.Call {
 
 // appendLog returns the log's size. As on the gateway's own machine, a full disk costs a task its log and no more.
 func appendLog(path string, piece *wire.Log) int64 {
-	const slack = 1 << 10 // for the line that says what was left out
+	const slack = 1 << 10 // for the lines that say what was left out
 	f, err := durable.Create(path, os.O_WRONLY|os.O_CREATE)
 	if err != nil {
 		return piece.Offset

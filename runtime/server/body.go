@@ -2,7 +2,9 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 
@@ -59,8 +61,18 @@ func readJSON[T any](c *echo.Context, limit int64) (*T, error) {
 	if err := readBody(&data, c, "the request", limit); err != nil {
 		return nil, err
 	}
+	return decodeJSON[T](data.Bytes())
+}
+
+func decodeJSON[T any](data []byte) (*T, error) {
 	value := new(T)
-	if err := json.Unmarshal(data.Bytes(), value, json.RejectUnknownMembers(true)); err != nil {
+	err := json.Unmarshal(data, value, json.RejectUnknownMembers(true))
+	if e, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		err = fmt.Errorf("%s: unknown field", e.JSONPointer)
+	} else if ok {
+		err = fmt.Errorf("%s: the value is of the wrong type or out of range", cmp.Or(e.JSONPointer, "the request"))
+	}
+	if err != nil {
 		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	return value, nil

@@ -2,7 +2,7 @@ package server
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"net/http"
 	"sync"
 
@@ -37,11 +37,9 @@ func (h *handlers) place(c *echo.Context) error {
 	clear(q.request.Nodes[:cap(q.request.Nodes)])
 	q.request = api.PlaceRequest{Nodes: q.request.Nodes[:0]}
 	rest, err := fastjson.Parse(q.body.Bytes(), &q.request, fastjson.DisallowUnknownFields|fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
-	if err == nil && len(rest) > 0 {
-		err = errors.New("there is more after the JSON object")
-	}
-	if err != nil {
-		return api.Errorf(http.StatusBadRequest, "%v", err)
+	if err != nil || len(rest) > 0 {
+		_, clearer := decodeJSON[api.PlaceRequest](q.body.Bytes())
+		return cmp.Or[error](clearer, api.Errorf(http.StatusBadRequest, "the request is not valid: %v", err))
 	}
 	placement, err := h.gateway.Place(&q.request)
 	return reply(c, placement, err)

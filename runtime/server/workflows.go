@@ -9,6 +9,7 @@ import (
 	"math"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -27,7 +28,11 @@ const (
 )
 
 func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
-	r = gateway.Request{Source: "workflow", Params: c.QueryParams()["param"], Key: c.Request().Header.Get("Idempotency-Key")}
+	query, err := url.ParseQuery(c.Request().URL.RawQuery) // echo would drop a pair that does not parse
+	if err != nil {
+		return r, api.Errorf(http.StatusBadRequest, "the query has an %v; write ; as %%3B and %% as %%25", err)
+	}
+	r = gateway.Request{Source: "workflow", Params: query["param"], Key: c.Request().Header.Get("Idempotency-Key")}
 	if len(r.Key) > maxKeyBytes {
 		return r, api.Errorf(http.StatusBadRequest, "the Idempotency-Key is longer than %d bytes", maxKeyBytes)
 	}

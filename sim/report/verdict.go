@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 // HitRate is the share of deadlines met or, with none, of workflows completed.
 func (r *Row) HitRate() float64 {
@@ -38,7 +41,7 @@ func Verdict(trained Row, rivals []Row, target float64) string {
 	default:
 		outcome = "did no better than"
 	}
-	text := fmt.Sprintf("The trained policy %s %s, the best heuristic here: %+.1f%% energy", outcome, best.Policy, -100*saving)
+	text := fmt.Sprintf("The trained policy %s %s, the best heuristic here: %+.1f%% energy", outcome, best.Policy, 0-math.Round(1000*saving)/10)
 	if trained.DeadlineHitRate == nil && min(trained.HitRate(), best.HitRate()) == 1 {
 		return text + "."
 	}

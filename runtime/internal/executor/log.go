@@ -10,11 +10,11 @@ import (
 )
 
 // A log keeps its start, which is written as it comes, and its end, which is where
-// errors are. Together they are at most MaxLogBytes and a line.
+// errors are. Together they are at most MaxLogBytes and two lines.
 const (
-	MaxLogBytes = 1 << 20
-	tailBytes   = MaxLogBytes / 4
-	headBytes   = MaxLogBytes - tailBytes
+	headBytes   = 1 << 20
+	tailBytes   = 256 << 10
+	MaxLogBytes = headBytes + tailBytes
 )
 
 // cappedLog never fails a write, so that a full disk costs a task its log and no more.
@@ -49,7 +49,9 @@ func capture(source *os.File, path string, secrets [][]byte) *cappedLog {
 
 func (l *cappedLog) Write(data []byte) (int, error) {
 	head := max(0, min(int64(len(data)), headBytes-l.seen))
-	l.store(data[:head])
+	if l.store(data[:head]); l.seen <= headBytes && l.seen+int64(len(data)) > headBytes {
+		l.store([]byte("\n[verge: the log has passed 1 MiB; its end follows when the attempt is over]\n"))
+	}
 	if l.tail = append(l.tail, data[head:]...); len(l.tail) > 2*tailBytes {
 		l.tail = append(l.tail[:0], l.tail[len(l.tail)-tailBytes:]...)
 	}
@@ -75,7 +77,7 @@ func (l *cappedLog) finish() int64 {
 	<-l.done
 	l.tail = l.tail[max(0, len(l.tail)-tailBytes):]
 	if dropped := l.seen - headBytes - int64(len(l.tail)); dropped > 0 {
-		l.store(fmt.Appendf(nil, "\n[verge: %d bytes of the log are left out here]\n", dropped))
+		l.store(fmt.Appendf(nil, "[verge: %d bytes of the log are left out here]\n", dropped))
 	}
 	l.store(l.tail)
 	_, _ = l.source.Close(), l.file.Close()

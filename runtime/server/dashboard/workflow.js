@@ -15,7 +15,7 @@ export function workflow(id) {
   const heading = live((w) => [
     row(h("h1", {}, w.name), state(w.state),
       !w.ended_at && action("Cancel", errors, () => confirm(`Cancel ${w.name}?`) && send(path + "/cancel")),
-      w.state === "failed" && action("Retry", errors, () => send(path + "/retry"))),
+      ["failed", "cancelled"].includes(w.state) && action("Retry", errors, () => send(path + "/retry"))),
     row(h("small", {}, w.id), h("small", {}, time(w.submitted_at)), w.ended_at && h("span", {}, "Took ", took(w)), w.deadline_s && h("span", {}, "Deadline ", deadline(w))),
     w.error && h("p", {}, fault(w.error)),
   ]);
