@@ -238,3 +238,43 @@ func TestNodesAreDrainedReloadedAndRemoved(t *testing.T) {
 	a.start()
 	s.becomes("a", api.Awake)
 }
+
+func TestALostFileDoesNotRepeatAGatherThatHasBegun(t *testing.T) {
+	s := newSite(t)
+	s.join("a")
+	id := s.submit(`tasks:
+  - {name: far, where: {node: a}, run: touch small big, outputs: [small, big]}
+  - {name: near, where: {node: local}, run: "true"}
+  - {name: alert, where: {node: local}, after: [far, near], inputs: [small], gather: succeeded, repeatable: false, run: "echo x > $SHARED/began; ` + until("go") + `"}
+  - {name: archive, where: {node: local}, after: [far, alert], inputs: [big], gather: succeeded, run: "true"}`)
+	s.appears("began")
+	s.cli("nodes", "remove", "a")
+	s.write("go", "x")
+	s.ends(id, "succeeded: far failed 1, near succeeded 1, alert succeeded 1, archive succeeded 1")
+}
+
+func TestASecondCopyServesWhenTheFirstHasGone(t *testing.T) {
+	for name, lose := range map[string]func(*site, *worker){
+		"through a restart": func(s *site, _ *worker) {
+			s.cli("nodes", "remove", "first")
+			s.stop(syscall.SIGKILL)
+			s.start()
+		},
+		"once the workflow will wait no longer": func(_ *site, first *worker) { kill(first.Cmd) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "--lease", "1h")
+			first := s.join("first")
+			s.join("second")
+			id := s.submit(`expires: 8s
+tasks:
+  - {name: p, where: {node: first}, run: echo x > f, outputs: [f]}
+  - {name: q, where: {node: second}, after: p, repeatable: false, run: "echo x > $SHARED/began; ` + until("go") + `"}
+  - {name: r, where: {node: local}, after: [p, q], run: cat f}`)
+			s.appears("began")
+			lose(s, first)
+			s.write("go", "x")
+			s.ends(id, "succeeded: p succeeded 1, q succeeded 1, r succeeded 1")
+		})
+	}
+}

@@ -39,7 +39,7 @@ func (g *Gateway) useFile(now float64, file *cluster.Cluster) error {
 		case listed.Local && n != nil && n.joined != nil:
 			return fmt.Errorf("node %q is marked local, but an agent has joined under that name", listed.Name)
 		case !listed.Local && listed.Sleep != nil && listed.Sleep.SleepCommand != "" && listed.Sleep.WakeCommand == "":
-			return fmt.Errorf("node %q has a sleep_command, but no wake_command to bring it back", listed.Name)
+			g.log().Warn("its sleep_command is not run, as it has no wake_command to bring it back", "node", listed.Name)
 		}
 	}
 	for _, n := range g.nodes {

@@ -22,8 +22,9 @@ type copies struct {
 
 // flight is a file on its way.
 type flight struct {
-	to       *node
+	from, to *node
 	life     period
+	leg      period            // of its present try, from one source
 	arrivals []*sched.Transfer // to report when it ends, however it does
 	done     chan struct{}
 	err      error
@@ -40,6 +41,11 @@ func (c *copies) drop(n *node) (had bool) {
 func (s *submission) dropCopies(n *node) (had bool) {
 	for i := range s.files {
 		had = s.files[i].drop(n) || had
+		for _, f := range s.files[i].flights {
+			if f.from == n {
+				f.leg.end(errLost)
+			}
+		}
 	}
 	return had
 }
@@ -138,6 +144,8 @@ func (g *Gateway) fly(f *flight, t transfer) (again bool) {
 			return
 		}
 		err, ends = nil, slices.DeleteFunc([]*node{t.from, t.to}, func(n *node) bool { return n == nil })
+		f.from = t.from
+		f.leg.Context, f.leg.end = context.WithCancelCause(f.life)
 		for _, n := range ends {
 			g.sched.Hold(now, n.index)
 			members = append(members, n.member)
@@ -145,7 +153,7 @@ func (g *Gateway) fly(f *flight, t transfer) (again bool) {
 		t.prepare()
 	})
 	if err == nil {
-		ctx, release := within(f.life, members...)
+		ctx, release := within(f.leg, members...)
 		err = t.run(ctx)
 		release()
 	}

@@ -92,6 +92,7 @@ func (s *submission) failures() (text string) {
 }
 
 func (s *submission) removeIntermediates() {
+	executor.RemoveAll(s.arriving())
 	for i := range s.spec.Files {
 		if !s.isFinal(i) {
 			executor.RemoveAll(s.stored(i))

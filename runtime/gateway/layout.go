@@ -34,6 +34,9 @@ func (l *layout) stored(file int) string {
 	return filepath.Join(l.dir, fmt.Sprintf("own.%d", l.ordinal[file]))
 }
 
+// arriving is the folder of files that are on their way to the gateway.
+func (l *layout) arriving() string { return filepath.Join(l.dir, "arriving") }
+
 // digest remembers the hash of one of a workflow's own files. A schedule's runs share it, each with a link of its own.
 type digest struct {
 	mu  sync.Mutex

@@ -25,6 +25,7 @@ func (g *Gateway) recover() error {
 		g.interrupt(submissions[i])
 		g.revise(submissions[i])
 		submissions[i].lookOnDisk()
+		executor.RemoveAll(submissions[i].arriving())
 	}
 	g.folder.ClearWork()
 	g.recovered = submissions
@@ -73,7 +74,8 @@ func (g *Gateway) agentNamed(name string) *node {
 	return nil
 }
 
-// findCopies notes the outputs that are on the gateway's disk, and those on the nodes that wrote them.
+// findCopies notes the outputs that are on the gateway's disk, and those on the nodes that wrote or
+// read them. One that turns out not to be there is dropped when it is asked for.
 func (g *Gateway) findCopies(s *submission) {
 	for i := range s.spec.Files {
 		producer := s.spec.Files[i].Producer
@@ -87,6 +89,18 @@ func (g *Gateway) findCopies(s *submission) {
 		}
 		if n := g.agentNamed(s.tasks[producer].Node); n != nil {
 			c.places = append(c.places, n)
+		}
+	}
+	for i := range s.tasks {
+		status := &s.tasks[i]
+		n := g.agentNamed(status.Node)
+		if n == nil || status.State != api.Running && status.State != api.Succeeded {
+			continue
+		}
+		for _, f := range s.spec.Tasks[i].Inputs {
+			if c := &s.files[f]; c.version > 0 && !c.isAt(n) {
+				c.places = append(c.places, n)
+			}
 		}
 	}
 }

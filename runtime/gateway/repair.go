@@ -52,7 +52,10 @@ func (g *Gateway) saveTogether(s *submission, tasks []int) {
 	}, nil)
 }
 
-var errStale = errors.New("a file that it depends on was lost with its node, so it runs again")
+var (
+	errStale    = errors.New("a file that it depends on was lost with its node, so it runs again")
+	errOrphaned = errors.New("a task that it depends on has failed")
+)
 
 func (g *Gateway) rewind(s *submission) (changed []int) {
 	// A task is pinned if it, or one that depends on it, has begun and must not begin twice.
@@ -76,7 +79,7 @@ func (g *Gateway) rewind(s *submission) (changed []int) {
 		g.log().Warn("a file was lost with its node", "id", s.ID, "task", s.tasks[f.Producer].Name, "file", f.Name)
 		if pinned[f.Producer] {
 			changed = append(changed, s.failAfterAll(f.Producer, fmt.Errorf(
-				"its output %q was lost with its node, and making it again would repeat a task that is not repeatable", f.Name))...)
+				"its output %q was lost with its node or is no longer kept, and making it again would repeat a task that is not repeatable", f.Name))...)
 			continue
 		}
 		for _, i := range s.descendants(f.Producer, reset) {
@@ -119,12 +122,13 @@ func (s *submission) startOver(task int) bool {
 	return true
 }
 
-// failAfterAll leaves what has succeeded since as it is, and stops the rest, to be skipped.
+// failAfterAll leaves what has succeeded since as it is. Attempts that have not begun may lack their
+// inputs, and are given up. Of the others, resumeOne stops those that are now to be skipped.
 func (s *submission) failAfterAll(task int, cause error) []int {
 	affected := s.descendants(task, make([]bool, len(s.tasks)))
 	for _, i := range affected {
-		if a := s.attempts[i]; a != nil && !a.fenced && !s.tasks[i].State.Ended() {
-			a.fence(errors.New("a task that it depends on has failed"))
+		if a := s.attempts[i]; a != nil && !a.fenced && !a.started && !s.tasks[i].State.Ended() {
+			a.fence(errOrphaned)
 		}
 	}
 	s.tasks[task].State, s.tasks[task].Error = api.Failed, cause.Error()
@@ -154,6 +158,11 @@ func (g *Gateway) resumeOne(now, submittedAt float64, s *submission) {
 		}
 	}
 	s.run = g.sched.Resume(now, s.spec, submittedAt, s.DeadlineS, past)
+	for i, a := range s.attempts {
+		if past[i].State == sched.Running && s.run.Tasks[i].State != sched.Running {
+			a.fence(errOrphaned)
+		}
+	}
 	if g.scheduled[s.run] = s; s.Cancelling {
 		g.sched.Cancel(now, s.run)
 	}

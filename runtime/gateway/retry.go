@@ -34,7 +34,7 @@ func (g *Gateway) Retry(id string) error {
 		if status := &s.tasks[i]; again[i] && (status.State != api.Succeeded || !s.spec.Tasks[i].Unrepeatable) {
 			status.State, status.Failures, status.OutputBytes = api.Waiting, 0, nil
 		} else if again[i] {
-			return api.Errorf(http.StatusConflict, "task %q went ahead without a parent that failed, and is not repeatable", status.Name)
+			return api.Errorf(http.StatusConflict, "task %q is not repeatable, and has succeeded after a task that would run again", status.Name)
 		}
 	}
 	if err := g.reserve(s); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +69,7 @@ func (t *transfer) run(ctx context.Context) (err error) {
 		return err
 	}
 	if t.to == nil {
-		t.incoming = &depot.Incoming{Partial: t.stored(t.file) + "." + hub.NewKey()}
+		t.incoming = &depot.Incoming{Partial: filepath.Join(t.arriving(), hub.NewKey())}
 		defer t.incoming.Discard()
 	}
 	// An agent that restarts forgets the parts that it had, and then never has the whole.

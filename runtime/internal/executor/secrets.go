@@ -13,20 +13,16 @@ import (
 
 const maxSecretBytes = 64 << 10
 
-func (e *Executor) secretPath(name string) string {
-	return filepath.Join(e.SecretsDir, filepath.Base(name))
-}
-
-// HasSecret reports whether there is a file for one.
+// HasSecret reports whether an attempt could be given one.
 func (e *Executor) HasSecret(name string) bool {
-	_, err := os.Lstat(e.secretPath(name))
+	_, _, err := e.readSecrets([]string{name})
 	return err == nil
 }
 
 // readSecrets returns the variables of an attempt's secrets, and their values. No error holds a value.
 func (e *Executor) readSecrets(names []string) (env []string, values [][]byte, err error) {
 	for _, name := range names {
-		path := e.secretPath(name)
+		path := filepath.Join(e.SecretsDir, filepath.Base(name))
 		value, err := os.ReadFile(path)
 		switch value = bytes.TrimRight(bytes.TrimPrefix(value, []byte("\ufeff")), "\r\n"); {
 		case errors.Is(err, fs.ErrNotExist):
