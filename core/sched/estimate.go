@@ -66,9 +66,9 @@ func (s *Scheduler) longestRunS(now float64, t *Task) float64 {
 	return max(shortest, 0.8*timeout)
 }
 
-// TooSlow reports whether a node is kept from the task that is being placed by its timeout.
+// TooSlow reports whether a task is being placed, and its timeout keeps it off a node.
 func (s *Scheduler) TooSlow(node int) bool {
-	return s.estimates.on(node, &s.nodes[node], s.Placing()) > s.estimates.longestS
+	return s.placing != nil && s.estimates.on(node, &s.nodes[node], s.placing) > s.estimates.longestS
 }
 
 // on returns the run time on node i. Foreign load stretches it, if the cores are then too few.
