@@ -9,6 +9,9 @@ VERSION ?= 0.1.$(shell git rev-list --count HEAD)
 TARGETS ?= amd64 arm64 static-amd64 static-arm64 static-arm
 LINT := $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
 
+# With the same flags, tests, vet and packages share what has been compiled.
+export GOFLAGS += -trimpath
+
 # The trainer's vector kernel needs simd/archsimd, which exists on amd64 only.
 ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
@@ -21,7 +24,7 @@ endif
 # A copy is as an installed program is, and has about 15 MB less resident. The tag leaves
 # out gonum/plot's PDF, EPS and PNG writers.
 build: onnxruntime
-	go build -trimpath -tags minimal -o out/linked/verge ./cmd/verge
+	go build -tags minimal -o out/linked/verge ./cmd/verge
 	@install -d bin && install out/linked/verge bin/verge
 
 # bin/verge looks in ../lib/verge, here as where it is installed.
@@ -69,7 +72,7 @@ fuzz: onnxruntime
 
 lint: $(LINT)
 	go vet -tags system ./...
-	CGO_ENABLED=0 GOEXPERIMENT= GOOS=linux GOARCH=arm go vet ./cmd/...
+	CGO_ENABLED=0 GOEXPERIMENT= GOOS=linux GOARCH=arm GOARM=6 go vet ./cmd/...
 	CGO_ENABLED=0 GOEXPERIMENT= GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	$(LINT) run
 
@@ -108,7 +111,7 @@ unseen: onnxruntime
 
 wasm:
 	for name in $(HEURISTICS); do \
-		GOOS=wasip1 GOARCH=wasm GOEXPERIMENT= go build -buildmode=c-shared -trimpath -buildvcs=false \
+		GOOS=wasip1 GOARCH=wasm GOEXPERIMENT= go build -buildmode=c-shared -buildvcs=false \
 			-ldflags='-s -w -buildid=' -o wasm/modules/$$name.wasm ./wasm/cmd/$$name && \
 		gzip -9nf wasm/modules/$$name.wasm || exit; \
 	done
