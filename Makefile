@@ -10,7 +10,7 @@ TARGETS ?= amd64 arm64 static-amd64 static-arm64 static-arm
 LINT := $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
 
 # With the same flags, tests, vet and packages share what has been compiled.
-export GOFLAGS += -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # The trainer's vector kernel needs simd/archsimd, which exists on amd64 only.
 ifeq ($(shell go env GOARCH),amd64)
