@@ -7,7 +7,7 @@ maintainer: The Verge project
 homepage: https://github.com/verge-runtime/verge
 license: Apache-2.0
 description: Workflow scheduler for edge sites, which meets deadlines on the least energy
-depends: ["${NEEDS}", passwd]
+depends: ["${NEEDS}", passwd, bash]
 contents:
   - {src: "${ROOT}/", dst: /usr, type: tree, expand: true}
   - {src: packaging/gateway.env, dst: /etc/verge/gateway.env, type: config|noreplace}

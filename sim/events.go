@@ -13,7 +13,7 @@ type event struct {
 	task     *sched.Task
 	transfer *sched.Transfer
 	node     int32
-	timedOut bool
+	failed   bool
 	expires  bool // the task has waited for a node as long as it may
 }
 

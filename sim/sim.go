@@ -226,12 +226,12 @@ func (s *simulator) apply(now float64, e *sched.Effects) {
 	for _, t := range e.Started {
 		speed := s.cluster.Nodes[t.Node].Speed
 		runS := s.actualRuntimeS(t) / speed
-		timedOut := t.Spec.TimeoutS > 0 && runS > t.Spec.TimeoutS
-		if timedOut {
-			runS = t.Spec.TimeoutS
+		failed := t.Spec.ActualFailures > t.Spec.Retries
+		if t.Spec.TimeoutS > 0 && runS > t.Spec.TimeoutS {
+			runS, failed = t.Spec.TimeoutS, true
 		}
 		s.workCoreS += runS * speed * float64(t.Spec.Cores)
-		s.events.push(event{at: now + runS, task: t, timedOut: timedOut})
+		s.events.push(event{at: now + runS, task: t, failed: failed})
 	}
 	for _, t := range e.Parked {
 		w := t.Workflow
@@ -263,7 +263,7 @@ func (s *simulator) report(now float64, e event) {
 		s.sched.Arrived(now, e.transfer)
 	case e.task == nil:
 		s.sched.Woke(int(e.node))
-	case e.timedOut:
+	case e.failed:
 		s.sched.Failed(now, e.task, false)
 	default:
 		if t := e.task; s.planner != nil {

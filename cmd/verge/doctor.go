@@ -63,6 +63,7 @@ func doctorCommand() *cobra.Command {
 				m.Cores, agent.MeasureSpeed(), humanize.Bytes(uint64(m.MemoryBytes)), m.IdleWatts, m.BusyWatts), nil
 		})
 		examine("ONNX Runtime", checkLibrary)
+		examine("bash", func() (string, error) { return agent.FindBash(c.TaskPath) })
 		examine("clock", checkClock)
 		examine("disk", func() (string, error) { return checkDisk(cmp.Or(c.DataDir, os.TempDir())) })
 		examine("gateway", func() (string, error) { return checkGateway(cmd.Context(), c) })

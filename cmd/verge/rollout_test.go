@@ -85,19 +85,22 @@ func TestFromASitesHistoryToItsOwnPolicyAndBack(t *testing.T) {
 	replays(t, dir+"/journal", 40, "eft", dir+"/ours")
 }
 
-func TestAnExportHasOnlyWhatRan(t *testing.T) {
-	r := serve(t, "--policy", "eft")
-	r.wait(r.submit(`tasks:
+func TestAnExportEndsAsItsWorkflowsDid(t *testing.T) {
+	const tasks = `deadline: 10h
+tasks:
 - {name: broken, run: exit 1, outputs: {never: 1GB}}
 - {name: skipped, after: broken, run: "true", runtime: 1h}
 - {name: sound, run: echo x > made, outputs: [made]}
-- {name: gathers, after: [skipped, broken, sound], gather: succeeded, run: "true"}`))
-	r.cli("export", "--out", r.path("out"))
-	exported := readFile(r.path("out/workflows.yaml"))
-	if contains(t, exported, "made"); strings.Contains(exported, "skipped") || strings.Contains(exported, "never") {
-		t.Error(exported)
+`
+	r := serve(t, "--policy", "eft")
+	replay := func() string {
+		r.cli("export", "--out", r.path("out"))
+		return verge(t, "sim", r.path("out/workflows.yaml"), "--cluster", r.path("out/cluster.yaml"), "--policy", "eft", "--json")
 	}
-	contains(t, verge(t, "sim", r.path("out/workflows.yaml"), "--cluster", r.path("out/cluster.yaml"), "--policy", "eft", "--json"), `"tasks":3,`)
+	r.ends(r.submit(tasks), "failed: broken failed 1, skipped skipped 0, sound succeeded 1")
+	contains(t, replay(), `"completed_rate":0,`)
+	r.wait(r.submit(tasks + `- {name: gathers, after: [skipped, broken, sound], gather: succeeded, run: "true"}`))
+	contains(t, replay(), `"completed_rate":0.5,`)
 }
 
 func TestARollBackPassesOverARepeatedSwap(t *testing.T) {

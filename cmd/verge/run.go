@@ -15,7 +15,6 @@ import (
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/client"
 	"github.com/verge-runtime/verge/runtime/gateway"
 )
 
@@ -106,7 +105,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if result.Workflow, err = g.Status(id); err != nil {
 		return err
 	}
-	if err := f.deliver(g, &result); err != nil {
+	if err := f.deliver(cmd, g, &result); err != nil {
 		keep = true
 		return fmt.Errorf("%w; the outputs are kept in %s", err, config.DataDir)
 	}
@@ -120,7 +119,7 @@ type runResult struct {
 	nodes   int
 }
 
-func (f *runFlags) deliver(g *gateway.Gateway, r *runResult) error {
+func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult) error {
 	write, err := g.Outputs(r.ID)
 	if err != nil {
 		return err
@@ -128,7 +127,7 @@ func (f *runFlags) deliver(g *gateway.Gateway, r *runResult) error {
 	archive, pipe := io.Pipe()
 	defer archive.Close()
 	go func() { pipe.CloseWithError(write(pipe)) }()
-	paths, err := client.Extract(archive, outputDir(f.out, r.ID))
+	paths, err := deliver(cmd, archive, outputDir(f.out, r.ID))
 	r.Outputs = append(r.Outputs, paths...)
 	return err
 }

@@ -87,7 +87,7 @@ func (v *validity) check(c *cluster.Cluster) error {
 	}
 	var tasks, untimed, idle int
 	for _, w := range workflows {
-		if err := fits(w, c); err != nil {
+		if err := cmp.Or(w.CheckOutputs(), w.CheckVariables(nil), fits(w, c)); err != nil {
 			return err
 		}
 		tasks, v.Notes = tasks+len(w.Tasks), append(v.Notes, w.Assumptions...)

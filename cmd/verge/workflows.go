@@ -119,6 +119,14 @@ func retryCommand() *cobra.Command {
 
 func outputDir(given, id string) string { return cmp.Or(given, "verge-"+id) }
 
+func deliver(cmd *cobra.Command, archive io.Reader, dir string) (paths []string, err error) {
+	delivery, err := client.Deliver(archive, dir)
+	if delivery.SetAside != "" {
+		cmd.PrintErrf("Files that Verge had not written were in the way. They are now in %s.\n", delivery.SetAside)
+	}
+	return delivery.Paths, err
+}
+
 func fetchCommand() *cobra.Command {
 	type fetched struct {
 		Outputs []string `json:"outputs"`
@@ -133,7 +141,7 @@ func fetchCommand() *cobra.Command {
 			return err
 		}
 		defer archive.Close()
-		paths, err := client.Extract(archive, outputDir(out, c.args[0]))
+		paths, err := deliver(c.cmd, archive, outputDir(out, c.args[0]))
 		if err == nil && len(paths) == 0 {
 			c.cmd.PrintErrln("The workflow has no final outputs.")
 		}

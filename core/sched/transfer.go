@@ -13,6 +13,7 @@ type Transfer struct {
 	From, To  int
 	ArrivesAt float64 // by the model
 
+	final   bool // its workflow cannot end before it arrives
 	arrived bool
 	waiters []waiter
 	first   [1]waiter // backs waiters, which seldom has more
@@ -101,9 +102,6 @@ func (s *Scheduler) send(now float64, w *Workflow, f, from, to int, start float6
 		s.Hold(now, from)
 		start = cluster.Later(start, s.nodes[from].power.ReadyAt(now))
 	}
-	if spec.Readers == 0 {
-		w.open++
-	}
 	x := &Transfer{Workflow: w, File: f, From: from, To: to, ArrivesAt: s.links.Send(from, to, spec.Bytes, start)}
 	s.nodes[to].power.AddJoules(s.nodes[to].spec.TransferWatts * spec.Bytes / s.links.Bps(from, to))
 	s.effects.Transfers = append(s.effects.Transfers, x)
@@ -129,7 +127,7 @@ func (s *Scheduler) Arrived(now float64, x *Transfer) {
 	if spec.Producer != workflow.NoTask {
 		s.nodes[x.From].power.Release(now)
 	}
-	if spec.Readers == 0 {
+	if x.final {
 		s.closeOne(now, x.Workflow)
 	}
 }
@@ -142,11 +140,18 @@ func (s *Scheduler) offerOutputs(now float64, t *Task) {
 	}
 	w := t.Workflow
 	for _, i := range t.Spec.Outputs {
-		if f := &w.files[i]; f.readers > 0 {
+		f := &w.files[i]
+		if f.readers > 0 {
 			f.holding = true
 			s.Hold(now, t.Node)
-		} else if w.Spec.Files[i].Readers == 0 && s.home >= 0 && s.home != t.Node {
-			s.send(now, w, i, t.Node, s.home, now)
+		}
+		if w.Spec.Files[i].IsFinal() && s.home >= 0 && s.home != t.Node {
+			x := s.send(now, w, i, t.Node, s.home, now)
+			x.final = true
+			w.open++
+			if f.readers > 0 {
+				f.copies = append(f.copies, x)
+			}
 		}
 	}
 }

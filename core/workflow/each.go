@@ -81,11 +81,17 @@ func (w *Workflow) Expand(nodes NodeItems, maxTasks int) (*Workflow, error) {
 	for i := range w.Tasks {
 		plan[i].first, plan[i].file = len(x.Tasks), len(x.Files)
 		for k := range plan[i].count() {
+			t := w.copyOf(i, &plan[i], k)
 			for ordinal, f := range w.Tasks[i].Outputs {
 				own[f] = ordinal
-				x.Files = append(x.Files, File{Name: w.Files[f].Name, Bytes: w.Files[f].Bytes, Producer: len(x.Tasks)})
+				output, err := w.Files[f].forItem(t.Item)
+				if err != nil {
+					return nil, w.Errorf(i, "%w", err)
+				}
+				output.Producer, output.Readers = len(x.Tasks), 0
+				x.Files = append(x.Files, output)
 			}
-			x.Tasks = append(x.Tasks, w.copyOf(i, &plan[i], k))
+			x.Tasks = append(x.Tasks, t)
 		}
 	}
 	names := make(map[string]bool, len(x.Tasks))

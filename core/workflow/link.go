@@ -124,6 +124,7 @@ func (w *Workflow) linkEdges() error {
 			}
 			t.InputBytes += f.Bytes
 			f.Readers++
+			f.consumed = f.consumed || t.consumes()
 		}
 		t.Edges = pool[first:len(pool):len(pool)]
 	}

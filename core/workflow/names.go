@@ -10,7 +10,8 @@ import (
 
 var escapes = strings.NewReplacer("%", "%25", "/", "%2F")
 
-func folderName(name string) string {
+// FolderName makes a task's or an item's name that of one folder.
+func FolderName(name string) string {
 	if name == "." || name == ".." {
 		return strings.ReplaceAll(name, ".", "%2E")
 	}
@@ -34,26 +35,16 @@ func (w *Workflow) Names(files []int, reader *Task) []string {
 	for k, i := range files {
 		f := &w.Files[i]
 		if names[k] = f.Name; gathered(f) {
-			names[k] = path.Join(folderName(w.Tasks[f.Producer].Group), folderName(w.Tasks[f.Producer].Item), f.Name)
+			names[k] = path.Join(FolderName(w.Tasks[f.Producer].Group), FolderName(w.Tasks[f.Producer].Item), f.Name)
 		} else if uses[f.Name] > 1 && f.Producer != NoTask {
-			names[k] = path.Join(folderName(cmp.Or(w.Tasks[f.Producer].Group, w.Tasks[f.Producer].Name)), f.Name)
+			names[k] = path.Join(FolderName(cmp.Or(w.Tasks[f.Producer].Group, w.Tasks[f.Producer].Name)), f.Name)
 		}
 	}
 	return names
 }
 
-// IsFinal reports whether the file is an output that no task reads.
-func (f *File) IsFinal() bool { return f.Producer != NoTask && f.Readers == 0 }
-
-// FinalOutputs lists the files that are final.
-func (w *Workflow) FinalOutputs() (files []int) {
-	for i := range w.Files {
-		if w.Files[i].IsFinal() {
-			files = append(files, i)
-		}
-	}
-	return files
-}
+// Folder returns the folder in which Names has put the file, given the name that it got.
+func (f *File) Folder(name string) string { return path.Clean(strings.TrimSuffix(name, f.Name)) }
 
 // CheckNames fails if, among a task's inputs or the final outputs, one file would lie on or in another.
 func (w *Workflow) CheckNames() error {

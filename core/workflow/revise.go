@@ -62,7 +62,7 @@ func (w *Workflow) Retime() {
 func (w *Workflow) Outline() *Workflow {
 	o := &Workflow{Name: w.Name, DeadlineS: w.DeadlineS, Priority: w.Priority, MaxParallel: w.MaxParallel}
 	for _, f := range w.Files {
-		o.Files = append(o.Files, File{Name: f.Name, Bytes: f.Bytes, Producer: f.Producer})
+		o.Files = append(o.Files, File{Name: f.Name, Bytes: f.Bytes, Producer: f.Producer, Keep: f.IsFinal()})
 	}
 	for i := range w.Tasks {
 		t := &w.Tasks[i]
@@ -72,37 +72,4 @@ func (w *Workflow) Outline() *Workflow {
 		})
 	}
 	return o
-}
-
-// Only cuts an Outline down to some of its tasks, and to some of the files that those or nobody make.
-func (w *Workflow) Only(keepTask func(int) bool, keepFile func(*File) bool) *Workflow {
-	o := *w
-	o.Tasks, o.Files = nil, nil
-	tasks, files := map[int]int{}, map[int]int{} // the new place of each that is kept
-	for i := range w.Tasks {
-		if keepTask(i) {
-			tasks[i], o.Tasks = len(o.Tasks), append(o.Tasks, w.Tasks[i])
-		}
-	}
-	tasks[NoTask] = NoTask
-	for i, f := range w.Files {
-		if producer, kept := tasks[f.Producer]; kept && keepFile(&f) {
-			f.Producer = producer
-			files[i], o.Files = len(o.Files), append(o.Files, f)
-		}
-	}
-	for i := range o.Tasks {
-		t := &o.Tasks[i]
-		t.Parents, t.Inputs = moved(t.Parents, tasks), moved(t.Inputs, files)
-	}
-	return &o
-}
-
-func moved(indices []int, places map[int]int) (kept []int) {
-	for _, i := range indices {
-		if place, found := places[i]; found {
-			kept = append(kept, place)
-		}
-	}
-	return kept
 }

@@ -69,12 +69,6 @@ type Publish struct {
 // Hook tells the operator of trouble. One of its fields is set.
 type Hook struct{ Run, Webhook string }
 
-// Variable is one environment variable.
-type Variable struct {
-	Name, Value string
-	Required    bool // a parameter with no default
-}
-
 // File is one of a workflow's own files, or one output of a task.
 type File struct {
 	Name     string
@@ -83,7 +77,13 @@ type File struct {
 	// PublishedS, if above 0, makes it the published folder of its name, back that far.
 	PublishedS float64
 
-	Readers int // set by Link; an output with none is a final output
+	Pattern bool   // the output is all the files that match its name
+	Keep    bool   // the output is final, whoever reads it
+	Written string // set by Expand: its name in the file, if that held $VERGE_ITEM
+
+	// Set by Link.
+	Readers  int
+	consumed bool
 }
 
 // IsSent reports whether the file comes with its workflow.
@@ -100,6 +100,7 @@ type Task struct {
 	RuntimeAssumed bool    // the file gave none
 	GuessS         float64 // what the file gave, once an estimator has replaced RuntimeS
 	ActualRuntimeS float64 // simulator only: what it takes on reference cores
+	ActualFailures int     // simulator only: how many of its attempts fail
 	Cores          int
 	MemoryBytes    float64
 	TimeoutS       float64 // 0 if not given
@@ -111,6 +112,7 @@ type Task struct {
 	Where          *Where
 	Parents        []int
 	Inputs         []int // each is the workflow's own or a parent's output
+	DefaultInputs  bool  // the file lists none, so it gets all that it could read
 
 	// Set by Expand on a copy: the task that it is of, its item, and the task that listed that.
 	Group, Item, Origin string

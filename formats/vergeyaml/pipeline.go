@@ -91,11 +91,23 @@ func readRange(v yamlnode.Value) (items []string) {
 		v.Failf("a range must go up and stay below a billion, and a file's ranges may have %d items in all", yamlnode.MaxMade)
 		return nil
 	}
+	width := 0
+	if isPadded(m[1]) || isPadded(m[2]) {
+		width = max(len(m[1]), len(m[2]))
+	}
+	if width > maxNameBytes {
+		v.Failf("its items are longer than %d bytes", maxNameBytes)
+		return nil
+	}
 	for i := first; i <= last; i++ {
-		items = append(items, strconv.Itoa(i))
+		digits := strconv.Itoa(i)
+		items = append(items, strings.Repeat("0", max(width-len(digits), 0))+digits)
 	}
 	return items
 }
+
+// isPadded reports whether a number has a leading zero, which makes all of its range as wide, as in bash.
+func isPadded(number string) bool { return len(number) > 1 && number[0] == '0' }
 
 func readFolderName(v yamlnode.Value) string {
 	name := readName(v)

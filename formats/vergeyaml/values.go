@@ -4,6 +4,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -47,7 +48,8 @@ func readFiles(v yamlnode.Value, producer int) (files []workflow.File) {
 			key.Failf("%q is given twice", name)
 		}
 		seen[name] = true
-		files = append(files, workflow.File{Name: name, Bytes: bytes, Producer: producer})
+		isPattern := producer != workflow.NoTask && workflow.IsPattern(name)
+		files = append(files, workflow.File{Name: name, Bytes: bytes, Producer: producer, Pattern: isPattern})
 	}
 	v.Items(func(item yamlnode.Value) {
 		if !item.IsMap() {
@@ -93,10 +95,15 @@ func readLabels(v yamlnode.Value) (labels []workflow.Label) {
 	return labels
 }
 
+// readVariables gives them in the order of the file, so that merged ones (<<) come before those that refer to them.
 func readVariables(v yamlnode.Value) (vars []workflow.Variable) {
+	lines := map[string]int{}
 	v.Entries(func(key, value yamlnode.Value) {
-		vars = append(vars, workflow.Variable{Name: readVariableName(key), Value: value.Text(), Required: value.IsNull()})
+		name := readVariableName(key)
+		lines[name] = key.Line()
+		vars = append(vars, workflow.Variable{Name: name, Value: value.Text(), Required: value.IsNull()})
 	})
+	slices.SortStableFunc(vars, func(a, b workflow.Variable) int { return lines[a.Name] - lines[b.Name] })
 	return vars
 }
 

@@ -19,7 +19,7 @@ var (
 	}
 	taskKeys = []string{
 		"name", "type", "run", "env", "after", "inputs", "outputs", "runtime", "actual_runtime",
-		"cores", "memory", "timeout", "retries", "repeatable", "where", "each", "gather", "secrets",
+		"cores", "memory", "timeout", "retries", "repeatable", "where", "each", "gather", "secrets", "keep", "actual_failures",
 	}
 )
 
@@ -98,6 +98,8 @@ func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []refere
 func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 	t := workflow.Task{Line: item.Line(), Cores: 1, RuntimeS: workflow.DefaultRuntimeS, RuntimeAssumed: true, ActualRuntimeS: -1}
 	ref := reference{task: item}
+	firstOutput := len(w.Files)
+	var kept []yamlnode.Value
 	item.Fields(taskKeys, func(key string, v yamlnode.Value) {
 		switch key {
 		case "name":
@@ -115,6 +117,10 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 			v.Items(func(name yamlnode.Value) { ref.inputs = append(ref.inputs, name) })
 		case "outputs":
 			w.Files = append(w.Files, readFiles(v, len(w.Tasks))...)
+		case "keep":
+			v.Items(func(name yamlnode.Value) { kept = append(kept, name) })
+		case "actual_failures":
+			t.ActualFailures = v.Int(0, maxRetries+1)
 		case "runtime":
 			t.RuntimeS, t.RuntimeAssumed = v.Amount(units.Seconds), false
 		case "actual_runtime":
@@ -147,9 +153,29 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 	case t.Unrepeatable && t.Retries > 0:
 		item.Failf("task %q has retries, but is not repeatable", t.Name)
 	}
+	markKept(w.Files[firstOutput:], kept)
+	t.DefaultInputs = !ref.listsInputs
 	if t.ActualRuntimeS < 0 {
 		t.ActualRuntimeS = t.RuntimeS
 	}
 	w.Tasks = append(w.Tasks, t)
 	return ref
+}
+
+func markKept(outputs []workflow.File, names []yamlnode.Value) {
+	if len(names) == 0 {
+		return
+	}
+	byName := make(map[string]*workflow.File, len(outputs))
+	for i := range outputs {
+		byName[outputs[i].Name] = &outputs[i]
+	}
+	for _, v := range names {
+		output := byName[readPath(v)]
+		if output == nil {
+			v.Failf("%q is not among the task's outputs", v.Text())
+			return
+		}
+		output.Keep = true
+	}
 }

@@ -157,10 +157,20 @@ func taskEntry(w *workflow.Workflow, task int, taskNames, fileNames []string) ma
 	if len(w.Files) > 0 {
 		m.set("inputs", list(fileNames, t.Inputs))
 	}
+	var kept []int
 	for _, f := range t.Outputs {
 		outputs.set(fileNames[f], number(w.Files[f].Bytes))
+		if w.Files[f].IsFinal() && w.Files[f].Readers > 0 {
+			kept = append(kept, f)
+		}
 	}
-	if m.nested("outputs", outputs); !t.RuntimeAssumed {
+	m.nested("outputs", outputs)
+	if len(kept) > 0 {
+		m.set("keep", list(fileNames, kept))
+	}
+	m.number("actual_failures", float64(t.ActualFailures), 0)
+	m.number("retries", float64(t.Retries), 0)
+	if !t.RuntimeAssumed {
 		m.set("runtime", number(t.RuntimeS))
 	}
 	m.number("actual_runtime", t.ActualRuntimeS, t.RuntimeS)

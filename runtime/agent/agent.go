@@ -60,6 +60,9 @@ func Defaults() Config {
 // MeasureSpeed returns the speed that this machine would join with.
 func MeasureSpeed() float64 { return machine.Speed() }
 
+// FindBash returns the bash that would run scripts, given the tasks' PATH.
+func FindBash(taskPath string) (string, error) { return executor.FindBash(taskPath) }
+
 type agent struct {
 	Config
 	dir        *datadir.Dir

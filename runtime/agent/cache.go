@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -64,8 +65,8 @@ func (c *cache) trim(limit int64) (within bool) {
 // evict moves a file aside first, since a folder must not be found half removed.
 func (c *cache) evict(name string) bool {
 	doomed := filepath.Join(c.dir, ".removed")
-	executor.RemoveAll(doomed)
-	defer executor.RemoveAll(doomed)
+	durable.RemoveAll(doomed)
+	defer durable.RemoveAll(doomed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if u := c.uses[name]; u.readers > 0 || time.Since(u.at) < cacheGrace {

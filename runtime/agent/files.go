@@ -50,7 +50,7 @@ func (f *files) path(workflow string, file wire.File) string {
 
 func (f *files) resolve(workflow string, all []wire.File) (resolved []executor.File) {
 	for _, file := range all {
-		resolved = append(resolved, executor.File{Name: file.Name, Stored: f.path(workflow, file)})
+		resolved = append(resolved, executor.File{Name: file.Name, Stored: f.path(workflow, file), Pattern: file.Pattern})
 	}
 	return resolved
 }
@@ -159,7 +159,7 @@ func (a *agent) sweep() {
 }
 
 func (f *files) remove(workflow string) {
-	executor.RemoveAll(f.folder(workflow))
+	durable.RemoveAll(f.folder(workflow))
 	f.incoming.Range(func(partial, _ any) bool {
 		if strings.HasPrefix(partial.(string), f.folder(workflow)) {
 			f.incoming.Delete(partial)

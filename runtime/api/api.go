@@ -4,7 +4,6 @@ package api
 
 import (
 	_ "embed"
-	"fmt"
 	"time"
 
 	"github.com/verge-runtime/verge/policies"
@@ -128,8 +127,3 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
-
-// Errorf returns a refusal with an HTTP status.
-func Errorf(status int, format string, args ...any) error {
-	return &Error{status, fmt.Sprintf(format, args...)}
-}

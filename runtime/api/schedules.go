@@ -51,4 +51,9 @@ type Notice struct {
 	ID       string    `json:"id,omitempty"`
 	Text     string    `json:"text"`
 	At       time.Time `json:"at"`
+	// Content is the start of Text again, for Discord. With no mention allowed, an @everyone in it stays text.
+	Content         string `json:"content"`
+	AllowedMentions struct {
+		Parse []string `json:"parse"`
+	} `json:"allowed_mentions"`
 }

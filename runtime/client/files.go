@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/outdir"
 )
 
 // OwnFiles lists the files to send with a workflow: those that it names, and those
@@ -43,8 +43,16 @@ func OwnFiles(w *workflow.Workflow) (names []string, err error) {
 	return names, nil
 }
 
-// Extract unpacks an archive of outputs into a folder, which it makes only if there
-// is something to put in it, and returns the files' paths. Nothing is written outside it.
+// Delivery lists the files that Deliver wrote, and says where it set any others aside.
+type Delivery = outdir.Delivery
+
+// Deliver unpacks an archive of outputs into a folder, which it makes only if there is something to put
+// in it. Each output replaces what an earlier run wrote for it. A file in the way that Verge did not
+// write is moved to a new folder within that one. Nothing is written outside it.
+func Deliver(archive io.Reader, dir string) (Delivery, error) { return outdir.Deliver(archive, dir) }
+
+// Extract is Deliver, for a caller that needs only the files' paths.
 func Extract(archive io.Reader, dir string) (paths []string, err error) {
-	return depot.Unpack(archive, dir)
+	delivery, err := Deliver(archive, dir)
+	return delivery.Paths, err
 }

@@ -71,9 +71,12 @@ func (g *Gateway) launch(s *submission, t *sched.Task) {
 	if a.peer != nil {
 		group, run = &g.background, g.runOnAgent // a stop of the gateway does not wait for these
 	}
-	for k, name := range s.spec.Names(t.Spec.Inputs, t.Spec) {
+	for k, name := range s.Spec.Names(t.Spec.Inputs, t.Spec) {
 		f := t.Spec.Inputs[k]
-		if p := s.spec.Files[f].Producer; p == workflow.NoTask || s.tasks[p].State == api.Succeeded { // a gather may go without some
+		if s.Spec.Files[f].Pattern {
+			name = s.Spec.Files[f].Folder(name)
+		}
+		if p := s.Spec.Files[f].Producer; p == workflow.NoTask || s.tasks[p].State == api.Succeeded { // a gather may go without some
 			a.inputs = append(a.inputs, input{f, s.files[f].version, name})
 		}
 	}
@@ -100,61 +103,55 @@ func (a *attempt) place() *node {
 
 // clearOutputs removes what an earlier attempt has left on the gateway, so that it cannot be taken for this one's.
 func (a *attempt) clearOutputs() error {
-	outputs := a.spec.Tasks[a.task].Outputs
+	outputs := a.Spec.Tasks[a.task].Outputs
 	if a.number == 1 || len(outputs) == 0 {
 		return nil
 	}
 	a.placing.Lock()
 	defer a.placing.Unlock()
 	for _, f := range outputs {
-		executor.RemoveAll(a.stored(f))
-		executor.RemoveAll(depot.Packed(a.stored(f)))
+		durable.RemoveAll(a.Stored(f))
+		durable.RemoveAll(depot.Packed(a.Stored(f)))
 	}
-	if err := durable.Sync(a.dir); !errors.Is(err, os.ErrNotExist) {
+	if err := durable.Sync(a.Dir); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 func (a *attempt) timeout() time.Duration {
-	if t := &a.spec.Tasks[a.task]; t.TimeoutS > 0 {
+	if t := &a.Spec.Tasks[a.task]; t.TimeoutS > 0 {
 		return wire.Duration(t.TimeoutS)
 	}
 	return DefaultTimeout
 }
 
-func variables(lists ...[]workflow.Variable) (env []string) {
-	for _, v := range slices.Concat(lists...) {
-		env = append(env, v.Name+"="+v.Value)
+func (a *attempt) environment() []workflow.Variable {
+	t, due := &a.Spec.Tasks[a.task], a.dueAt()
+	if a.Spec.Schedule != nil {
+		due = due.In(a.Spec.Schedule.Zone)
 	}
-	return env
-}
-
-func (a *attempt) environment() []string {
-	t, due := &a.spec.Tasks[a.task], a.dueAt()
-	if a.spec.Schedule != nil {
-		due = due.In(a.spec.Schedule.Zone)
-	}
-	return append(append(variables(a.spec.Env, t.Env, a.spec.Params), a.definition.Params...),
+	own := workflow.Literals(
 		"VERGE_WORKFLOW="+a.Name, "VERGE_WORKFLOW_ID="+a.ID, "VERGE_TASK="+t.Name, "VERGE_ITEM="+t.Item, "VERGE_SCHEDULED_AT="+due.Format(time.RFC3339),
 		"VERGE_ATTEMPT="+strconv.Itoa(a.number), "VERGE_NODE="+a.nodeName, "VERGE_CORES="+strconv.Itoa(t.Cores))
+	return append(own, a.Spec.Variables(a.definition.Params, t.Env)...)
 }
 
 func (a *attempt) secrets() []string {
-	return slices.Concat(a.spec.Secrets, a.spec.Tasks[a.task].Secrets)
+	return slices.Concat(a.Spec.Secrets, a.Spec.Tasks[a.task].Secrets)
 }
 
 func (g *Gateway) runHere(a *attempt) executor.Result {
-	t := &a.spec.Tasks[a.task]
+	t := &a.Spec.Tasks[a.task]
 	run := &executor.Attempt{
 		ID: attemptID(a.ID, a.task, a.number), Command: t.Run, Env: a.environment(), Timeout: a.timeout(), Log: g.folder.log(a.ID, a.task, a.number),
 		Secrets: a.secrets(), Started: func(p executor.Process) error { return g.started(a, "", p) },
 	}
 	for _, in := range a.inputs {
-		run.Inputs = append(run.Inputs, executor.File{Name: in.name, Stored: a.stored(in.file)})
+		run.Inputs = append(run.Inputs, executor.File{Name: in.name, Stored: a.Stored(in.file), Pattern: a.Spec.Files[in.file].Pattern})
 	}
 	for _, f := range t.Outputs {
-		run.Outputs = append(run.Outputs, executor.File{Name: a.spec.Files[f].Name, Stored: a.stored(f)})
+		run.Outputs = append(run.Outputs, executor.File{Name: a.Spec.Files[f].Name, Stored: a.Stored(f), Pattern: a.Spec.Files[f].Pattern})
 	}
 	r := g.exec.Run(a.life, run)
 
@@ -166,7 +163,10 @@ func (g *Gateway) runHere(a *attempt) executor.Result {
 	if r.LogBytes > 0 {
 		kept = append(kept, run.Log)
 	}
-	if err := g.syncFiles(a.submission, kept...); err != nil && r.Err == nil {
+	if len(kept) == 0 {
+		return r
+	}
+	if err := a.Sync(kept...); err != nil && r.Err == nil {
 		r.Err = fmt.Errorf("flushing its outputs: %w", err)
 	}
 	return r

@@ -16,6 +16,7 @@ import (
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -39,7 +40,7 @@ func (g *Gateway) loadUpdates() error {
 
 func (g *Gateway) vetUnsigned(builtIn bool) error {
 	if len(g.config.TrustedKeys) > 0 && !builtIn {
-		return api.Errorf(http.StatusForbidden, "this gateway takes only signed bundles; verge policy pack makes one")
+		return refusal.Forbidden.Errorf("this gateway takes only signed bundles; verge policy pack makes one")
 	}
 	return nil
 }
@@ -59,13 +60,13 @@ func (g *Gateway) withBundle(r io.Reader, use func(*signed.Bundle) error) error 
 	}
 	size, err := io.Copy(f, io.LimitReader(r, min(signed.MaxBytes+1, spare)))
 	if err != nil {
-		return asDiskFull(err)
+		return store.AsDiskFull(err)
 	} else if size >= spare {
-		return errDiskFull
+		return refusal.ErrDiskFull
 	}
 	b, err := signed.Open(f, size, g.config.TrustedKeys)
 	if err != nil {
-		return api.Errorf(http.StatusForbidden, "the bundle is refused: %v", err)
+		return refusal.Forbidden.Errorf("the bundle is refused: %v", err)
 	}
 	return use(b)
 }
@@ -90,7 +91,7 @@ func (g *Gateway) take(b *signed.Bundle) error {
 	u, note := &g.updates, store.Change(store.NoChange)
 	trusted := len(g.config.TrustedKeys) > 0
 	if trusted && b.Serial <= u.status.Serial && b.Digest != u.digest {
-		return api.Errorf(http.StatusConflict, "the bundle is refused: its serial is %d, and the gateway has taken %d", b.Serial, u.status.Serial)
+		return refusal.Conflict.Errorf("the bundle is refused: its serial is %d, and the gateway has taken %d", b.Serial, u.status.Serial)
 	} else if trusted {
 		note = store.Set(store.NewestBundle, fmt.Sprintln(b.Serial, b.Digest))
 	}
@@ -101,7 +102,7 @@ func (g *Gateway) take(b *signed.Bundle) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err != nil {
-			return api.Errorf(http.StatusUnprocessableEntity, "the bundle is refused: %v", err)
+			return refusal.Unusable.Errorf("the bundle is refused: %v", err)
 		}
 		defer archive.Close()
 		_, err = g.useEstimator(archive)

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"math"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/verge-runtime/verge/internal/chart"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // Chart returns a figure by its name, or nil if there is nothing to show yet. A timeline is of
@@ -28,7 +28,7 @@ func (g *Gateway) Chart(name, workflowID string) (*chart.Figure, error) {
 		}
 		return timeline(w), nil
 	}
-	return nil, api.Errorf(http.StatusNotFound, "there is no chart %q", name)
+	return nil, refusal.NotFound.Errorf("there is no chart %q", name)
 }
 
 func (g *Gateway) trendChart(power bool) *chart.Figure {

@@ -3,12 +3,12 @@ package gateway
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // The cluster that the scheduler sees is the cluster file laid over what agents report.
@@ -107,7 +107,7 @@ func (n *node) describe() (d cluster.Node) {
 // Reload reads the cluster file again. If that fails, nothing changes.
 func (g *Gateway) Reload() (api.Nodes, error) {
 	if g.config.ReadCluster == nil {
-		return api.Nodes{}, api.Errorf(http.StatusConflict, "the gateway was started with no cluster file")
+		return api.Nodes{}, refusal.Conflict.Errorf("the gateway was started with no cluster file")
 	}
 	file, err := g.config.ReadCluster()
 	if err == nil {
@@ -118,7 +118,7 @@ func (g *Gateway) Reload() (api.Nodes, error) {
 		})
 	}
 	if err != nil {
-		return api.Nodes{}, api.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		return api.Nodes{}, refusal.Unusable.Errorf("%v", err)
 	}
 	g.log().Info("cluster file reloaded")
 	return g.Nodes(), nil

@@ -7,12 +7,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 )
 
 // runCommand runs one that is not a task. Its error ends with the last that the command printed.
-func (g *Gateway) runCommand(e *executor.Executor, command string, env, secrets []string, timeout time.Duration) error {
+func (g *Gateway) runCommand(e *executor.Executor, command string, env []workflow.Variable, secrets []string, timeout time.Duration) error {
 	id := attemptID(datadir.NewID(), 0, 0)
 	log := filepath.Join(g.folder.Work, id+"."+datadir.NewID())
 	defer os.Remove(log)

@@ -68,20 +68,20 @@ func (c *copies) source() (from *node, found bool) {
 
 // offerOutputs notes that an attempt has written its outputs, and their real sizes.
 func (a *attempt) offerOutputs(sizes []int64) {
-	for k, f := range a.spec.Tasks[a.task].Outputs {
+	for k, f := range a.Spec.Tasks[a.task].Outputs {
 		if c := &a.files[f]; c.version != a.number {
 			c.reset()
-			c.version, c.places, a.spec.Files[f].Bytes = a.number, []*node{a.place()}, float64(sizes[k])
+			c.version, c.places, a.Spec.Files[f].Bytes = a.number, []*node{a.place()}, float64(sizes[k])
 		}
 	}
 }
 
 // onAgents names a file as agents keep it. A workflow's own go by their hash, so that later workflows find them.
 func (s *submission) onAgents(file, version int) (wire.File, error) {
-	if producer := s.spec.Files[file].Producer; producer != workflow.NoTask {
-		return wire.File{ID: fmt.Sprintf("out.%d.%d.%d", producer, s.ordinal[file], version)}, nil
+	if producer := s.Spec.Files[file].Producer; producer != workflow.NoTask {
+		return wire.File{ID: fmt.Sprintf("out.%d.%d.%d", producer, s.ordinals[file], version)}, nil
 	}
-	sum, err := s.digests[file].of(s.stored(file))
+	sum, err := s.Digest(file)
 	return wire.File{ID: sum, Cached: true}, err
 }
 
@@ -161,7 +161,7 @@ func (g *Gateway) fly(f *flight, t transfer) (again bool) {
 		for _, n := range ends {
 			g.sched.Release(now, n.index)
 		}
-		if errors.Is(err, fs.ErrNotExist) && f.life.Err() == nil && t.spec.Files[t.file].Producer != workflow.NoTask {
+		if errors.Is(err, fs.ErrNotExist) && f.life.Err() == nil && t.Spec.Files[t.file].Producer != workflow.NoTask {
 			c.drop(t.from)
 		}
 		receiverLost := t.to != nil && len(members) > 0 && members[len(members)-1].Err() != nil
@@ -188,8 +188,8 @@ func (g *Gateway) land(now float64, f *flight, t *transfer, err error, receiverL
 		f.err = interruption{err}
 		g.repair(now, t.submission)
 	default:
-		f.err = fmt.Errorf("sending %q: %w", t.spec.Files[t.file].Name, err)
-		if producer := t.spec.Files[t.file].Producer; t.isFinal(t.file) {
+		f.err = fmt.Errorf("sending %q: %w", t.Spec.Files[t.file].Name, err)
+		if producer := t.Spec.Files[t.file].Producer; t.Spec.Files[t.file].IsFinal() && t.to == nil {
 			g.revoke(now, t.submission, producer, f.err)
 		}
 	}

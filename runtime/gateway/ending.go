@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -43,21 +41,21 @@ func (g *Gateway) conclude(now float64, s *submission) {
 	inTime, told := s.run.MeetsDeadline(now), s.toldLate
 	g.background.Go(func() {
 		published := store.Change(store.NoChange)
-		if end.State == api.Succeeded && (len(s.spec.Files) > 0 || s.spec.Publish != nil) {
-			if g.committed(g.lifetime, store.NoChange) != nil {
+		if end.State == api.Succeeded && (len(s.Spec.Files) > 0 || s.Spec.Publish != nil) {
+			if g.store.Commit(g.lifetime, store.NoChange) != nil {
 				return // the next gateway ends it
 			}
 			var err error
 			if published, err = g.publish(s); err != nil {
 				end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
 			} else {
-				s.removeIntermediates()
+				s.RemoveIntermediates()
 			}
 		}
 		if s.DeadlineS > 0 {
 			end.DeadlineMet = new(inTime && end.State == api.Succeeded)
 		}
-		bytes, uptimeS, notices := treeBytes(s.dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS(), g.noticeEnd(s, &end.Workflow, told)
+		bytes, uptimeS, notices := treeBytes(s.Dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS(), g.noticeEnd(s, &end.Workflow, told)
 		g.store.Record(func(tx *store.Tx) error {
 			return errors.Join(tx.EndWorkflow(&end, uptimeS, bytes), published(tx), notices(tx))
 		}, func(err error) {
@@ -67,8 +65,8 @@ func (g *Gateway) conclude(now float64, s *submission) {
 				g.log().Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
 				g.retention.ended(&end.Workflow, bytes, g.config.RetainBytes)
 				g.forget(s)
-				if s.spec.OnFailure != nil {
-					signal(g.noticed)
+				if s.Spec.OnFailure != nil {
+					g.notifier.Wake()
 				}
 			}
 		})
@@ -91,30 +89,13 @@ func (s *submission) failures() (text string) {
 	return text
 }
 
-func (s *submission) removeIntermediates() {
-	executor.RemoveAll(s.arriving())
-	for i := range s.spec.Files {
-		if !s.isFinal(i) {
-			executor.RemoveAll(s.stored(i))
-			executor.RemoveAll(depot.Packed(s.stored(i)))
-		}
-	}
-}
-
 func (s *submission) lacksFinalOutput() bool {
 	for i := range s.files {
-		if s.isFinal(i) && !s.files[i].isAt(nil) && s.tasks[s.spec.Files[i].Producer].State != api.Failed {
+		if s.Spec.Files[i].IsFinal() && !s.files[i].isAt(nil) && s.tasks[s.Spec.Files[i].Producer].State != api.Failed {
 			return true
 		}
 	}
 	return false
-}
-
-// committed records a change, and waits until it and all before it are on the disk.
-func (g *Gateway) committed(ctx context.Context, change store.Change) error {
-	outcome := make(chan error, 1)
-	g.store.Record(change, func(err error) { outcome <- err })
-	return await(ctx, outcome)
 }
 
 func await(ctx context.Context, outcome <-chan error) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"sync"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -82,29 +82,29 @@ func (g *Gateway) checkpoint(force bool) {
 // revise gives a workflow the real sizes of the files that exist, and learned run times and sizes for the rest.
 func (g *Gateway) revise(s *submission) {
 	s.useMeasuredSizes()
-	g.estimates.Revise(s.spec, s.SubmittedAt, true)
+	g.estimates.Revise(s.Spec, s.SubmittedAt, true)
 	s.useMeasuredSizes()
 }
 
 func (s *submission) useMeasuredSizes() {
 	sizes := s.definition.Sizes
-	for i := range s.spec.Files {
-		if f := &s.spec.Files[i]; f.Producer == workflow.NoTask && len(sizes) > 0 {
+	for i := range s.Spec.Files {
+		if f := &s.Spec.Files[i]; f.Producer == workflow.NoTask && len(sizes) > 0 {
 			f.Bytes, sizes = float64(sizes[0]), sizes[1:]
 		} else if f.Producer == workflow.NoTask { // it was stored before sizes were
-			f.Bytes = cmp.Or(float64(executor.Size(s.stored(i))), f.Bytes)
+			f.Bytes = cmp.Or(float64(executor.Size(s.Stored(i))), f.Bytes)
 		}
 	}
 	for i := range s.tasks {
 		for k, bytes := range s.tasks[i].OutputBytes {
-			s.spec.Files[s.spec.Tasks[i].Outputs[k]].Bytes = float64(bytes)
+			s.Spec.Files[s.Spec.Tasks[i].Outputs[k]].Bytes = float64(bytes)
 		}
 	}
 }
 
 // learn takes in an attempt that succeeded, and returns its row of the history.
 func (g *Gateway) learn(s *submission, t *sched.Task, r *executor.Result) *workflow.HistoryRow {
-	s.spec.Recount(t.Index)
+	s.Spec.Recount(t.Index)
 	row := g.estimates.Row(t, g.nodes[t.Node].Node, r.Runtime.Seconds())
 	row.Submitted, row.InputBytes, row.OutputBytes, row.Usage = s.SubmittedAt, float64(r.InputBytes), new(t.Spec.OutputBytes), r.Usage
 	g.estimates.Learn(row)
@@ -163,19 +163,19 @@ func (g *Gateway) useEstimator(archive io.Reader) (api.Estimator, error) {
 		if size, copyErr := io.Copy(f, io.LimitReader(archive, spare)); err != nil || copyErr != nil {
 			return errors.Join(err, copyErr)
 		} else if size >= spare {
-			return errDiskFull
+			return refusal.ErrDiskFull
 		}
 		if t, err = g.openTrained(f.Name()); err == nil {
 			err = t.Check()
 		}
 		if err != nil {
-			return api.Errorf(http.StatusUnprocessableEntity, "the estimator: %v", err)
+			return refusal.Unusable.Errorf("the estimator: %v", err)
 		}
 		return nil
 	})
 	if err != nil {
 		t.close()
-		return api.Estimator{}, asDiskFull(err)
+		return api.Estimator{}, store.AsDiskFull(err)
 	}
 	g.swapTrained(t)
 	return t.describe(), nil

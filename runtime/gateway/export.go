@@ -51,9 +51,6 @@ func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks
 			return err
 		}
 		replay := s.asItRan(speeds)
-		if len(replay.Tasks) == 0 {
-			continue
-		}
 		replay.ArrivalS = math.Round(1000*w.SubmittedAt.Sub(chosen[0].SubmittedAt).Seconds()) / 1000
 		if err := replay.Link(); err != nil {
 			return err
@@ -73,11 +70,11 @@ func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks
 	return nil
 }
 
-// asItRan has the gateway's estimates as run times, and the measured ones as the actual.
-// It leaves out the tasks that never ran, and the files that were never made.
+// asItRan has the gateway's estimates as run times, and the measured ones as the actual. A task that
+// failed fails again, so those that it kept from running are skipped again, and take no time.
 func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 	s.useMeasuredSizes()
-	w := s.spec.Outline()
+	w := s.Spec.Outline()
 	for i := range w.Tasks {
 		t, status := &w.Tasks[i], &s.tasks[i]
 		onReference := func(seconds float64) float64 { return math.Round(1e5*seconds*cmp.Or(speeds[status.Node], 1)) / 1e5 }
@@ -85,10 +82,14 @@ func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 			t.RuntimeS = onReference(status.EstimateS)
 		}
 		t.ActualRuntimeS = onReference(status.RuntimeS)
+		if status.State == api.Failed {
+			t.ActualFailures = 1
+		}
 	}
-	return w.Only(
-		func(task int) bool { return s.tasks[task].State == api.Succeeded || s.tasks[task].RuntimeS > 0 },
-		func(f *workflow.File) bool {
-			return f.Producer == workflow.NoTask || s.tasks[f.Producer].State == api.Succeeded
-		})
+	// A workflow can also fail after its last task, when it is published.
+	if s.State == api.Failed && s.failures() == "" {
+		order := s.Spec.Order()
+		w.Tasks[order[len(order)-1]].ActualFailures = 1
+	}
+	return w
 }

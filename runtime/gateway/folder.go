@@ -1,11 +1,11 @@
 package gateway
 
 import (
-	"fmt"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/layout"
 )
 
 // folder adds the gateway's own to a data folder.
@@ -23,7 +23,7 @@ func (f *folder) schedules() string         { return filepath.Join(f.State(), "s
 func (f *folder) workflow(id string) string { return filepath.Join(f.Files(), id) }
 
 func (f *folder) log(id string, task, attempt int) string {
-	return filepath.Join(f.workflow(id), fmt.Sprintf("log.%d.%d", task, attempt))
+	return layout.Log(f.workflow(id), task, attempt)
 }
 
 func treeBytes(dir string) (total int64) {

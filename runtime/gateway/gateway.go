@@ -25,11 +25,15 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
+	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/trigger"
 )
 
 // Gateway is an open data folder and the work in it. It is safe for concurrent use.
 type Gateway struct {
+	Schedules *trigger.Schedules
+
 	config  Config
 	folder  folder
 	store   *store.Store
@@ -55,8 +59,7 @@ type Gateway struct {
 	release   *time.Timer
 	parsing   sync.Mutex
 	retention retention
-	schedules schedules
-	noticed   chan struct{} // a notice has been stored
+	notifier  *notify.Notifier
 	estimates estimates
 	trend     trend
 
@@ -99,7 +102,7 @@ func (g *Gateway) releaseMemory() {
 func Open(config Config) (_ *Gateway, err error) {
 	g := &Gateway{
 		config: config, began: time.Now(), submissions: map[string]*submission{}, scheduled: map[*sched.Workflow]*submission{},
-		named: map[string]*node{}, byID: map[string]*node{}, readied: make(chan struct{}), noticed: make(chan struct{}, 1),
+		named: map[string]*node{}, byID: map[string]*node{}, readied: make(chan struct{}),
 		inbound: newLanes(), uplink: [2]*lane{{free: partsInFlight}, {free: partsInFlight}}, edgeParts: &lane{free: 2 * partsInFlight},
 	}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
@@ -119,6 +122,7 @@ func Open(config Config) (_ *Gateway, err error) {
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.Close())
 	}
+	g.notifier = notify.New(g.store, g.runHook, config.Log)
 	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadUpdates, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
@@ -130,7 +134,7 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	for _, job := range []func(){g.retain, g.keepTimetable, g.tell, g.pollBundles, g.keepTrend} {
+	for _, job := range []func(){g.retain, func() { g.Schedules.Run(g.lifetime) }, func() { g.notifier.Run(g.lifetime) }, g.pollBundles, g.keepTrend} {
 		g.background.Go(job)
 	}
 	if g.expectsAgents {

@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -83,7 +83,7 @@ func (g *Gateway) NewJoinToken(life time.Duration) (api.JoinToken, error) {
 	}
 	t := store.JoinToken{ID: datadir.NewID(), Secret: wire.NewSecret(), Expires: time.Now().Add(life)}
 	if err := g.store.Try(func(tx *store.Tx) error { return tx.AddJoinToken(&t) }); err != nil {
-		return api.JoinToken{}, asDiskFull(err)
+		return api.JoinToken{}, store.AsDiskFull(err)
 	}
 	g.tokens.Store(t.ID, t)
 	if route.Fingerprint == "" {
@@ -162,9 +162,9 @@ func (g *Gateway) changeNode(ctx context.Context, name string, change func(now f
 	g.event(func(now float64) {
 		switch n := g.named[name]; {
 		case n == nil || n.Removed:
-			outcome <- api.Errorf(http.StatusNotFound, "there is no node %q", name)
+			outcome <- refusal.NotFound.Errorf("there is no node %q", name)
 		case n.joined == nil:
-			outcome <- api.Errorf(http.StatusConflict, "node %s has no agent; change it in the cluster file, and reload that", name)
+			outcome <- refusal.Conflict.Errorf("node %s has no agent; change it in the cluster file, and reload that", name)
 		default:
 			change(now, n, func(err error) { outcome <- err })
 		}

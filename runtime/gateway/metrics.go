@@ -31,7 +31,7 @@ func newMetrics(g *Gateway) *metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	return &metrics{
+	m := &metrics{
 		registry:  registry,
 		submitted: counter("verge_workflows_submitted_total", "Workflows accepted.").WithLabelValues(),
 		workflows: counter("verge_workflows_ended_total", "Workflows that have ended.", "state"),
@@ -46,6 +46,14 @@ func newMetrics(g *Gateway) *metrics {
 			Buckets: []float64{1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.025, 0.05},
 		}),
 	}
+	// A series that first appears at 1 shows no increase, so an alert would miss the first failure.
+	for _, state := range []api.State{api.Succeeded, api.Failed, api.Cancelled} {
+		m.workflows.WithLabelValues(string(state))
+		m.attempts.WithLabelValues(string(state))
+	}
+	m.deadlines.WithLabelValues("true")
+	m.deadlines.WithLabelValues("false")
+	return m
 }
 
 func (m *metrics) decided(fellBack bool, took time.Duration) {

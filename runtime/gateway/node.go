@@ -226,7 +226,7 @@ func (g *Gateway) checkSilence(now float64, n *node) {
 	}
 	// A workflow that says how long it waits for a node holds to that, even with work there.
 	for _, s := range g.submissions {
-		if s.spec.ExpiresS > 0 && silentS > max(s.spec.ExpiresS, firstSilenceS) {
+		if s.Spec.ExpiresS > 0 && silentS > max(s.Spec.ExpiresS, firstSilenceS) {
 			g.doWithout(now, s, n)
 		}
 	}

@@ -68,7 +68,7 @@ func (g *Gateway) giveUp(now float64, a *attempt, cause error) {
 }
 
 func (s *submission) failIfUnrepeatable(task int) {
-	if status := &s.tasks[task]; s.spec.Tasks[task].Unrepeatable {
+	if status := &s.tasks[task]; s.Spec.Tasks[task].Unrepeatable {
 		status.State, status.Error = api.Failed, status.Error+", and it is not repeatable"
 	}
 }

@@ -3,12 +3,10 @@ package gateway
 import (
 	"archive/tar"
 	"io"
-	"iter"
-	"net/http"
-	"os"
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // Outputs returns a function that writes an ended workflow's final outputs as a tar
@@ -19,33 +17,24 @@ func (g *Gateway) Outputs(id string) (func(io.Writer) error, error) {
 		return nil, err
 	}
 	if !w.State.Ended() {
-		return nil, api.Errorf(http.StatusConflict, "workflow %s is still %s", id, w.State)
+		return nil, refusal.Conflict.Errorf("workflow %s is still %s", id, w.State)
 	}
 	s, err := g.load(*w)
 	if err != nil {
 		return nil, err
 	}
+	results, err := s.results()
 	return func(out io.Writer) error {
 		archive := tar.NewWriter(out)
-		for file, name := range s.finalOutputs() {
-			if err := depot.Pack(archive, s.stored(file), name); err != nil {
+		for _, r := range results {
+			if err := depot.Pack(archive, r); err != nil {
 				return err
 			}
 		}
 		return archive.Close()
-	}, nil
+	}, err
 }
 
-// finalOutputs yields those of an ended workflow, with their names. One that was on its way
-// from an agent when the workflow was cancelled is not here.
-func (s *submission) finalOutputs() iter.Seq2[int, string] {
-	final := s.spec.FinalOutputs()
-	return func(yield func(int, string) bool) {
-		for k, name := range s.spec.Names(final, nil) {
-			_, err := os.Lstat(s.stored(final[k]))
-			if err == nil && s.tasks[s.spec.Files[final[k]].Producer].State == api.Succeeded && !yield(final[k], name) {
-				return
-			}
-		}
-	}
+func (s *submission) results() ([]depot.Entry, error) {
+	return s.Results(func(task int) bool { return s.tasks[task].State == api.Succeeded })
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // placer is the memory in which one question is answered.
@@ -33,7 +33,7 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 	defer placers.Put(memory)
 	c, s := &memory.cluster, &memory.scheduler
 	if err := placeCluster(r, c); err != nil {
-		return p, api.Errorf(http.StatusBadRequest, "%v", err)
+		return p, refusal.Invalid.Errorf("%v", err)
 	}
 	s.Reset(c, policies.Native(func(o *observation.Observation) int {
 		d := g.decide(o)
@@ -67,14 +67,14 @@ func (g *Gateway) Place(r *api.PlaceRequest) (p api.Placement, err error) {
 		_, err = workflow.NewRanker(c).Rank(w)
 	}
 	if err != nil {
-		return p, api.Errorf(http.StatusBadRequest, "%v", err)
+		return p, refusal.Invalid.Errorf("%v", err)
 	}
 	s.Resume(0, w, 0, w.DeadlineS, append(past, sched.Past{}))
 	if _, err := s.Step(0); err != nil {
 		return p, err
 	}
 	if p.Node == "" {
-		return p, api.Errorf(http.StatusBadRequest, "every node that the task fits is marked ineligible")
+		return p, refusal.Invalid.Errorf("every node that the task fits is marked ineligible")
 	}
 	return p, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -84,7 +84,7 @@ func (g *Gateway) use(source *policies.Source, also store.Change, further ...fun
 	p, err := g.prepare(source)
 	if err != nil {
 		g.release.Reset(releaseAfter)
-		return api.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		return refusal.Unusable.Errorf("%v", err)
 	}
 	for _, step := range further {
 		if err := step(); err != nil {
@@ -93,7 +93,7 @@ func (g *Gateway) use(source *policies.Source, also store.Change, further ...fun
 	}
 	record := store.Policy{Policy: activeNow(p)}
 	if err := g.store.Try(func(tx *store.Tx) error { return errors.Join(tx.AddPolicy(&record, source), also(tx)) }); err != nil {
-		return errors.Join(asDiskFull(err), p.Close())
+		return errors.Join(store.AsDiskFull(err), p.Close())
 	}
 	g.activate(p, record)
 	return nil
@@ -110,7 +110,7 @@ func (g *Gateway) RollBack() (api.Policy, error) {
 	leaving := g.active
 	leaving.State = api.RolledBack
 	if err := g.store.Try(func(tx *store.Tx) error { return errors.Join(tx.UpdatePolicy(&leaving), tx.UpdatePolicy(&record)) }); err != nil {
-		return api.Policy{}, errors.Join(asDiskFull(err), p.Close())
+		return api.Policy{}, errors.Join(store.AsDiskFull(err), p.Close())
 	}
 	g.activate(p, record)
 	return record.Policy, nil
@@ -134,7 +134,7 @@ func (g *Gateway) lastGood(avoid ...string) (*policies.Loaded, store.Policy, err
 		}
 		g.log().Warn("passing over a policy on standby", "error", err)
 	}
-	return nil, store.Policy{}, api.Errorf(http.StatusConflict, "there is no earlier policy to return to")
+	return nil, store.Policy{}, refusal.Conflict.Errorf("there is no earlier policy to return to")
 }
 
 // withdraw replaces a policy that the slot has shut out. It does not wait for the
@@ -161,7 +161,7 @@ func (g *Gateway) withdraw(faulty *policies.Loaded, fault error) {
 		replace = func(tx *store.Tx) error { return tx.AddPolicy(&record, source) }
 	}
 	g.activate(p, record)
-	if g.committed(g.lifetime, func(tx *store.Tx) error { return errors.Join(tx.UpdatePolicy(&leaving), replace(tx)) }) == nil {
+	if g.store.Commit(g.lifetime, func(tx *store.Tx) error { return errors.Join(tx.UpdatePolicy(&leaving), replace(tx)) }) == nil {
 		g.active = record // now with its Seq
 	}
 }

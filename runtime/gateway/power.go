@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
 )
 
 // The scheduler says when a node should be awake, by the simulator's own rules. This file
@@ -144,7 +146,7 @@ func (g *Gateway) failedToWake(now float64, n *node, cause error) {
 // command runs as the gateway's own user, with its environment, since it may need its keys.
 func (g *Gateway) command(now float64, n *node, what, text string, done func(now float64, err error)) {
 	n.commanding, n.commandedAt = true, now
-	env := append(os.Environ(), "VERGE_NODE="+n.Name)
+	env := workflow.Literals(append(os.Environ(), "VERGE_NODE="+n.Name)...)
 	g.background.Go(func() {
 		err := g.runCommand(g.own, text, env, nil, commandTimeout)
 		if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // A published folder has an entry for each workflow, named by its time and its id. Files are
@@ -26,19 +26,23 @@ func (s *submission) dueAt() time.Time { return cmp.Or(s.ScheduledAt, s.Submitte
 
 // publish makes an entry appear whole, and returns the change that records it. It may be repeated after a crash.
 func (g *Gateway) publish(s *submission) (store.Change, error) {
-	to := s.spec.Publish
+	to := s.Spec.Publish
 	if to == nil {
 		return store.NoChange, nil
 	}
+	results, err := s.results()
+	if err != nil || len(results) == 0 { // a gather may have gone ahead without all of them
+		return store.NoChange, err
+	}
 	p := &store.Publication{Folder: to.Folder, Entry: s.dueAt().Format(stampLayout) + "_" + s.ID, UntilUptimeS: g.uptimeS() + to.RetainS, LimitBytes: to.RetainBytes}
-	folder, staged := filepath.Join(g.folder.published, p.Folder), filepath.Join(s.dir, "publishing")
+	folder, staged := filepath.Join(g.folder.published, p.Folder), filepath.Join(s.Dir, "publishing")
 	entry := filepath.Join(folder, p.Entry)
 	if _, err := os.Lstat(entry); errors.Is(err, fs.ErrNotExist) {
-		executor.RemoveAll(staged)
-		defer executor.RemoveAll(staged)
-		err = cmp.Or(os.MkdirAll(s.dir, 0o700), os.Mkdir(staged, 0o755), g.makePublished(folder))
-		for file, name := range s.finalOutputs() {
-			err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(staged, name)), 0o755), depot.Link(s.stored(file), filepath.Join(staged, name)))
+		durable.RemoveAll(staged)
+		defer durable.RemoveAll(staged)
+		err = cmp.Or(os.MkdirAll(s.Dir, 0o700), os.Mkdir(staged, 0o755), g.makePublished(folder))
+		for _, r := range results {
+			err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(staged, r.Name)), 0o755), depot.Link(r.Stored, filepath.Join(staged, r.Name)))
 		}
 		if err = cmp.Or(err, durable.SyncTree(staged)); err == nil {
 			err = g.reveal(staged, entry)
@@ -70,11 +74,11 @@ func (g *Gateway) makePublished(folder string) error {
 
 // linkPublished gives a workflow the entries that it reads, as they are now.
 func (g *Gateway) linkPublished(s *submission) error {
-	for i, f := range s.spec.Files {
+	for i, f := range s.Spec.Files {
 		if f.PublishedS == 0 {
 			continue
 		}
-		if err := cmp.Or(os.MkdirAll(s.dir, 0o700), os.Mkdir(s.stored(i), 0o755), g.linkEntries(f.Name, f.PublishedS, s, s.stored(i))); err != nil {
+		if err := cmp.Or(os.MkdirAll(s.Dir, 0o700), os.Mkdir(s.Stored(i), 0o755), g.linkEntries(f.Name, f.PublishedS, s, s.Stored(i))); err != nil {
 			return err
 		}
 	}
@@ -89,7 +93,7 @@ func (g *Gateway) linkEntries(name string, lastS float64, s *submission, to stri
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // nothing has been published yet
 	}
-	dueAt := s.dueAt()
+	dueAt, from := s.dueAt(), s.readFrom(wire.Duration(lastS))
 	for _, e := range entries {
 		stamp, _, _ := strings.Cut(e.Name(), "_")
 		info, statErr := e.Info()
@@ -97,7 +101,7 @@ func (g *Gateway) linkEntries(name string, lastS float64, s *submission, to stri
 			continue
 		}
 		// A window goes by when entries appeared, and is open at its end, so that daily runs share nothing and miss nothing.
-		if age := dueAt.Sub(info.ModTime()).Seconds(); math.IsInf(lastS, 1) || age > 0 && age <= lastS {
+		if math.IsInf(lastS, 1) || info.ModTime().Before(dueAt) && !info.ModTime().Before(from) {
 			err = cmp.Or(err, depot.Link(filepath.Join(folder, e.Name()), filepath.Join(to, e.Name())))
 		}
 	}
@@ -115,9 +119,9 @@ func (g *Gateway) sweepPublished() error {
 	for _, p := range stale {
 		// An entry must not be seen half removed.
 		doomed := filepath.Join(g.folder.published, ".removed")
-		executor.RemoveAll(doomed)
+		durable.RemoveAll(doomed)
 		_ = os.Rename(filepath.Join(g.folder.published, p.Folder, p.Entry), doomed) // the operator may have taken it
-		executor.RemoveAll(doomed)
+		durable.RemoveAll(doomed)
 	}
 	return g.store.Try(func(tx *store.Tx) (err error) {
 		for i := 0; i < len(stale) && err == nil; i++ {

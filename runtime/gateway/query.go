@@ -6,10 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"net/http"
 	"os"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -17,7 +17,7 @@ import (
 func (g *Gateway) find(id string) (*store.Workflow, error) {
 	w, err := g.store.Workflow(id)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, api.Errorf(http.StatusNotFound, "there is no workflow %q; ended ones are removed after a time", id)
+		return nil, refusal.NotFound.Errorf("there is no workflow %q; ended ones are removed after a time", id)
 	}
 	return w, err
 }
@@ -25,7 +25,7 @@ func (g *Gateway) find(id string) (*store.Workflow, error) {
 func (g *Gateway) findTask(w *store.Workflow, name string) (int, store.Task, error) {
 	position, status, err := g.store.TaskNamed(w.Seq, name)
 	if errors.Is(err, store.ErrNotFound) {
-		err = api.Errorf(http.StatusNotFound, "workflow %s has no task %q", w.ID, name)
+		err = refusal.NotFound.Errorf("workflow %s has no task %q", w.ID, name)
 	}
 	return position, status, err
 }
@@ -63,8 +63,8 @@ func (g *Gateway) Graph(id string) (graph api.Graph, err error) {
 	if err != nil {
 		return graph, err
 	}
-	for i := range s.spec.Tasks {
-		graph.Parents = append(graph.Parents, append([]int{}, s.spec.Tasks[i].Parents...))
+	for i := range s.Spec.Tasks {
+		graph.Parents = append(graph.Parents, append([]int{}, s.Spec.Tasks[i].Parents...))
 	}
 	return graph, nil
 }
@@ -128,7 +128,7 @@ func (g *Gateway) OpenLog(id, task string, attempt int) (*os.File, error) {
 	case err != nil:
 		return nil, err
 	case attempt > status.Attempts:
-		return nil, api.Errorf(http.StatusNotFound, "task %q has had %d attempts", task, status.Attempts)
+		return nil, refusal.NotFound.Errorf("task %q has had %d attempts", task, status.Attempts)
 	case attempt == 0:
 		attempt = status.Attempts
 	}

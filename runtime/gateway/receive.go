@@ -1,37 +1,33 @@
 package gateway
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"hash"
 	"io"
-	"net/http"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"syscall"
 
-	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/layout"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // maxSentFiles bounds the files within the folders that a workflow names.
 const maxSentFiles = 10_000
 
 // receive reads the workflow's own files into the digest and, to keep them, onto the disk.
-func (g *Gateway) receive(s *layout, r Request, digest hash.Hash, keep bool) error {
+func (g *Gateway) receive(s *layout.Layout, r Request, digest hash.Hash, keep bool) error {
 	declared, arrived := map[string]int{}, map[string]bool{}
-	for i, f := range s.spec.Files {
+	for i, f := range s.Spec.Files {
 		if f.IsSent() {
 			declared[f.Name] = i
 		}
 	}
-	left, tooMuch := g.config.Limits.FilesBytes, api.Errorf(http.StatusRequestEntityTooLarge,
-		"the workflow's files pass the limit of %d bytes or %d files", g.config.Limits.FilesBytes, maxSentFiles)
+	left, tooMuch := g.config.Limits.FilesBytes, refusal.TooLarge.Errorf("the workflow's files pass the limit of %d bytes or %d files", g.config.Limits.FilesBytes, maxSentFiles)
 	if spare, err := g.folder.spareBytes(); keep && err == nil && spare < left {
-		left, tooMuch = spare, errDiskFull
+		left, tooMuch = spare, refusal.ErrDiskFull
 	}
 	for count := 0; r.NextFile != nil; count++ {
 		name, content, err := r.NextFile()
@@ -44,30 +40,30 @@ func (g *Gateway) receive(s *layout, r Request, digest hash.Hash, keep bool) err
 		top := name
 		for _, ok := declared[top]; !ok; _, ok = declared[top] {
 			if top = path.Dir(top); top == "." || !filepath.IsLocal(name) {
-				return api.Errorf(http.StatusBadRequest, "%s: file %q was sent, but is not among its files", r.Source, name)
+				return refusal.Invalid.Errorf("%s: file %q was sent, but is not among its files", r.Source, name)
 			}
 		}
 		arrived[top] = true
 		content = io.TeeReader(io.LimitReader(content, left+1), digest)
 		var size int64
 		if keep {
-			size, err = createFile(s.stored(declared[top])+name[len(top):], content)
+			size, err = createFile(s.Stored(declared[top])+name[len(top):], content)
 		} else {
 			size, err = io.Copy(io.Discard, content)
 		}
 		fmt.Fprintf(digest, "%q%d", name, size)
 		switch left -= size; {
 		case errors.Is(err, os.ErrExist) || errors.Is(err, syscall.ENOTDIR):
-			return api.Errorf(http.StatusBadRequest, "%s: file %q was sent twice", r.Source, name)
+			return refusal.Invalid.Errorf("%s: file %q was sent twice", r.Source, name)
 		case err != nil:
 			return err
 		case left < 0 || count >= maxSentFiles:
 			return tooMuch
 		}
 	}
-	for _, f := range s.spec.Files {
+	for _, f := range s.Spec.Files {
 		if f.IsSent() && !arrived[f.Name] {
-			return api.Errorf(http.StatusBadRequest, "%s: file %q is among its files, but was not sent; verge submit sends them", r.Source, f.Name)
+			return refusal.Invalid.Errorf("%s: file %q is among its files, but was not sent; verge submit sends them", r.Source, f.Name)
 		}
 	}
 	return nil
@@ -85,27 +81,4 @@ func createFile(path string, content io.Reader) (int64, error) {
 	}
 	size, err := io.Copy(f, content)
 	return size, errors.Join(err, f.Close())
-}
-
-// syncFiles flushes files of a workflow, and the names that lead to them.
-func (g *Gateway) syncFiles(s *submission, paths ...string) (err error) {
-	if g.config.Volatile || len(paths) == 0 {
-		return nil
-	}
-	for _, path := range paths {
-		err = errors.Join(err, durable.SyncTree(path))
-	}
-	if !slices.Contains(paths, s.dir) {
-		err = errors.Join(err, durable.Sync(s.dir))
-	}
-	return cmp.Or(err, g.syncName(s))
-}
-
-// syncName flushes the name of a workflow's folder, once.
-func (g *Gateway) syncName(s *submission) (err error) {
-	if !s.dirSaved.Load() {
-		err = durable.Sync(g.folder.Files())
-		s.dirSaved.Store(err == nil)
-	}
-	return err
 }

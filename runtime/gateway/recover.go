@@ -5,7 +5,9 @@ import (
 	"os"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -25,7 +27,7 @@ func (g *Gateway) recover() error {
 		g.interrupt(submissions[i])
 		g.revise(submissions[i])
 		submissions[i].lookOnDisk()
-		executor.RemoveAll(submissions[i].arriving())
+		durable.RemoveAll(submissions[i].Arriving())
 	}
 	g.folder.ClearWork()
 	g.recovered = submissions
@@ -59,9 +61,9 @@ func (g *Gateway) takeUp(now float64, s *submission) {
 
 // lookOnDisk is the part of findCopies that must not hold the gateway's lock.
 func (s *submission) lookOnDisk() {
-	s.onDisk = make([]bool, len(s.spec.Files))
+	s.onDisk = make([]bool, len(s.Spec.Files))
 	for i := range s.onDisk {
-		_, err := os.Lstat(s.stored(i))
+		_, err := os.Lstat(s.Stored(i))
 		s.onDisk[i] = err == nil
 	}
 }
@@ -77,8 +79,8 @@ func (g *Gateway) agentNamed(name string) *node {
 // findCopies notes the outputs that are on the gateway's disk, and those on the nodes that wrote or
 // read them. One that turns out not to be there is dropped when it is asked for.
 func (g *Gateway) findCopies(s *submission) {
-	for i := range s.spec.Files {
-		producer := s.spec.Files[i].Producer
+	for i := range s.Spec.Files {
+		producer := s.Spec.Files[i].Producer
 		if producer == workflow.NoTask || s.tasks[producer].State != api.Succeeded {
 			continue
 		}
@@ -97,7 +99,7 @@ func (g *Gateway) findCopies(s *submission) {
 		if n == nil || status.State != api.Running && status.State != api.Succeeded {
 			continue
 		}
-		for _, f := range s.spec.Tasks[i].Inputs {
+		for _, f := range s.Spec.Tasks[i].Inputs {
 			if c := &s.files[f]; c.version > 0 && !c.isAt(n) {
 				c.places = append(c.places, n)
 			}
@@ -111,7 +113,7 @@ func (g *Gateway) load(w store.Workflow) (*submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := Parse("workflow "+w.ID, definition.Text)
+	spec, err := formats.ParseStoredWorkflow("workflow "+w.ID, definition.Text)
 	if err != nil {
 		return nil, err
 	}

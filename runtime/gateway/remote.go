@@ -49,19 +49,19 @@ func (g *Gateway) runOnAgent(a *attempt) executor.Result {
 }
 
 func (a *attempt) order() (*wire.Run, error) {
-	t := &a.spec.Tasks[a.task]
+	t := &a.Spec.Tasks[a.task]
 	run := &wire.Run{Command: t.Run, Env: a.environment(), Secrets: a.secrets(), TimeoutS: a.timeout().Seconds(), Cores: t.Cores}
 	for _, in := range a.inputs {
 		f, err := a.onAgents(in.file, in.version)
 		if err != nil {
 			return nil, err
 		}
-		f.Name = in.name
+		f.Name, f.Pattern = in.name, a.Spec.Files[in.file].Pattern
 		run.Inputs = append(run.Inputs, f)
 	}
 	for _, i := range t.Outputs {
 		f, _ := a.onAgents(i, a.number) // only an own file can fail
-		f.Name = a.spec.Files[i].Name
+		f.Name, f.Pattern = a.Spec.Files[i].Name, a.Spec.Files[i].Pattern
 		run.Outputs = append(run.Outputs, f)
 	}
 	return run, nil
@@ -167,13 +167,13 @@ func (g *Gateway) accept(a *attempt, answer *wire.Answer) executor.Result {
 		InputBytes: max(answer.InputBytes, 0), OutputBytes: answer.OutputBytes, Usage: answer.Usage,
 	}
 	if log := g.folder.log(a.ID, a.task, a.number); executor.Size(log) > 0 {
-		_ = g.syncFiles(a.submission, log) // a log is not worth failing a task for
+		_ = a.Sync(log) // a log is not worth failing a task for
 	}
 	const maxErrorBytes, maxSeries = 2000, 32
 	if len(r.Usage) > maxSeries || len(r.Usage[workflow.SampleTimes]) > executor.MaxSamples || (&workflow.HistoryRow{Usage: r.Usage}).Validate() != nil {
 		r.Usage = nil
 	}
-	switch t := &a.spec.Tasks[a.task]; {
+	switch t := &a.Spec.Tasks[a.task]; {
 	case answer.Interrupted:
 		r.Err = interruption{fmt.Errorf("%.*s", maxErrorBytes, answer.Error)}
 	case answer.Error != "":
@@ -189,7 +189,7 @@ func (g *Gateway) accept(a *attempt, answer *wire.Answer) executor.Result {
 // bringHome fetches outputs that could not be made again, and final ones that the
 // scheduler's model of the network would leave where they are.
 func (g *Gateway) bringHome(a *attempt, sizes []int64) error {
-	t, c := &a.spec.Tasks[a.task], g.cluster.Load()
+	t, c := &a.Spec.Tasks[a.task], g.cluster.Load()
 	var awaited []*flight
 	var err error
 	g.event(func(float64) {
@@ -199,7 +199,7 @@ func (g *Gateway) bringHome(a *attempt, sizes []int64) error {
 		}
 		a.offerOutputs(sizes)
 		awaited = g.fetchAll(a.submission, slices.DeleteFunc(slices.Clone(t.Outputs), func(f int) bool {
-			return !t.Unrepeatable && (!a.isFinal(f) || c.Home() >= 0 && c.Network == cluster.Shared)
+			return !t.Unrepeatable && (!a.Spec.Files[f].IsFinal() || c.Home() >= 0 && c.Network == cluster.Shared)
 		}), nil)
 	})
 	if err != nil {

@@ -61,18 +61,18 @@ func (g *Gateway) rewind(s *submission) (changed []int) {
 	// A task is pinned if it, or one that depends on it, has begun and must not begin twice.
 	pinned := make([]bool, len(s.tasks))
 	var needed []int
-	for _, i := range slices.Backward(s.spec.Order()) {
-		t, status, a := &s.spec.Tasks[i], &s.tasks[i], s.attempts[i]
+	for _, i := range slices.Backward(s.Spec.Order()) {
+		t, status, a := &s.Spec.Tasks[i], &s.tasks[i], s.attempts[i]
 		begun := status.State == api.Succeeded || status.State == api.Running
 		pinned[i] = t.Unrepeatable && begun || slices.ContainsFunc(t.Children, func(c int) bool { return pinned[c] })
 		if !status.State.Ended() && (a == nil || a.fenced || !a.started) {
 			needed = append(needed, t.Inputs...)
 		}
-		needed = append(needed, slices.DeleteFunc(slices.Clone(t.Outputs), func(f int) bool { return !s.isFinal(f) })...)
+		needed = append(needed, slices.DeleteFunc(slices.Clone(t.Outputs), func(f int) bool { return !s.Spec.Files[f].IsFinal() })...)
 	}
 	reset := make([]bool, len(s.tasks))
 	for ; len(needed) > 0; needed = needed[1:] {
-		f := &s.spec.Files[needed[0]]
+		f := &s.Spec.Files[needed[0]]
 		if f.Producer == workflow.NoTask || len(s.files[needed[0]].places) > 0 || s.tasks[f.Producer].State != api.Succeeded {
 			continue
 		}
@@ -84,7 +84,7 @@ func (g *Gateway) rewind(s *submission) (changed []int) {
 		}
 		for _, i := range s.descendants(f.Producer, reset) {
 			if s.startOver(i) {
-				changed, needed = append(changed, i), append(needed, s.spec.Tasks[i].Inputs...)
+				changed, needed = append(changed, i), append(needed, s.Spec.Tasks[i].Inputs...)
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func (s *submission) descendants(task int, seen []bool) []int {
 	found := []int{task}
 	seen[task] = true
 	for k := 0; k < len(found); k++ {
-		for _, c := range s.spec.Tasks[found[k]].Children {
+		for _, c := range s.Spec.Tasks[found[k]].Children {
 			if !seen[c] {
 				seen[c], found = true, append(found, c)
 			}
@@ -115,7 +115,7 @@ func (s *submission) startOver(task int) bool {
 	} else if status.State.Ended() {
 		return false
 	}
-	for _, f := range s.spec.Tasks[task].Outputs {
+	for _, f := range s.Spec.Tasks[task].Outputs {
 		s.files[f].reset()
 	}
 	status.State = api.Waiting
@@ -143,7 +143,7 @@ func (g *Gateway) resumeOne(now, submittedAt float64, s *submission) {
 		switch a := s.attempts[i]; {
 		case status.State == api.Succeeded:
 			p.State, p.Node, p.Home = sched.Succeeded, max(home, 0), true
-			for _, f := range s.spec.Tasks[i].Outputs {
+			for _, f := range s.Spec.Tasks[i].Outputs {
 				if from, _ := s.files[f].source(); from != nil {
 					p.Node, p.Home = from.index, false
 				}
@@ -157,7 +157,7 @@ func (g *Gateway) resumeOne(now, submittedAt float64, s *submission) {
 			}
 		}
 	}
-	s.run = g.sched.Resume(now, s.spec, submittedAt, s.DeadlineS, past)
+	s.run = g.sched.Resume(now, s.Spec, submittedAt, s.DeadlineS, past)
 	for i, a := range s.attempts {
 		if past[i].State == sched.Running && s.run.Tasks[i].State != sched.Running {
 			a.fence(errOrphaned)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -100,7 +100,7 @@ func (g *Gateway) sweep() error {
 		}
 		// Files go first: on a full disk that is what lets the rows be deleted.
 		for _, w := range oldest[:due] {
-			executor.RemoveAll(g.folder.workflow(w.ID))
+			durable.RemoveAll(g.folder.workflow(w.ID))
 		}
 		err = g.store.Try(func(tx *store.Tx) (err error) {
 			for i := 0; i < due && err == nil; i++ {
@@ -126,7 +126,14 @@ func (g *Gateway) removeOrphans() {
 			continue
 		}
 		if _, err := g.store.Workflow(id); errors.Is(err, store.ErrNotFound) {
-			executor.RemoveAll(g.folder.workflow(id))
+			durable.RemoveAll(g.folder.workflow(id))
 		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -1,10 +1,10 @@
 package gateway
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -16,7 +16,7 @@ func (g *Gateway) Retry(id string) error {
 	if err != nil {
 		return err
 	} else if w.State != api.Failed && w.State != api.Cancelled {
-		return api.Errorf(http.StatusConflict, "workflow %s is %s; only one that failed or was cancelled can be retried", id, w.State)
+		return refusal.Conflict.Errorf("workflow %s is %s; only one that failed or was cancelled can be retried", id, w.State)
 	}
 	w.State, w.Cancelling, w.Error, w.EndedAt, w.DeadlineMet, w.RetriedAt = api.Running, false, "", time.Time{}, nil, time.Now().UTC()
 	s, err := g.load(*w)
@@ -31,10 +31,10 @@ func (g *Gateway) Retry(id string) error {
 		}
 	}
 	for i := range s.tasks {
-		if status := &s.tasks[i]; again[i] && (status.State != api.Succeeded || !s.spec.Tasks[i].Unrepeatable) {
+		if status := &s.tasks[i]; again[i] && (status.State != api.Succeeded || !s.Spec.Tasks[i].Unrepeatable) {
 			status.State, status.Failures, status.OutputBytes = api.Waiting, 0, nil
 		} else if again[i] {
-			return api.Errorf(http.StatusConflict, "task %q is not repeatable, and has succeeded after a task that would run again", status.Name)
+			return refusal.Conflict.Errorf("task %q is not repeatable, and has succeeded after a task that would run again", status.Name)
 		}
 	}
 	if err := g.reserve(s); err != nil {
@@ -52,7 +52,7 @@ func (g *Gateway) Retry(id string) error {
 	})
 	if err != nil {
 		g.forget(s)
-		return asDiskFull(err)
+		return store.AsDiskFull(err)
 	}
 	g.retention.bytes.Add(-freed)
 	g.log().Info("workflow retried", "id", id, "name", s.Name)

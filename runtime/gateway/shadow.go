@@ -2,10 +2,10 @@ package gateway
 
 import (
 	"cmp"
-	"net/http"
 
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // UseShadow shows a policy the live observations from now until the gateway stops. It need
@@ -22,7 +22,7 @@ func (g *Gateway) useShadow(source *policies.Source) (api.Policies, error) {
 	defer g.swapping.Unlock()
 	p, err := source.Load(cmp.Or(g.config.CacheDir, g.folder.cache()))
 	if g.release.Reset(releaseAfter); err != nil {
-		return api.Policies{}, api.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		return api.Policies{}, refusal.Unusable.Errorf("%v", err)
 	}
 	g.swapShadow(policies.NewShadow(p))
 	return g.Policies()

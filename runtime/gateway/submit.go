@@ -8,16 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -30,18 +31,20 @@ type Request struct {
 	Key string
 	// NextFile, if set, returns each of the workflow's own files in turn, then io.EOF.
 	NextFile func() (name string, content io.Reader, err error)
+
+	stored bool // it is a schedule's, which was checked when it was applied
 }
 
 // Submit returns a workflow's id once the workflow is on the disk. One with a schedule runs once, now.
 func (g *Gateway) Submit(r Request) (id string, err error) {
-	s, err := g.prepareSubmission(r)
+	s, err := g.prepareSubmission(datadir.NewID(), r)
 	if err != nil {
 		return "", err
 	}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
 	receive := func(keep bool) error {
-		err := g.receive(s.layout, r, digest, keep)
+		err := g.receive(s.Layout, r, digest, keep)
 		s.RequestHash = digest.Sum(nil)
 		return err
 	}
@@ -54,24 +57,24 @@ func (g *Gateway) Submit(r Request) (id string, err error) {
 		err = receive(false)
 	} else if err = g.admit(s, func() error { return receive(true) }, store.NoChange); err == nil {
 		return s.ID, nil
-	} else if errors.Is(err, errKeyTaken) { // its twin got there first
+	} else if errors.Is(err, store.ErrKeyTaken) { // its twin got there first
 		first, err = g.store.WorkflowByKey(r.Key)
 	}
 	if err != nil {
 		return "", err
 	} else if !bytes.Equal(first.RequestHash, s.RequestHash) {
-		return "", api.Errorf(http.StatusUnprocessableEntity, "that Idempotency-Key was used for another request, which made workflow %s", first.ID)
+		return "", refusal.Unusable.Errorf("that Idempotency-Key was used for another request, which made workflow %s", first.ID)
 	}
 	return first.ID, nil
 }
 
-func (g *Gateway) prepareSubmission(r Request) (*submission, error) {
+func (g *Gateway) prepareSubmission(id string, r Request) (*submission, error) {
 	_, spec, nodes, err := g.vet(r)
 	if err != nil {
 		return nil, err
 	}
 	return g.newSubmission(store.Workflow{Key: r.Key, RequestHash: []byte{}, Workflow: api.Workflow{
-		ID: datadir.NewID(), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
+		ID: id, Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
 	}}, spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: nodes}), nil
 }
 
@@ -84,7 +87,12 @@ func (g *Gateway) vet(r Request) (written, spec *workflow.Workflow, nodes workfl
 	}
 	limit := min(g.config.Limits.Tasks, g.config.Limits.QueuedTasks, workflow.MaxTasks)
 	c, note := g.usableCluster()
-	if written, err = Parse(r.Source, r.Text); err == nil {
+	if r.stored {
+		written, err = formats.ParseStoredWorkflow(r.Source, r.Text)
+	} else if written, err = Parse(r.Source, r.Text); err == nil {
+		err = written.CheckVariables(r.Params)
+	}
+	if err == nil {
 		nodes, err = written.NodeItems(c)
 	}
 	if err == nil {
@@ -95,14 +103,14 @@ func (g *Gateway) vet(r Request) (written, spec *workflow.Workflow, nodes workfl
 	} else if err == nil {
 		if _, err = workflow.NewRanker(c).Rank(spec); err != nil {
 			err = fmt.Errorf("%w%s", err, note)
-		} else {
+		} else if !r.stored {
 			err = spec.CheckNames()
 		}
 	}
 	if errors.Is(err, workflow.ErrTooLarge) {
-		return nil, nil, nil, api.Errorf(http.StatusRequestEntityTooLarge, "%v", err)
+		return nil, nil, nil, refusal.TooLarge.Errorf("%v", err)
 	} else if err != nil {
-		return nil, nil, nil, api.Errorf(http.StatusBadRequest, "%v", err)
+		return nil, nil, nil, refusal.Invalid.Errorf("%v", err)
 	}
 	return written, spec, nodes, checkParams(spec, r.Params)
 }
@@ -116,8 +124,6 @@ func (g *Gateway) usableCluster() (_ *cluster.Cluster, note string) {
 	return &c, note
 }
 
-var errKeyTaken = errors.New("the key has been used")
-
 // admit has a workflow's files put in place, stores it together with another change, and sets it going.
 func (g *Gateway) admit(s *submission, provideFiles func() error, also store.Change) (err error) {
 	if err := g.reserve(s); err != nil {
@@ -126,16 +132,16 @@ func (g *Gateway) admit(s *submission, provideFiles func() error, also store.Cha
 	if err = provideFiles(); err == nil {
 		err = g.linkPublished(s)
 	}
-	if err == nil && len(s.digests) > 0 {
-		err = g.syncFiles(s, s.dir)
+	if err == nil && s.HasOwnFiles() {
+		err = s.Sync(s.Dir)
 	}
 	if err == nil {
 		err = g.keep(s, also)
 	}
 	if err != nil {
-		executor.RemoveAll(s.dir)
+		durable.RemoveAll(s.Dir)
 		g.forget(s)
-		return asDiskFull(err)
+		return store.AsDiskFull(err)
 	}
 	g.metrics.submitted.Inc()
 	g.log().Debug("workflow submitted", "id", s.ID, "name", s.Name)
@@ -144,19 +150,10 @@ func (g *Gateway) admit(s *submission, provideFiles func() error, also store.Cha
 	return nil
 }
 
-var errDiskFull = api.Errorf(http.StatusInsufficientStorage, "the gateway's disk is full, so it takes no new work; free some space and try again")
-
-func asDiskFull(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || store.IsFull(err) {
-		return errDiskFull
-	}
-	return err
-}
-
 // reserve takes a place in the queue.
 func (g *Gateway) reserve(s *submission) error {
 	if spare, err := g.folder.spareBytes(); err != nil || spare <= 0 {
-		return cmp.Or(err, errDiskFull)
+		return cmp.Or(err, refusal.ErrDiskFull)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -164,11 +161,11 @@ func (g *Gateway) reserve(s *submission) error {
 	case g.draining:
 		return store.ErrClosed
 	case g.submissions[s.ID] != nil:
-		return api.Errorf(http.StatusConflict, "workflow %s is under way", s.ID)
+		return refusal.Conflict.Errorf("workflow %s is under way", s.ID)
 	case len(g.submissions) >= limits.QueuedWorkflows:
-		return api.Errorf(http.StatusTooManyRequests, "the queue is at its limit of %d workflows; try again later", limits.QueuedWorkflows)
-	case g.queuedTasks+len(s.spec.Tasks) > limits.QueuedTasks:
-		return api.Errorf(http.StatusTooManyRequests, "the queue would pass its limit of %d tasks; try again later", limits.QueuedTasks)
+		return refusal.Busy.Errorf("the queue is at its limit of %d workflows; try again later", limits.QueuedWorkflows)
+	case g.queuedTasks+len(s.Spec.Tasks) > limits.QueuedTasks:
+		return refusal.Busy.Errorf("the queue would pass its limit of %d tasks; try again later", limits.QueuedTasks)
 	}
 	g.remember(s)
 	return nil
@@ -177,27 +174,27 @@ func (g *Gateway) reserve(s *submission) error {
 func (g *Gateway) remember(s *submission) {
 	s.ctx, s.stop = context.WithCancelCause(g.lifetime)
 	g.submissions[s.ID] = s
-	g.queuedTasks += len(s.spec.Tasks)
+	g.queuedTasks += len(s.Spec.Tasks)
 }
 
 func (g *Gateway) forget(s *submission) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.submissions, s.ID)
-	g.queuedTasks -= len(s.spec.Tasks)
+	g.queuedTasks -= len(s.Spec.Tasks)
 	s.stop(nil)
 	close(s.done)
 	g.release.Reset(releaseAfter)
 }
 
 func (g *Gateway) keep(s *submission, also store.Change) error {
-	w, tasks := store.Workflow{Workflow: api.Workflow{ID: s.ID, Name: s.Name, State: api.Queued, DeadlineS: s.DeadlineS}}, make([]store.Task, len(s.spec.Tasks))
+	w, tasks := store.Workflow{Workflow: api.Workflow{ID: s.ID, Name: s.Name, State: api.Queued, DeadlineS: s.DeadlineS}}, make([]store.Task, len(s.Spec.Tasks))
 	for i := range tasks {
-		tasks[i].Name, tasks[i].State = s.spec.Tasks[i].Name, api.Waiting
+		tasks[i].Name, tasks[i].State = s.Spec.Tasks[i].Name, api.Waiting
 	}
-	for i := range s.spec.Files {
-		if s.spec.Files[i].Producer == workflow.NoTask {
-			s.definition.Sizes = append(s.definition.Sizes, executor.Size(s.stored(i)))
+	for i := range s.Spec.Files {
+		if s.Spec.Files[i].Producer == workflow.NoTask {
+			s.definition.Sizes = append(s.definition.Sizes, executor.Size(s.Stored(i)))
 		}
 	}
 	w.Key, w.RequestHash, w.ScheduledAt, w.SubmittedAt = s.Key, s.RequestHash, s.ScheduledAt, time.Now().UTC()
@@ -208,7 +205,7 @@ func (g *Gateway) keep(s *submission, also store.Change) error {
 		return also(tx)
 	})
 	if err == nil && w.Seq == 0 {
-		return errKeyTaken
+		return store.ErrKeyTaken
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -58,7 +58,7 @@ func (t *transfer) prepare() {
 	if t.large == nil {
 		t.large = []*lane{lanes.large, t.g.edgeParts}
 	}
-	t.expectedBytes, t.partBytes = int64(t.spec.Files[t.file].Bytes), max(int64(bps)/2, 2*wire.InlineBytes)
+	t.expectedBytes, t.partBytes = int64(t.Spec.Files[t.file].Bytes), max(int64(bps)/2, 2*wire.InlineBytes)
 	if bps == depot.MaxPartBytes {
 		t.partBytes = depot.MaxPartBytes
 	}
@@ -69,7 +69,7 @@ func (t *transfer) run(ctx context.Context) (err error) {
 		return err
 	}
 	if t.to == nil {
-		t.incoming = &depot.Incoming{Partial: filepath.Join(t.arriving(), hub.NewKey())}
+		t.incoming = &depot.Incoming{Partial: filepath.Join(t.Arriving(), hub.NewKey())}
 		defer t.incoming.Discard()
 	}
 	// An agent that restarts forgets the parts that it had, and then never has the whole.
@@ -91,7 +91,7 @@ func (t *transfer) pass(ctx context.Context) (bool, error) {
 	if t.expectedBytes <= wire.InlineBytes {
 		size = wire.InlineBytes
 	}
-	if t.to != nil && (size > wire.InlineBytes || t.spec.Files[t.file].Producer == workflow.NoTask) {
+	if t.to != nil && (size > wire.InlineBytes || t.Spec.Files[t.file].Producer == workflow.NoTask) {
 		err := t.persist(ctx, t.small, func(ctx context.Context) error {
 			has, err := t.receiver.Has(ctx, t.ID, t.name)
 			complete.Store(has)
@@ -174,7 +174,7 @@ func (t *transfer) persist(ctx context.Context, lanes []*lane, step func(context
 
 func (t *transfer) read(ctx context.Context, offset, size int64) (*depot.Part, error) {
 	if t.from == nil {
-		return depot.Read(t.stored(t.file), offset, size)
+		return depot.Read(t.Stored(t.file), offset, size)
 	}
 	return t.sender.Read(ctx, t.ID, wire.Send{File: t.name, Offset: offset, Bytes: size})
 }
@@ -203,6 +203,6 @@ func (t *transfer) keep(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	executor.RemoveAll(t.stored(t.file))
-	return cmp.Or(depot.Keep(ready, t.stored(t.file)), t.g.syncName(t.submission))
+	durable.RemoveAll(t.Stored(t.file))
+	return cmp.Or(depot.Keep(ready, t.Stored(t.file)), t.Sync())
 }

@@ -13,15 +13,15 @@ import (
 
 // begin hands a workflow to the scheduler, and sets the times at which it is late and expires.
 func (g *Gateway) begin(now, submittedAt float64, s *submission) {
-	s.expiresS = s.spec.ExpiresAfterS(s.ScheduledAt)
+	s.expiresS = s.Spec.ExpiresAfterS(s.ScheduledAt)
 	if s.expiresAt = submittedAt + s.expiresS; !s.RetriedAt.IsZero() {
-		s.expiresS = s.spec.ExpiresAfterS(time.Time{})
+		s.expiresS = s.Spec.ExpiresAfterS(time.Time{})
 		s.expiresAt = now - secondsSince(s.RetriedAt) + s.expiresS
 	}
-	if s.toldLate = !s.RetriedAt.IsZero(); s.spec.OnFailure != nil && s.DeadlineS > 0 && !s.toldLate {
+	if s.toldLate = !s.RetriedAt.IsZero(); s.Spec.OnFailure != nil && s.DeadlineS > 0 && !s.toldLate {
 		g.setTimer(s, submittedAt+s.DeadlineS-now, func(float64) {
 			if s.toldLate = true; !s.Cancelling {
-				g.store.Record(g.noticeLate(s, "is still unfinished"), func(error) { signal(g.noticed) })
+				g.store.Record(g.noticeLate(s, "is still unfinished"), func(error) { g.notifier.Wake() })
 			}
 		})
 	}

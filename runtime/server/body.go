@@ -11,11 +11,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v5"
 
-	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 func tooLarge(what string, limit int64) error {
-	return api.Errorf(http.StatusRequestEntityTooLarge, "%s is over the limit of %d bytes", what, limit)
+	return refusal.TooLarge.Errorf("%s is over the limit of %d bytes", what, limit)
 }
 
 // clientReader reports a failure to read as the client's fault.
@@ -33,7 +33,7 @@ func blameClient(err error) error {
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge("the request", over.Limit)
 	}
-	return api.Errorf(http.StatusBadRequest, "reading the request: %v", err)
+	return refusal.Invalid.Errorf("reading the request: %v", err)
 }
 
 func readAll(buffer *bytes.Buffer, r io.Reader, what string, limit int64) error {
@@ -73,7 +73,7 @@ func decodeJSON[T any](data []byte) (*T, error) {
 		err = fmt.Errorf("%s: the value is of the wrong type or out of range", cmp.Or(e.JSONPointer, "the request"))
 	}
 	if err != nil {
-		return nil, api.Errorf(http.StatusBadRequest, "%v", err)
+		return nil, refusal.Invalid.Errorf("%v", err)
 	}
 	return value, nil
 }

@@ -2,12 +2,12 @@ package server
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/labstack/echo/v5"
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func (h *handlers) joinToken(c *echo.Context) error {
 		life = wire.Duration(r.LifeS)
 	}
 	if r.LifeS < 0 || life > gateway.MaxTokenLife {
-		return api.Errorf(http.StatusBadRequest, "a join token can last up to a year")
+		return refusal.Invalid.Errorf("a join token can last up to a year")
 	}
 	token, err := h.gateway.NewJoinToken(life)
 	return reply(c, token, err)

@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"cmp"
-	"net/http"
 	"sync"
 
 	"github.com/labstack/echo/v5"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 const maxPlaceBytes = 4 << 20
@@ -32,14 +32,14 @@ func (h *handlers) place(c *echo.Context) error {
 	}
 	// A list of empty nodes would take forty times its size in memory.
 	if bytes.Count(q.body.Bytes(), []byte(",")) > 20*cluster.MaxNodes {
-		return api.Errorf(http.StatusBadRequest, "the request has more than the limit of %d nodes", cluster.MaxNodes)
+		return refusal.Invalid.Errorf("the request has more than the limit of %d nodes", cluster.MaxNodes)
 	}
 	clear(q.request.Nodes[:cap(q.request.Nodes)])
 	q.request = api.PlaceRequest{Nodes: q.request.Nodes[:0]}
 	rest, err := fastjson.Parse(q.body.Bytes(), &q.request, fastjson.DisallowUnknownFields|fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
 	if err != nil || len(rest) > 0 {
 		_, clearer := decodeJSON[api.PlaceRequest](q.body.Bytes())
-		return cmp.Or[error](clearer, api.Errorf(http.StatusBadRequest, "the request is not valid: %v", err))
+		return cmp.Or[error](clearer, refusal.Invalid.Errorf("the request is not valid: %v", err))
 	}
 	placement, err := h.gateway.Place(&q.request)
 	return reply(c, placement, err)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"net/http"
 	"strings"
 	"unicode"
 
@@ -9,7 +8,7 @@ import (
 
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
-	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 const (
@@ -25,7 +24,7 @@ func withPolicy[T any](use func(*policies.Source) (T, error)) echo.HandlerFunc {
 			return err
 		}
 		if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
-			return api.Errorf(http.StatusBadRequest, "a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
+			return refusal.Invalid.Errorf("a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
 		}
 		value, err := use(source)
 		return reply(c, value, err)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -44,12 +45,14 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.GET("/v1/workflows/:id/outputs", h.outputs)
 	e.POST("/v1/workflows/:id/retry", h.retry)
 	e.POST("/v1/schedules", h.applySchedule)
-	e.GET("/v1/schedules", plain(h.gateway.Schedules))
-	e.POST("/v1/schedules/pause", named(func(_ context.Context, name string) (api.Schedule, error) { return h.gateway.PauseSchedule(name, true) }))
-	e.POST("/v1/schedules/resume", named(func(_ context.Context, name string) (api.Schedule, error) {
-		return h.gateway.PauseSchedule(name, false)
+	e.GET("/v1/schedules", plain(h.gateway.Schedules.List))
+	e.POST("/v1/schedules/pause", named(func(_ context.Context, name string) (api.Schedule, error) {
+		return h.gateway.Schedules.Pause(name, true)
 	}))
-	e.POST("/v1/schedules/delete", named(func(_ context.Context, name string) (api.Schedule, error) { return h.gateway.DeleteSchedule(name) }))
+	e.POST("/v1/schedules/resume", named(func(_ context.Context, name string) (api.Schedule, error) {
+		return h.gateway.Schedules.Pause(name, false)
+	}))
+	e.POST("/v1/schedules/delete", named(func(_ context.Context, name string) (api.Schedule, error) { return h.gateway.Schedules.Delete(name) }))
 	e.GET("/v1/workflows/:id/explain", h.explain)
 	e.GET("/v1/workflows/:id/graph", h.graph)
 	e.GET("/v1/charts/:name", h.chart)
@@ -120,7 +123,7 @@ func requireToken(token string) echo.MiddlewareFunc {
 			scheme, given, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
 			if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 				c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-				return api.Errorf(http.StatusUnauthorized, "the token is missing or wrong; it is in the file named token in the gateway's data folder")
+				return refusal.Unauthorised.Errorf("the token is missing or wrong; it is in the file named token in the gateway's data folder")
 			}
 			return next(c)
 		}
@@ -133,19 +136,35 @@ func (h *handlers) refuse(c *echo.Context, err error) {
 		h.log.Debug("an answer was cut short", "path", c.Request().URL.Path, "error", err)
 		panic(http.ErrAbortHandler) // breaks the connection, so that the client cannot take a part for the whole
 	}
-	refusal, known := errors.AsType[*api.Error](err)
-	switch status := echo.StatusCode(err); {
-	case known:
-	case errors.Is(err, store.ErrClosed), errors.Is(err, context.Canceled):
-		refusal = &api.Error{Status: http.StatusServiceUnavailable, Message: store.ErrClosed.Error()}
-	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
-		refusal = &api.Error{Status: status, Message: strings.ToLower(http.StatusText(status))}
-	default:
-		h.log.Error("a request failed", "method", c.Request().Method, "path", c.Request().URL.Path, "error", err)
-		refusal = &api.Error{Status: http.StatusInternalServerError, Message: err.Error()}
-	}
-	if refusal.Status == http.StatusTooManyRequests {
+	answer := h.describe(c, err)
+	if answer.Status == http.StatusTooManyRequests {
 		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
 	}
-	_ = c.JSON(refusal.Status, refusal) // the client has gone
+	_ = c.JSON(answer.Status, answer) // the client has gone
+}
+
+var statuses = map[refusal.Kind]int{
+	refusal.Invalid:      http.StatusBadRequest,
+	refusal.Unauthorised: http.StatusUnauthorized,
+	refusal.Forbidden:    http.StatusForbidden,
+	refusal.NotFound:     http.StatusNotFound,
+	refusal.Conflict:     http.StatusConflict,
+	refusal.TooLarge:     http.StatusRequestEntityTooLarge,
+	refusal.Unusable:     http.StatusUnprocessableEntity,
+	refusal.Busy:         http.StatusTooManyRequests,
+	refusal.DiskFull:     http.StatusInsufficientStorage,
+}
+
+func (h *handlers) describe(c *echo.Context, err error) *api.Error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message}
+	}
+	if errors.Is(err, store.ErrClosed) || errors.Is(err, context.Canceled) {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: store.ErrClosed.Error()}
+	}
+	if status := echo.StatusCode(err); status >= http.StatusBadRequest && status < http.StatusInternalServerError {
+		return &api.Error{Status: status, Message: strings.ToLower(http.StatusText(status))}
+	}
+	h.log.Error("a request failed", "method", c.Request().Method, "path", c.Request().URL.Path, "error", err)
+	return &api.Error{Status: http.StatusInternalServerError, Message: err.Error()}
 }

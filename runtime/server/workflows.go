@@ -18,6 +18,7 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 const (
@@ -30,11 +31,11 @@ const (
 func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
 	query, err := url.ParseQuery(c.Request().URL.RawQuery) // echo would drop a pair that does not parse
 	if err != nil {
-		return r, api.Errorf(http.StatusBadRequest, "the query has an %v; write ; as %%3B and %% as %%25", err)
+		return r, refusal.Invalid.Errorf("the query has an %v; write ; as %%3B and %% as %%25", err)
 	}
 	r = gateway.Request{Source: "workflow", Params: query["param"], Key: c.Request().Header.Get("Idempotency-Key")}
 	if len(r.Key) > maxKeyBytes {
-		return r, api.Errorf(http.StatusBadRequest, "the Idempotency-Key is longer than %d bytes", maxKeyBytes)
+		return r, refusal.Invalid.Errorf("the Idempotency-Key is longer than %d bytes", maxKeyBytes)
 	}
 	if strings.HasPrefix(c.Request().Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
 		err = h.readParts(c, &r)
@@ -88,7 +89,7 @@ func (h *handlers) readParts(c *echo.Context, r *gateway.Request) error {
 		first, err = parts.NextPart()
 	}
 	if err != nil || first.FormName() != api.WorkflowPart {
-		return api.Errorf(http.StatusBadRequest, "the first part of the form must be named %s", api.WorkflowPart)
+		return refusal.Invalid.Errorf("the first part of the form must be named %s", api.WorkflowPart)
 	}
 	r.Source = cmp.Or(first.FileName(), r.Source)
 	r.NextFile = func() (string, io.Reader, error) {
@@ -98,7 +99,7 @@ func (h *handlers) readParts(c *echo.Context, r *gateway.Request) error {
 		}
 		name, ok := strings.CutPrefix(part.FormName(), api.FilePartPrefix)
 		if !ok {
-			return "", nil, api.Errorf(http.StatusBadRequest, "part %q: name a file's part %sPATH", part.FormName(), api.FilePartPrefix)
+			return "", nil, refusal.Invalid.Errorf("part %q: name a file's part %sPATH", part.FormName(), api.FilePartPrefix)
 		}
 		return name, clientReader{part}, nil
 	}
@@ -116,7 +117,7 @@ func number(c *echo.Context, name string, absent, most int) (int, error) {
 	}
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 0 || n > most {
-		return 0, api.Errorf(http.StatusBadRequest, "%s must be a whole number from 0 to %d", name, most)
+		return 0, refusal.Invalid.Errorf("%s must be a whole number from 0 to %d", name, most)
 	}
 	return n, nil
 }

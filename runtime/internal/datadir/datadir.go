@@ -77,7 +77,7 @@ func (d *Dir) Secrets() string { return filepath.Join(d.Root, "secrets") }
 // ClearWork removes the folders of attempts that no longer run.
 func (d *Dir) ClearWork() {
 	for _, name := range List(d.Work) {
-		executor.RemoveAll(filepath.Join(d.Work, name))
+		durable.RemoveAll(filepath.Join(d.Work, name))
 	}
 }
 

@@ -82,7 +82,7 @@ func packOnce(stored string) error {
 	return durable.Replace(Packed(stored), 0o600, func(f *os.File) error {
 		out := bufio.NewWriter(f)
 		archive := tar.NewWriter(out)
-		return cmp.Or(Pack(archive, stored, "."), archive.Close(), out.Flush())
+		return cmp.Or(Pack(archive, Entry{Name: ".", Stored: stored}), archive.Close(), out.Flush())
 	})
 }
 

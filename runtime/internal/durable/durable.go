@@ -66,3 +66,18 @@ func Create(path string, flags int) (*os.File, error) {
 	}
 	return os.OpenFile(path, flags, 0o600)
 }
+
+// RemoveAll removes a folder that a task has used, even if it made parts read-only.
+// What cannot be removed now is tried again at the next start.
+func RemoveAll(dir string) {
+	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
+		if d != nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}

@@ -7,14 +7,15 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/redact"
 )
 
 // SystemPath is the PATH that a service gives its tasks.
@@ -33,14 +34,19 @@ type Executor struct {
 }
 
 // File is a file or a folder: Name within the attempt's folder, Stored outside it.
-type File struct{ Name, Stored string }
+type File struct {
+	Name, Stored string
+	// Pattern makes Stored a folder of matches. For an output, Name is then the pattern. For an
+	// input, it is the folder that they are merged into.
+	Pattern bool
+}
 
 // Attempt is one run of a task's command.
 type Attempt struct {
 	ID      string // unique on this machine; names its folder and marks its processes
 	Command string
-	Env     []string // NAME=value; the last of a name wins
-	Secrets []string // names of further variables, whose values the log hides
+	Env     []workflow.Variable // the last of a name wins
+	Secrets []string            // names of further variables, whose values the log hides
 	Timeout time.Duration
 	Inputs  []File // copied in
 	Outputs []File // moved out if the command succeeds
@@ -69,16 +75,15 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 	if r.Err = os.Mkdir(dir, 0o700); r.Err != nil {
 		return r
 	}
-	defer RemoveAll(dir)
-	if r.InputBytes, r.Err = e.stage(dir, a.Inputs); r.Err != nil {
-		return r
+	defer durable.RemoveAll(dir)
+	launch, err := e.prepare(dir, a)
+	if err != nil {
+		return Result{Err: err}
 	}
-	secretEnv, secrets, err := e.readSecrets(a.Secrets)
-	if r.Err = err; err != nil {
-		return r
-	}
-	if e.supervise(ctx, dir, a, secretEnv, secrets, &r); r.Err == nil {
-		r.Err = redact(e.collect(dir, a.Outputs), secrets)
+	r.InputBytes = launch.inputBytes
+	e.supervise(ctx, a, launch, &r)
+	if r.Err == nil {
+		r.Err = launch.secrets.Error(e.collect(dir, a.Outputs, launch.inputs))
 	}
 	for i := 0; i < len(a.Outputs) && r.Err == nil; i++ {
 		r.OutputBytes = append(r.OutputBytes, Size(a.Outputs[i].Stored))
@@ -86,13 +91,50 @@ func (e *Executor) Run(ctx context.Context, a *Attempt) (r Result) {
 	return r
 }
 
-func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, secretEnv []string, secrets [][]byte, r *Result) {
-	p, err := e.spawn(dir, a, secretEnv)
+// launch is an attempt whose folder is ready.
+type launch struct {
+	id, dir    string
+	args, env  []string
+	secrets    *redact.Set
+	inputs     stamps
+	inputBytes int64
+}
+
+func (e *Executor) prepare(dir string, a *Attempt) (_ *launch, err error) {
+	l := &launch{id: a.ID, dir: dir}
+	secrets, err := e.readSecrets(a.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	var values []string
+	for _, secret := range secrets {
+		values = append(values, secret.Value)
+	}
+	l.secrets = redact.New(values...)
+	if l.env, err = e.environment(dir, a, secrets); err != nil {
+		return nil, err
+	}
+	if l.inputBytes, err = stage(dir, a.Inputs); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(a.Outputs, func(f File) bool { return f.Pattern }) {
+		if l.inputs, err = stampInputs(dir); err != nil {
+			return nil, err
+		}
+	}
+	if l.args, err = e.arguments(dir, a.Command); err != nil {
+		return nil, err
+	}
+	return l, e.User.own(dir)
+}
+
+func (e *Executor) supervise(ctx context.Context, a *Attempt, l *launch, r *Result) {
+	p, err := e.spawn(l)
 	if err != nil {
 		r.Err = fmt.Errorf("starting the command: %w", err)
 		return
 	}
-	log := capture(p.output, a.Log, secrets)
+	log := capture(p.output, a.Log, l.secrets)
 	if r.Err = a.Started(p.Process); r.Err == nil {
 		r.Err = context.Cause(ctx)
 	}
@@ -116,19 +158,4 @@ func (e *Executor) supervise(ctx context.Context, dir string, a *Attempt, secret
 	p.stop()
 	r.Usage = samples.finish(r.Runtime.Seconds(), p.reapedSoFar())
 	r.LogBytes = log.finish()
-}
-
-// RemoveAll removes a folder that a task has used, even if it made parts read-only.
-// What cannot be removed now is tried again at the next start.
-func RemoveAll(dir string) {
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
-		if d != nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }

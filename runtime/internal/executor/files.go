@@ -7,35 +7,28 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/verge-runtime/verge/runtime/internal/durable"
 )
 
-// stage copies the inputs into a new folder, then hands it to the task's user. They
-// are copies, not links, so that a task which changes one cannot spoil its siblings'.
-func (e *Executor) stage(dir string, inputs []File) (total int64, err error) {
+// stage copies the inputs into a new folder. They are copies, not links, so that a task
+// which changes one cannot spoil its siblings'.
+func stage(dir string, inputs []File) (total int64, err error) {
 	for _, in := range inputs {
 		bytes, err := stageOne(in, filepath.Join(dir, in.Name))
+		if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
+			return 0, fmt.Errorf("two of its inputs are named %q; list the one that it needs under inputs, or rename one", strings.TrimPrefix(taken.Path, dir+"/"))
+		}
 		if err != nil {
 			return 0, fmt.Errorf("copying input %q: %w", in.Name, err)
 		}
 		total += bytes
 	}
-	if e.User == nil {
-		return total, nil
-	}
-	own := func(path string) error { return os.Lchown(path, int(e.User.UID), int(e.User.GID)) }
-	if len(inputs) > 0 {
-		err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || path == dir {
-				return err
-			}
-			return own(path)
-		})
-	}
-	// The folder itself comes last: until then no task can reach inside it.
-	return total, errors.Join(err, own(dir))
+	return total, nil
 }
 
 func stageOne(in File, to string) (int64, error) {
@@ -55,7 +48,7 @@ func stageOne(in File, to string) (int64, error) {
 
 // collect takes the outputs out of a folder that the task controlled. Every path is
 // opened through an os.Root, so that no link can lead outside it.
-func (e *Executor) collect(dir string, outputs []File) error {
+func (e *Executor) collect(dir string, outputs []File, inputs stamps) error {
 	if len(outputs) == 0 {
 		return nil
 	}
@@ -64,6 +57,9 @@ func (e *Executor) collect(dir string, outputs []File) error {
 		return err
 	}
 	defer root.Close()
+	if outputs, err = resolvePatterns(root, outputs, inputs); err != nil {
+		return err
+	}
 	for _, out := range outputs {
 		if _, err := root.Lstat(out.Name); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("it did not write its output %q", out.Name)
@@ -72,8 +68,8 @@ func (e *Executor) collect(dir string, outputs []File) error {
 	// Links are copied before anything moves, as they may point at other outputs.
 	var movable []File
 	for _, out := range outputs {
-		RemoveAll(out.Stored) // left by an attempt that was interrupted
-		if err = os.MkdirAll(filepath.Dir(out.Stored), 0o700); err != nil {
+		durable.RemoveAll(out.Stored) // left by an attempt that was interrupted
+		if err = os.MkdirAll(filepath.Dir(out.Stored), 0o755); err != nil {
 			break
 		}
 		if info, err := root.Lstat(out.Name); err == nil && e.plain(info) {
@@ -112,7 +108,7 @@ func (e *Executor) move(root *os.Root, out File) error {
 	// Only now is it out of every task's reach, so only now can it be trusted.
 	info, err := os.Lstat(out.Stored)
 	if err != nil || !e.plain(info) {
-		RemoveAll(out.Stored)
+		durable.RemoveAll(out.Stored)
 		return errors.New("it was replaced while it was being kept")
 	}
 	return os.Chmod(out.Stored, keptMode(info))
@@ -149,7 +145,7 @@ func copyTree(root *os.Root, name, to string, owner *User, depth int) (total int
 		return 0, fmt.Errorf("folders nest more than %d deep", maxDepth)
 	}
 	entries, err := from.Readdirnames(0)
-	if err = errors.Join(err, os.Mkdir(to, 0o755)); err != nil {
+	if err = errors.Join(err, os.MkdirAll(to, 0o755)); err != nil {
 		return 0, err
 	}
 	for _, entry := range entries {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/verge-runtime/verge/runtime/internal/redact"
 )
 
 // A log keeps its start, which is written as it comes, and its end, which is where
@@ -30,18 +32,14 @@ type cappedLog struct {
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-func capture(source *os.File, path string, secrets [][]byte) *cappedLog {
+func capture(source *os.File, path string, secrets *redact.Set) *cappedLog {
 	l := &cappedLog{path: path, source: source, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		buffer := buffers.Get().(*[32 << 10]byte)
 		defer buffers.Put(buffer)
-		var out io.Writer = l
-		if secrets != nil {
-			hiding := &redactor{out: l, secrets: secrets}
-			defer hiding.flush()
-			out = hiding
-		}
+		out := secrets.Writer(l)
+		defer out.Flush()
 		_, _ = io.CopyBuffer(out, struct{ io.Reader }{source}, buffer[:]) // the wrapper makes it use the buffer
 	}()
 	return l

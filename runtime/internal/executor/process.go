@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -40,24 +38,12 @@ type process struct {
 	reaped   reading // what its ended processes used; guarded by the lock of children
 }
 
-func (e *Executor) environment(dir string, a *Attempt, secrets []string) []string {
-	all := slices.Concat([]string{"PATH=" + e.Path, "HOME=" + dir, "LANG=C.UTF-8"}, a.Env, secrets, []string{markerVariable + "=" + a.ID})
-	seen := make(map[string]bool, len(all))
-	slices.Reverse(all)
-	return slices.DeleteFunc(all, func(v string) bool {
-		name, _, _ := strings.Cut(v, "=")
-		repeated := seen[name]
-		seen[name] = true
-		return repeated
-	})
-}
-
-func (e *Executor) spawn(dir string, a *Attempt, secrets []string) (*process, error) {
+func (e *Executor) spawn(l *launch) (*process, error) {
 	null, err := startReaper()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{marker: markerVariable + "=" + a.ID, exited: make(chan struct{})}
+	p := &process{marker: markerVariable + "=" + l.id, exited: make(chan struct{})}
 	var gateEnd, outputEnd *os.File
 	if gateEnd, p.gate, err = os.Pipe(); err != nil {
 		return nil, err
@@ -68,7 +54,7 @@ func (e *Executor) spawn(dir string, a *Attempt, secrets []string) (*process, er
 	}
 	defer outputEnd.Close()
 	attr := &syscall.ProcAttr{
-		Dir: dir, Env: e.environment(dir, a, secrets),
+		Dir: l.dir, Env: l.env,
 		Files: []uintptr{null.Fd(), outputEnd.Fd(), outputEnd.Fd(), gateEnd.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}
@@ -79,7 +65,7 @@ func (e *Executor) spawn(dir string, a *Attempt, secrets []string) (*process, er
 	}
 	if err == nil {
 		children.Lock()
-		if p.PID, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", gate + a.Command}, attr); err == nil {
+		if p.PID, err = syscall.ForkExec(l.args[0], l.args, attr); err == nil {
 			children.byPID[p.PID], p.counters = p, openCounters(p.PID)
 		}
 		children.Unlock()

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 )
 
 // User is an account that tasks run as.
 type User struct {
+	Name     string
 	UID, GID uint32
 	Groups   []uint32
 }
@@ -36,7 +38,35 @@ func LookUpUser(name string) (*User, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the groups of user %s: %w", name, err)
 	}
-	return &User{ids[0], ids[1], ids[2:]}, nil
+	return &User{account.Username, ids[0], ids[1], ids[2:]}, nil
+}
+
+var ownName = sync.OnceValue(func() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return strconv.Itoa(os.Geteuid()) // as in a container whose user has no entry
+})
+
+func (u *User) name() string {
+	if u == nil {
+		return ownName()
+	}
+	return u.Name
+}
+
+// own hands a folder to the user. The folder itself comes last: until then no task can reach inside it.
+func (u *User) own(dir string) error {
+	if u == nil {
+		return nil
+	}
+	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || path == dir {
+			return err
+		}
+		return os.Lchown(path, int(u.UID), int(u.GID))
+	})
+	return errors.Join(err, os.Lchown(dir, int(u.UID), int(u.GID)))
 }
 
 // owns reports whether a file is the user's. A nil user, the process's own, may keep any.

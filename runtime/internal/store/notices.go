@@ -2,10 +2,11 @@ package store
 
 import (
 	"database/sql"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/core/workflow"
 )
 
 // maxNotices bounds those that wait to be delivered. The oldest make way.
@@ -13,12 +14,17 @@ const maxNotices = 1000
 
 // Notice is a failure that the operator has yet to be told of. It is kept as JSON.
 type Notice struct {
-	Seq int64 `json:"-"`
-	api.Notice
-	Run     string   `json:"run,omitempty"`
-	Webhook string   `json:"webhook,omitempty"`
-	Env     []string `json:"env,omitempty"`
-	Secrets []string `json:"secrets,omitempty"`
+	Seq      int64     `json:"-"`
+	Trouble  string    `json:"trouble"`
+	Workflow string    `json:"workflow"`
+	ID       string    `json:"id,omitempty"`
+	Text     string    `json:"text"`
+	At       time.Time `json:"at"`
+
+	Run       string              `json:"run,omitempty"`
+	Webhook   string              `json:"webhook,omitempty"`
+	Variables []workflow.Variable `json:"variables,omitempty"`
+	Secrets   []string            `json:"secrets,omitempty"`
 }
 
 // AddNotice stores one.

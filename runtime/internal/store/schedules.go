@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/core/timetable"
 )
 
 // Schedule is a workflow that is kept, to be run at its times.
@@ -15,17 +15,7 @@ type Schedule struct {
 	Name     string
 	FolderID string // of its own files
 	Definition
-	ScheduleState
-}
-
-// ScheduleState is kept as JSON, so its fields are only ever added to.
-type ScheduleState struct {
-	api.Tally
-	Paused bool `json:"paused,omitzero"`
-	// Through is the time up to which every run has been started or accounted for.
-	Through time.Time `json:"through"`
-	// Leap is the last long stretch that was missed, in case the clock was wrong about it.
-	Leap api.Gap `json:"leap,omitzero"`
+	State timetable.State
 }
 
 // Schedules lists them by name.
@@ -35,7 +25,7 @@ func (s *Store) Schedules() ([]Schedule, error) {
 		if err := rows.Scan(&c.Name, &c.FolderID, &c.Text, &params, &state); err != nil {
 			return err
 		}
-		return errors.Join(json.Unmarshal(params, &c.Params), json.Unmarshal(state, &c.ScheduleState))
+		return errors.Join(json.Unmarshal(params, &c.Params), json.Unmarshal(state, &c.State))
 	}, "SELECT name, folder, text, params, state FROM schedules JOIN schedule_states USING (name) ORDER BY name")
 }
 
@@ -45,16 +35,30 @@ func (tx *Tx) SaveSchedule(c *Schedule) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(tx.exec("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", c.Name, c.FolderID, c.Text, params), tx.SaveScheduleState(c.Name, &c.ScheduleState))
+	return errors.Join(tx.exec("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", c.Name, c.FolderID, c.Text, params), tx.SaveScheduleState(c.Name, &c.State))
 }
 
 // SaveScheduleState stores how far a schedule has come.
-func (tx *Tx) SaveScheduleState(name string, state *ScheduleState) error {
+func (tx *Tx) SaveScheduleState(name string, state *timetable.State) error {
 	text, err := encode(state)
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT OR REPLACE INTO schedule_states VALUES (?, ?)", name, text)
+	return tx.exec("INSERT INTO schedule_states (name, state) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET state = ?2", name, text)
+}
+
+// MarkSuccess notes that a schedule's run has succeeded. An earlier run does not take the place of a
+// later one, unless that was due at a time that is yet to come, when the clock was ahead.
+func (tx *Tx) MarkSuccess(name string, due, now time.Time) error {
+	return tx.exec(`UPDATE schedule_states SET succeeded_us = ?2 WHERE name = ?1 AND coalesce(succeeded_us NOT BETWEEN ?2 AND ?3, true)`,
+		name, due.UnixMicro(), now.UnixMicro())
+}
+
+// LastSuccess returns when a schedule's latest successful run was due, or the zero time.
+func (s *Store) LastSuccess(name string) (time.Time, error) {
+	var due sql.NullInt64
+	err := s.readers.QueryRow("SELECT succeeded_us FROM schedule_states WHERE name = ?", name).Scan(&due)
+	return timeOf(due), err
 }
 
 // DeleteSchedule leaves its runs as they are.

@@ -115,6 +115,18 @@ INSERT INTO tasks SELECT workflow << 20 | position, status FROM old_tasks;
 DROP TABLE old_tasks;
 
 CREATE TABLE notices (seq INTEGER PRIMARY KEY AUTOINCREMENT, notice TEXT NOT NULL) STRICT;
+`, `
+-- A notice's variables were NAME=value.
+UPDATE notices SET notice = json_set(json_remove(notice, '$.env'), '$.variables', (
+	SELECT json_group_array(json_object('name', substr(value, 1, instr(value, '=') - 1), 'value', substr(value, instr(value, '=') + 1)))
+	FROM json_each(notices.notice, '$.env')));
+
+-- A schedule goes on reading from its last success, or else from its first run that is still kept.
+ALTER TABLE schedule_states ADD COLUMN succeeded_us INTEGER; -- when its latest successful run was due
+UPDATE schedule_states SET (succeeded_us, state) = (
+	SELECT max(scheduled_us) FILTER (WHERE workflows.state = 'succeeded'),
+		json_patch(schedule_states.state, json_object('first_due', strftime('%Y-%m-%dT%H:%M:%SZ', min(scheduled_us) / 1000000, 'unixepoch')))
+	FROM workflows WHERE workflows.name = schedule_states.name);
 `}
 
 // migrate applies the steps that a database lacks, all or none.

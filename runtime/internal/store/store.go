@@ -3,16 +3,20 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
 	"sync"
+	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 // Store is an open database. It is safe for concurrent use. Reads see only what
@@ -50,10 +54,13 @@ const lingerFor = 2 * time.Millisecond
 // ErrClosed is the fate of a change that comes too late.
 var ErrClosed = errors.New("the gateway is stopping")
 
-// IsFull reports whether a change was refused for lack of space.
-func IsFull(err error) bool {
-	e, ok := errors.AsType[*sqlite.Error](err)
-	return ok && e.Code()&0xff == sqlite3.SQLITE_FULL
+// AsDiskFull turns an error that is for lack of space, in the database or beside it, into a refusal.
+func AsDiskFull(err error) error {
+	e, fromSQLite := errors.AsType[*sqlite.Error](err)
+	if fromSQLite && e.Code()&0xff == sqlite3.SQLITE_FULL || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return refusal.ErrDiskFull
+	}
+	return err
 }
 
 // Open opens or makes the database at an absolute path. Unless it is volatile,
@@ -100,6 +107,18 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 // until it sticks. It does not block. Changes commit in the order given; after, if
 // set, is called with nil once this one has, or with an error if the store closes first.
 func (s *Store) Record(change Change, after func(error)) { s.enqueue(pending{change, true, after}) }
+
+// Commit is Record, but waits until the change and all before it are on the disk, or ctx ends.
+func (s *Store) Commit(ctx context.Context, change Change) error {
+	outcome := make(chan error, 1)
+	s.Record(change, func(err error) { outcome <- err })
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 // Try queues a change that may be refused, and waits for the outcome.
 func (s *Store) Try(change Change) error {

@@ -106,6 +106,11 @@ func (tx *Tx) EndWorkflow(w *Workflow, uptimeS float64, bytes int64) error {
 	if err := tx.addBytes(bytes); err != nil {
 		return err
 	}
+	if w.State == api.Succeeded && !w.ScheduledAt.IsZero() {
+		if err := tx.MarkSuccess(w.Name, w.ScheduledAt, w.EndedAt); err != nil {
+			return err
+		}
+	}
 	return tx.exec("UPDATE workflows SET state = ?, ended_us = ?, deadline_met = ?, error = ?, ended_uptime_s = ?, bytes = ? WHERE seq = ?",
 		w.State, w.EndedAt.UnixMicro(), w.DeadlineMet, w.Error, uptimeS, bytes, w.Seq)
 }
@@ -138,6 +143,9 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 		return err
 	}, "SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash, cancelling, scheduled_us, retried_us FROM workflows "+clause, args...)
 }
+
+// ErrKeyTaken means that another workflow has been stored with the same key.
+var ErrKeyTaken = errors.New("the key has been used")
 
 // ErrNotFound means that there is no such workflow or task.
 var ErrNotFound = errors.New("not found")

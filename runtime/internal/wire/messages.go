@@ -50,20 +50,21 @@ type Order struct {
 
 // File is one that a node keeps: for the order's workflow, or in its cache under its hash.
 type File struct {
-	ID     string `json:"id"`
-	Cached bool   `json:"cached,omitzero"`
-	Name   string `json:"name,omitempty"` // in an attempt's folder
+	ID      string `json:"id"`
+	Cached  bool   `json:"cached,omitzero"`
+	Name    string `json:"name,omitempty"` // in an attempt's folder
+	Pattern bool   `json:"pattern,omitzero"`
 }
 
 // Run is an attempt. The order's key is its id.
 type Run struct {
-	Command  string   `json:"command"`
-	Env      []string `json:"env"`
-	Secrets  []string `json:"secrets,omitempty"` // their names
-	TimeoutS float64  `json:"timeout_s"`
-	Cores    int      `json:"cores"`
-	Inputs   []File   `json:"inputs,omitempty"`
-	Outputs  []File   `json:"outputs,omitempty"`
+	Command  string              `json:"command"`
+	Env      []workflow.Variable `json:"env"`
+	Secrets  []string            `json:"secrets,omitempty"` // their names
+	TimeoutS float64             `json:"timeout_s"`
+	Cores    int                 `json:"cores"`
+	Inputs   []File              `json:"inputs,omitempty"`
+	Outputs  []File              `json:"outputs,omitempty"`
 }
 
 // Recall asks for the answer to an earlier order of the same key, and can never start anything.

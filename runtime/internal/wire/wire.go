@@ -10,7 +10,7 @@ import (
 )
 
 // Version is raised by a change that an older gateway or agent could not follow.
-const Version = 1
+const Version = 2
 
 // The stream of orders, and the key-value bucket of presences.
 const (

@@ -1,0 +1,202 @@
+// Package trigger keeps workflows that start by themselves, and starts them when they are due.
+package trigger
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/layout"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+const maxSchedules = 1000
+
+// Config connects the schedules to a gateway.
+type Config struct {
+	Store *store.Store
+	Dir   string // holds a folder for each schedule's files
+	Clock func() time.Time
+	// Start stores a run and sets it going, or says why not.
+	Start func(*Run) error
+	// Noticed is called when a notice may have been stored.
+	Noticed func()
+	Log     *slog.Logger
+}
+
+// Schedules is safe for concurrent use. Its lock is held across writes to the disk.
+type Schedules struct {
+	config  Config
+	changed chan struct{}
+
+	mu     sync.Mutex
+	byName map[string]*schedule
+}
+
+type schedule struct {
+	store.Schedule
+	files *layout.Layout // of the workflow as it was applied
+}
+
+func (c *schedule) times() *workflow.Schedule { return c.files.Spec.Schedule }
+
+// Open reads the stored schedules. None starts until Run.
+func Open(config Config) (*Schedules, error) {
+	all, err := config.Store.Schedules()
+	if err != nil {
+		return nil, err
+	}
+	s := &Schedules{config: config, byName: map[string]*schedule{}, changed: make(chan struct{}, 1)}
+	inUse := map[string]bool{}
+	for _, stored := range all {
+		spec, err := formats.ParseStoredWorkflow("schedule "+stored.Name, stored.Text)
+		if err != nil {
+			return nil, err
+		}
+		spec.Name = stored.Name
+		s.byName[stored.Name] = s.newSchedule(stored, spec)
+		inUse[stored.FolderID] = true
+	}
+	for _, id := range datadir.List(config.Dir) {
+		if !inUse[id] {
+			durable.RemoveAll(filepath.Join(config.Dir, id))
+		}
+	}
+	return s, nil
+}
+
+func (s *Schedules) newSchedule(stored store.Schedule, spec *workflow.Workflow) *schedule {
+	return &schedule{stored, layout.New(spec, filepath.Join(s.config.Dir, stored.FolderID))}
+}
+
+// Apply keeps a workflow that has a schedule, in place of any of its name. Receive writes its files.
+func (s *Schedules) Apply(spec *workflow.Workflow, d store.Definition, receive func(*layout.Layout) error) (api.Schedule, error) {
+	c := s.newSchedule(store.Schedule{Name: spec.Name, FolderID: datadir.NewID(), Definition: d}, spec)
+	err := s.storeFiles(c, receive)
+	var status api.Schedule
+	if err == nil {
+		status, err = s.replace(c)
+	}
+	if err != nil {
+		durable.RemoveAll(c.files.Dir)
+		return api.Schedule{}, store.AsDiskFull(err)
+	}
+	s.config.Log.Info("schedule applied", "name", c.Name)
+	return status, nil
+}
+
+func (s *Schedules) storeFiles(c *schedule, receive func(*layout.Layout) error) error {
+	if err := c.files.Make(); err != nil {
+		return err
+	}
+	if err := receive(c.files); err != nil {
+		return err
+	}
+	return errors.Join(c.files.Sync(c.files.Dir), durable.Sync(filepath.Dir(s.config.Dir)))
+}
+
+func (s *Schedules) replace(c *schedule) (api.Schedule, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old, now := s.byName[c.Name], s.config.Clock()
+	if old == nil && len(s.byName) >= maxSchedules {
+		return api.Schedule{}, refusal.Busy.Errorf("the gateway is at its limit of %d schedules", maxSchedules)
+	}
+	if old != nil {
+		s.startDue(old, now)
+		c.State = old.State.CountPause(old.times(), now)
+	}
+	c.State.Through = timetable.Later(c.State.Through, now)
+	if err := s.config.Store.Try(func(tx *store.Tx) error { return tx.SaveSchedule(&c.Schedule) }); err != nil {
+		return api.Schedule{}, err
+	}
+	s.byName[c.Name] = c
+	if old != nil {
+		durable.RemoveAll(old.files.Dir) // its runs have links of their own
+	}
+	s.wake()
+	return c.status(now), nil
+}
+
+func (s *Schedules) wake() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (c *schedule) status(now time.Time) api.Schedule {
+	state := &c.State
+	status := api.Schedule{
+		Name: c.Name, Cron: c.times().Cron, TimeZone: c.times().Zone.String(), Paused: state.Paused,
+		Tally: api.Tally{Started: state.Started, Missed: state.Missed, LastID: state.LastID},
+	}
+	for _, gap := range state.Gaps {
+		status.Gaps = append(status.Gaps, api.Gap(gap))
+	}
+	if !state.Paused {
+		status.NextAt = c.times().Next(timetable.Later(state.Through, now))
+	}
+	return status
+}
+
+// List returns them by name.
+func (s *Schedules) List() (api.Schedules, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := api.Schedules{Schedules: []api.Schedule{}}
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		list.Schedules = append(list.Schedules, s.byName[name].status(s.config.Clock()))
+	}
+	return list, nil
+}
+
+func (s *Schedules) change(name string, change func(c *schedule, now time.Time) error) (api.Schedule, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c, now := s.byName[name], s.config.Clock()
+	if c == nil {
+		return api.Schedule{}, refusal.NotFound.Errorf("there is no schedule %q", name)
+	}
+	s.startDue(c, now)
+	err := change(c, now)
+	s.wake()
+	return c.status(now), store.AsDiskFull(err)
+}
+
+// Pause starts no more of a schedule's runs, or with false goes on from the next that is due.
+func (s *Schedules) Pause(name string, paused bool) (api.Schedule, error) {
+	return s.change(name, func(c *schedule, now time.Time) error {
+		state := c.State.CountPause(c.times(), now)
+		state.Paused = paused
+		err := s.config.Store.Try(func(tx *store.Tx) error { return tx.SaveScheduleState(name, &state) })
+		if err == nil {
+			c.State = state
+		}
+		return err
+	})
+}
+
+// Delete leaves the schedule's runs to finish.
+func (s *Schedules) Delete(name string) (api.Schedule, error) {
+	return s.change(name, func(c *schedule, _ time.Time) error {
+		if err := s.config.Store.Try(func(tx *store.Tx) error { return tx.DeleteSchedule(name) }); err != nil {
+			return err
+		}
+		c.State.Paused = true
+		delete(s.byName, name)
+		durable.RemoveAll(c.files.Dir)
+		return nil
+	})
+}
