@@ -48,6 +48,13 @@ func TestHistoriesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestInputBytesDefaultToTheSumOfTheSizes(t *testing.T) {
+	got := readHistory(t, `{"type":"a","input_sizes":[3,4],"runtime_s":1}`+"\n"+`{"type":"b","input_bytes":9,"input_sizes":[3,4],"runtime_s":1}`)
+	if got != "a 7 1; b 9 1" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                         ": it holds no task",
@@ -65,6 +72,7 @@ func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
 		"name,realtime\ncaf\xe9,1s":                ":2: a name is not UTF-8",
 		"name,duration\na,1s":                      ": it is neither JSON nor a Nextflow trace",
 
+		`{"type":"a","runtime_s":1,"input_sizes":[5,-1]}`:       ":1: input_sizes: each must be from 0",
 		`{"type":"a","runtime_s":1,"usage":{"t_s":[1],"x":[]}}`: ":1: usage: t_s has 1 values and x has 0",
 	} {
 		if got := readHistory(t, text); !strings.HasPrefix(got, want) {

@@ -45,7 +45,8 @@ func (f *runtimeFlags) fill(cmd *cobra.Command, file string, workflows []*workfl
 				continue
 			}
 			estimate := []estimator.Estimate{{P50S: f.each.Seconds()}}
-			if f.histories != nil && f.learned.Predict(&workflow.Run{Type: w.TaskType(i), InputBytes: t.InputBytes}, []workflow.Host{{Speed: 1}}, estimate) {
+			run := workflow.Run{Type: w.TaskType(i), InputBytes: t.InputBytes, InputSizes: w.InputSizes(i)}
+			if f.histories != nil && f.learned.Predict(&run, []workflow.Host{{Speed: 1}}, estimate) {
 				learned, t.RuntimeAssumed = learned+1, false
 			} else {
 				assumed, t.RuntimeAssumed, estimate[0].P50S = assumed+1, !chosen, f.each.Seconds()

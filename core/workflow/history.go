@@ -16,6 +16,9 @@ type Run struct {
 	Type       string    `json:"type"`
 	Submitted  time.Time `json:"submitted,omitzero"`
 	InputBytes float64   `json:"input_bytes"`
+	// InputSizes, if given, splits InputBytes by input. An input has the same place in
+	// every run of a type.
+	InputSizes []float64 `json:"input_sizes,omitempty"`
 	GuessS     float64   `json:"guess_s,omitzero"` // the workflow's own runtime, if it gives one
 	Host
 }
@@ -58,6 +61,9 @@ func (row *HistoryRow) Validate() error {
 		if !cluster.Amounts(field.value) {
 			return fmt.Errorf("%s: %g is not from 0 to %g", field.name, field.value, cluster.MaxAmount)
 		}
+	}
+	if !cluster.Amounts(row.InputSizes...) {
+		return fmt.Errorf("input_sizes: each must be from 0 to %g", cluster.MaxAmount)
 	}
 	names := slices.Sorted(maps.Keys(row.Usage))
 	for _, name := range names {

@@ -78,5 +78,10 @@ func Parse(line []byte) (*workflow.HistoryRow, error) {
 		return nil, errors.New("node_cores: the value is not a whole number")
 	}
 	row.RuntimeS, row.Cores = *read.RuntimeS, int(read.Cores)
+	if row.InputBytes == 0 {
+		for _, bytes := range row.InputSizes {
+			row.InputBytes += bytes
+		}
+	}
 	return row, row.Validate()
 }
