@@ -62,7 +62,7 @@ func (a *Auto) Predict(r *workflow.Run, hosts []workflow.Host, out []Estimate) b
 	for some := range slices.Chunk(hosts, batch) {
 		for i, outside := range a.consult(t, r, some, forecast(a.forecaster, r, some)) {
 			p50 := s.On(&some[i], outside)
-			out[i] = Estimate{p50, t.Runtimes.Margin.P90(p50)}
+			out[i] = Estimate{p50, t.Runtimes.Ceiling.Limit(t.Runtimes.Margin.P90(p50))}
 		}
 		out = out[len(some):]
 	}
@@ -91,7 +91,12 @@ func (a *Auto) OutputBytes(r *workflow.Run) (float64, bool) {
 	if t == nil || t.Outputs.Seen == 0 {
 		return 0, false
 	}
-	return math.Round(t.Outputs.Survey(a.sizePool, &workflow.Run{InputBytes: r.InputBytes}).On(&workflow.Host{}, ensemble.NoOutside)), true
+	return math.Round(t.Outputs.Survey(a.sizePool, sizesOf(r)).On(&workflow.Host{}, ensemble.NoOutside)), true
+}
+
+// sizesOf returns the part of a run that the size of its outputs depends on.
+func sizesOf(r *workflow.Run) *workflow.Run {
+	return &workflow.Run{InputBytes: r.InputBytes, InputSizes: r.InputSizes}
 }
 
 // Learn implements Estimator.
@@ -106,7 +111,7 @@ func (a *Auto) Learn(row *workflow.HistoryRow) {
 	a.types.change(row.Type, t)
 	t.Runtimes.Learn(a.pool, &row.Run, row.RuntimeS, a.consult(t, &row.Run, host, f)[0])
 	if row.OutputBytes != nil {
-		t.Outputs.Learn(a.sizePool, &workflow.Run{InputBytes: row.InputBytes}, *row.OutputBytes, ensemble.NoOutside)
+		t.Outputs.Learn(a.sizePool, sizesOf(&row.Run), *row.OutputBytes, ensemble.NoOutside)
 	}
 	if f != nil {
 		a.paper.learn(&t.Neighbours, row, f)

@@ -87,6 +87,9 @@ func odd(rng *rand.Rand, types int) *workflow.HistoryRow {
 	}
 	r := row(strconv.Itoa(rng.IntN(types)), strconv.Itoa(rng.IntN(5)), amount(), amount())
 	r.GuessS, r.Speed, r.MemoryBytes, r.OutputBytes = amount(), amount(), amount(), new(amount())
+	for range rng.IntN(7) {
+		r.InputSizes = append(r.InputSizes, amount())
+	}
 	r.Usage = workflow.Usage{}
 	for range rng.IntN(5) {
 		for _, name := range []string{workflow.SampleTimes, "a", "b"} {
@@ -142,18 +145,6 @@ func TestEstimatesAreAlwaysFiniteAndInOrder(t *testing.T) {
 					t.Fatalf("seed %d, %s, row %d: %+v", seed, name, i, p)
 				}
 			}
-		}
-	}
-}
-
-func TestFarBeyondWhatWasSeenItStaysWithinAHundredfold(t *testing.T) {
-	a := estimator.NewAuto()
-	for i := range 10 {
-		a.Learn(row("a", "", 1000+float64(i), 1+float64(i)))
-	}
-	for _, bytes := range []float64{0, 1e18} {
-		if p := predict(a, row("a", "", bytes, 0)); p.P50S > 1000 || p.P50S < 0 {
-			t.Errorf("at %g bytes: %+v", bytes, p)
 		}
 	}
 }

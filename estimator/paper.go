@@ -32,11 +32,11 @@ var DefaultPaperSettings = PaperSettings{Lag: 3, Threshold: 0.4, Window: 256}
 // known is the number of columns that are known before a run; the metrics follow them.
 const known = 6
 
-type paperRow [known + MaxMetrics]float32
+type paperRow [known + MaxMetrics]float64
 
 func newPaperRow(r *workflow.Run, h *workflow.Host) paperRow {
 	day, hour := dayAndHour(r)
-	return paperRow{float32(r.InputBytes), float32(h.Speed), float32(h.Cores), float32(h.MemoryBytes), float32(day), float32(hour)}
+	return paperRow{r.InputBytes, h.Speed, float64(h.Cores), h.MemoryBytes, day, hour}
 }
 
 // neighbours is one type's window. Exported fields are the stored state.
@@ -67,7 +67,7 @@ func (p *paperMethod) learn(n *neighbours, row *workflow.HistoryRow, f *Forecast
 		}
 		series, _ := Resample(row, metric) // one that is missing is flat
 		for _, v := range series {
-			values[known+k] += v / Steps
+			values[known+k] += float64(v) / Steps
 		}
 	}
 	n.Window.Add(values[:known+len(n.Metrics)], nodeKey(&row.Host), row.RuntimeS, p.Window)
@@ -98,7 +98,7 @@ func (p *paperMethod) predict(n *neighbours, r *workflow.Run, hosts []workflow.H
 				continue
 			}
 			for _, row := range like {
-				query[c] += n.Window.Columns[c][row] / float32(len(like))
+				query[c] += n.Window.Columns[c][row] / float64(len(like))
 			}
 			if p.Method == LSTMKNN {
 				query[c] = f.asymmetry(i, c-known, p.Lag)
@@ -119,7 +119,8 @@ type Paper struct {
 
 type paperType struct {
 	neighbours
-	margin ensemble.Margin
+	margin  ensemble.Margin
+	ceiling ensemble.Ceiling
 }
 
 // NewPaper returns an estimator that knows nothing. Only LSTMKNN has a forecaster.
@@ -133,7 +134,9 @@ func (p *Paper) Predict(r *workflow.Run, hosts []workflow.Host, out []Estimate) 
 	if t == nil {
 		return false
 	}
-	p.method.predict(&t.neighbours, r, hosts, forecast(p.forecaster, r, hosts), func(i int, runS float64) { out[i] = Estimate{runS, t.margin.P90(runS)} })
+	p.method.predict(&t.neighbours, r, hosts, forecast(p.forecaster, r, hosts), func(i int, runS float64) {
+		out[i] = Estimate{runS, t.ceiling.Limit(t.margin.P90(runS))}
+	})
 	return true
 }
 
@@ -145,5 +148,6 @@ func (p *Paper) Learn(row *workflow.HistoryRow) {
 	} else {
 		p.types[row.Type] = &paperType{margin: p.pool.NewMargin()}
 	}
+	p.types[row.Type].ceiling.Learn(row.RuntimeS)
 	p.method.learn(&p.types[row.Type].neighbours, row, forecast(p.forecaster, &row.Run, []workflow.Host{row.Host}))
 }

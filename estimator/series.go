@@ -34,7 +34,7 @@ func (f *Forecast) series(host, channel int) (s [Steps]float32) {
 	return s
 }
 
-func (f *Forecast) asymmetry(host, metric, lag int) float32 {
+func (f *Forecast) asymmetry(host, metric, lag int) float64 {
 	return asymmetry(new(f.series(host, 1+metric)), lag)
 }
 
@@ -125,7 +125,7 @@ func Resample(row *workflow.HistoryRow, metric string) (s [Steps]float32, ok boo
 
 // asymmetry is the time-reversal asymmetry statistic, equation 1 of the paper. It is 0
 // for a flat series.
-func asymmetry(s *[Steps]float32, lag int) float32 {
+func asymmetry(s *[Steps]float32, lag int) float64 {
 	var cubes, squares float64
 	for t := range Steps - lag {
 		d := float64(s[t+lag] - s[t])
@@ -134,5 +134,5 @@ func asymmetry(s *[Steps]float32, lag int) float32 {
 	if !(squares > 0 && squares < math.MaxFloat64) {
 		return 0
 	}
-	return float32(cubes / squares / math.Sqrt(squares/float64(Steps-lag)))
+	return cubes / squares / math.Sqrt(squares/float64(Steps-lag))
 }

@@ -19,7 +19,7 @@ func TestResampleAndAsymmetryByHand(t *testing.T) {
 	for i := 16; i < Steps; i++ {
 		step[i] = 7
 	}
-	if got, want := float64(asymmetry(&step, 2)), (2.0/30)/math.Pow(2.0/30, 1.5); math.Abs(got-want) > 1e-5 {
+	if got, want := asymmetry(&step, 2), (2.0/30)/math.Pow(2.0/30, 1.5); math.Abs(got-want) > 1e-5 {
 		t.Errorf("asymmetry: got %g, want %g", got, want)
 	}
 }
@@ -33,7 +33,7 @@ func TestNearestMatchesItsNaiveTwin(t *testing.T) {
 	for i := range 200 {
 		target := rng.Float64()
 		r := [4]float64{1e9 * rng.Float64(), -3 * target, float64(i % 2), float64(rng.IntN(3))}
-		query := []float32{float32(r[0]), float32(r[1]), float32(r[2])}
+		query := r[:3]
 		if i >= size {
 			search.Select(&w, 1, 0.95)
 			rows = rows[len(rows)-size:]

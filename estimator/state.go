@@ -6,11 +6,23 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/verge-runtime/verge/estimator/internal/ensemble"
 )
 
 // stateFormat is the first byte of each piece of stored state. CBOR follows it: gob would
 // spend longer on describing a small type than a gateway does on placing its task.
-const stateFormat = 1
+const stateFormat = 2
+
+// firstFormat had sizes as float32, other predictors, and no pool for outputs. It is
+// upgraded as it is read.
+const firstFormat = 1
+
+// sharedState is the part of a checkpoint that belongs to no type.
+type sharedState struct {
+	*ensemble.Pool
+	Outputs *ensemble.Pool
+}
 
 // Names come back as they went in, whatever their bytes.
 var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() // fails only for a bad option
@@ -48,6 +60,7 @@ type typeCache struct {
 	storing                   sync.Map
 	cached                    *simplelru.LRU[string, cachedType]
 	archive                   Archive
+	upgrade                   func(*taskType) // from the first format
 }
 
 func (c *typeCache) get(name string) *taskType {
@@ -73,6 +86,9 @@ func (c *typeCache) get(name string) *taskType {
 		c.archive.Fault(name, err)
 		return nil
 	}
+	if t != nil && data[0] == firstFormat {
+		c.upgrade(t)
+	}
 	c.cache(name, t)
 	return t
 }
@@ -83,13 +99,15 @@ type cachedType struct {
 	bytes int
 }
 
-// size is about what a type takes in memory: from under a kilobyte to some 60 kB.
+// size is about what a type takes in memory: from 2 kB to some 120 kB.
 func (t *taskType) size() int {
 	if t == nil {
 		return 200
 	}
 	w := &t.Neighbours.Window
-	return 1000 + 24*(len(t.Runtimes.Runs)+len(t.Outputs.Runs)) + 64*len(t.Runtimes.Nodes) + len(w.Targets)*(12+4*len(w.Columns))
+	runs := len(t.Runtimes.Runs) + len(t.Outputs.Runs)
+	inputs := len(t.Runtimes.Inputs) + len(t.Outputs.Inputs)
+	return 1800 + 24*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
 }
 
 func (c *typeCache) cache(name string, t *taskType) {
@@ -112,9 +130,13 @@ func (c *typeCache) change(name string, t *taskType) {
 func Restore(shared []byte, archive Archive) (*Auto, error) {
 	a := NewAuto()
 	a.types.archive = archive
+	a.types.upgrade = func(t *taskType) {
+		t.Runtimes.Upgrade(a.pool)
+		t.Outputs.Upgrade(a.sizePool)
+	}
 	a.types.cached, _ = simplelru.NewLRU(cachedBytes, func(_ string, t cachedType) { a.types.cachedBytes -= t.bytes }) // fails only for a size below 1
 	if shared != nil {
-		if err := decode(shared, a.pool); err != nil {
+		if err := decode(shared, &sharedState{a.pool, a.sizePool}); err != nil {
 			return nil, fmt.Errorf("reading what the estimator has learned: %w", err)
 		}
 	}
@@ -130,7 +152,7 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 	if c.rows == 0 || !force && c.rows < checkpointRows && c.changedBytes < cachedBytes {
 		return nil
 	}
-	point, waiting := &Checkpoint{Shared: encode(a.pool), Types: map[string][]byte{}}, map[string]*[]byte{}
+	point, waiting := &Checkpoint{Shared: encode(&sharedState{a.pool, a.sizePool}), Types: map[string][]byte{}}, map[string]*[]byte{}
 	for name, t := range c.changed {
 		data := encode(t)
 		point.Types[name], waiting[name] = data, &data
@@ -155,8 +177,8 @@ func encode[T any](state *T) []byte {
 }
 
 func decode[T any](data []byte, state *T) error {
-	if len(data) == 0 || data[0] != stateFormat {
-		return fmt.Errorf("it is not in format %d; a newer Verge may have written it", stateFormat)
+	if len(data) == 0 || data[0] < firstFormat || data[0] > stateFormat {
+		return fmt.Errorf("it is not in format %d or %d; a newer Verge may have written it", firstFormat, stateFormat)
 	}
 	return decoding.Unmarshal(data[1:], state)
 }

@@ -1,6 +1,5 @@
 // Package ensemble learns an amount, such as the run time of one type of task, from a
-// window of runs. A dozen simple predictors vote, each weighted by how little it has
-// erred lately.
+// window of runs. Simple predictors vote, each weighted by how little it has erred.
 //
 // It works on logarithms, in which the amount is the sum of a curve over input size,
 // an effect of the node, and a residual that like runs share. Exported fields are the
@@ -14,14 +13,13 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
-// settings are the choices that were tuned on public histories. A test checks them by
-// leaving each history out in turn.
+// settings are the choices that matter most. A test chooses them again with each public
+// history left out in turn.
 var settings = struct {
 	few, many                 int     // neighbours
-	keep                      float64 // of a predictor's past errors, at each run
-	sharpness                 int     // a vote weighs its predictor's error to the minus this
+	sharpness, haste          float64 // how much a predictor's long and short records count
 	nodeVariance, ownVariance float64 // of a new node's effect on all types, and on one
-}{few: 3, many: 24, keep: 0.98, sharpness: 6, nodeVariance: 0.3, ownVariance: 0.03}
+}{few: 5, many: 24, sharpness: 1.2, haste: 2.5, nodeVariance: 0.1, ownVariance: 0.05}
 
 // tiny keeps an amount of 0 finite as a logarithm.
 const tiny = 0.01
@@ -40,60 +38,92 @@ func clamp(v, least, most float64) float64 {
 
 // Model is what has been learned of one type. Its zero value needs a Window.
 type Model struct {
-	Window int
-	Runs   []run // oldest first
-	Nodes  []node
-	Curves curves
-	Seen   int // runs ever learned
-	FitAt  int // the count at which the curves are next fitted
-	Errors votes
-	Margin Margin
+	Window  int
+	Runs    []run    // oldest first
+	Inputs  []inputs // of the latest runs, from the first whose inputs were given apart
+	Measure measure
+	Nodes   []node
+	Curves  curves
+	Record  record
+	Margin  Margin
+	Ceiling Ceiling
+
+	Seen      int // runs ever learned
+	FitAt     int // the count at which the curves are next fitted
+	MeasureAt int // the count at which the measure is next chosen
 }
 
 type run struct {
-	_             struct{} `cbor:",toarray"` // stored without the names
-	LogBytes, Log float32
-	LogGuess      float32 // NaN if there was none
-	Line          float32 // the straight line's value here
-	Node          uint16
+	_ struct{} `cbor:",toarray"` // stored without the names
+	// LogSize is a float64 so that sizes a byte apart differ, up to a hundred terabytes.
+	LogSize  float64
+	Log      float32
+	LogGuess float32 // NaN if there was none
+	Line     float32 // the straight line's value here
+	Node     uint16
 }
 
 type node struct {
-	Name string
-	Runs int // in the window; with none, the slot is free
-	Own  effect
+	Name   string
+	Runs   int     // in the window; with none, the slot is free
+	Stated float64 // the effect that its stated speed implies
+	Own    effect
 }
 
 // Learn adds a run, given what the outside predictors said of it.
 func (m *Model) Learn(p *Pool, r *workflow.Run, amount float64, outside Outside) {
-	log, shared := toLog(amount), p.admit(&r.Host)
+	log := toLog(amount)
+	shared := p.admit(&r.Host)
 	expected := math.NaN()
 	if m.Seen == 0 {
 		m.Margin = p.NewMargin()
 	} else {
 		s := m.Survey(p, r)
-		effect, own := s.node(&r.Host)
-		v := s.votes(effect, own, outside)
-		mid := s.combine(&v)
-		m.score(&v, mid, log)
+		at := s.place(&r.Host)
+		mid := s.score(at, outside, log)
+		p.learnPrior(m)
 		m.Margin.learn(p, log-mid)
-		expected = effect + s.fromOtherNodes(own)
+		expected = at.effect + s.fromOtherNodes(at.own)
 	}
-	if len(m.Runs) >= m.Window {
-		m.Nodes[m.Runs[0].Node].Runs--
-		m.Runs = slices.Delete(m.Runs, 0, 1)
-	}
-	slot := m.slotFor(r.Node)
-	if m.Nodes[slot].Runs++; !math.IsNaN(expected) {
+	m.Ceiling.Learn(amount)
+	m.keepLatest(m.Window - 1)
+	slot := m.add(r, log)
+	if !math.IsNaN(expected) {
 		blame(shared, &m.Nodes[slot].Own, log-expected, m.Margin.Spread)
 	}
-	m.Runs = append(m.Runs, run{
-		LogBytes: float32(math.Log1p(r.InputBytes)), Log: float32(log), LogGuess: float32(logGuess(r)), Line: float32(m.Curves.line(r.InputBytes)), Node: uint16(slot),
-	})
-	if m.Seen++; m.Seen >= m.FitAt {
-		m.FitAt = m.Seen + 1 + len(m.Runs)/16
+	if len(m.Inputs) > 0 && m.Seen >= m.MeasureAt {
+		m.chooseMeasure(p)
+	}
+	if m.Seen >= m.FitAt {
 		m.refit(p)
 	}
+}
+
+// add appends a run to the window, and returns the slot of its node.
+func (m *Model) add(r *workflow.Run, log float64) int {
+	slot := m.slotFor(r.Node)
+	m.Nodes[slot].Runs++
+	m.Nodes[slot].Stated = statedEffect(&r.Host)
+	in := m.inputsOf(r)
+	if len(r.InputSizes) > 1 || len(m.Inputs) > 0 {
+		m.Inputs = append(m.Inputs, in)
+	}
+	logSize := m.Measure.logSize(&in)
+	line := m.Curves.Line.at(math.Expm1(logSize))
+	m.Runs = append(m.Runs, run{LogSize: logSize, Log: float32(log), LogGuess: float32(logGuess(r)), Line: float32(line), Node: uint16(slot)})
+	m.Curves.include(logSize)
+	m.Seen++
+	return slot
+}
+
+// keepLatest drops all but so many runs.
+func (m *Model) keepLatest(count int) {
+	dropped := max(len(m.Runs)-count, 0)
+	for _, r := range m.Runs[:dropped] {
+		m.Nodes[r.Node].Runs--
+	}
+	m.Runs = slices.Delete(m.Runs, 0, dropped)
+	m.Inputs = slices.Delete(m.Inputs, 0, max(len(m.Inputs)-count, 0))
 }
 
 func logGuess(r *workflow.Run) float64 {
@@ -108,27 +138,45 @@ func (m *Model) slotFor(name string) int {
 	if slot >= 0 {
 		return slot
 	}
-	if slot = slices.IndexFunc(m.Nodes, func(n node) bool { return n.Runs == 0 }); slot < 0 {
-		slot, m.Nodes = len(m.Nodes), append(m.Nodes, node{})
+	slot = slices.IndexFunc(m.Nodes, func(n node) bool { return n.Runs == 0 })
+	if slot < 0 {
+		slot = len(m.Nodes)
+		m.Nodes = append(m.Nodes, node{})
 	}
 	m.Nodes[slot] = node{Name: name, Own: effect{Variance: settings.ownVariance}}
 	return slot
 }
 
-// worstError caps what one wild run can do to any average of errors.
-const worstError = 2
-
-// score charges each predictor its error, somewhat more on long runs, where errors
-// cost more. One that gave no answer is charged a little more than the vote erred, so
-// that it has to earn its say.
-func (m *Model) score(v *votes, mid, log float64) {
-	const abstaining = 1.3
-	weight := math.Exp(clamp(log, mid-1, mid+1) / 2)
-	for k, vote := range v {
-		miss := math.Abs(vote - log)
-		if math.IsNaN(vote) {
-			miss = abstaining * math.Abs(mid-log)
-		}
-		m.Errors[k] = settings.keep*m.Errors[k] + weight*min(miss, worstError)
+// Upgrade completes a model that was stored with its runs, nodes and margin, but with
+// no ceiling and with the curves and records of other predictors.
+func (m *Model) Upgrade(p *Pool) {
+	if len(m.Runs) == 0 {
+		return
 	}
+	for _, r := range m.Runs {
+		m.Ceiling.Learn(fromLog(float64(r.Log)))
+	}
+	m.replay(p)
+}
+
+// replay builds the predictors' record afresh, by predicting each of the latest runs
+// from those before it.
+func (m *Model) replay(p *Pool) {
+	const replayed = 32
+	all := m.Runs
+	first := max(len(all)-replayed, 1)
+	m.Record = record{}
+	for i := first; i < len(all); i++ {
+		m.Runs = all[:i]
+		if i == first || i < replayed {
+			m.refit(p)
+		}
+		r := &all[i]
+		s := m.survey(p, r.LogSize, float64(r.LogGuess))
+		s.score(s.placeOf(int(r.Node)), NoOutside, float64(r.Log))
+		r.Line = float32(s.line)
+		m.Curves.include(r.LogSize)
+	}
+	m.Runs = all
+	m.refit(p)
 }

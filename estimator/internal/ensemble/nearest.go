@@ -30,12 +30,24 @@ func (n *nearest) insert(c neighbour, most int) {
 	for ; i > 0 && n.items[i-1].distance > c.distance; i-- {
 		n.items[i] = n.items[i-1]
 	}
-	if n.items[i] = c; n.count == most {
+	n.items[i] = c
+	if n.count == most {
 		n.worst = n.items[most-1].distance
 	}
 }
 
 func (n *nearest) first(count int) []neighbour { return n.items[:min(n.count, count)] }
+
+// cluster returns the runs that are not much further than the nearest. If some have
+// exactly the task's size, it is those alone.
+func (n *nearest) cluster() []neighbour {
+	const gap = 6
+	count := 1
+	for count < n.count && n.items[count].distance <= gap*n.items[0].distance {
+		count++
+	}
+	return n.items[:count]
+}
 
 // sample holds a few values in order.
 type sample struct {
@@ -51,10 +63,20 @@ func (s *sample) add(v float64) {
 	s.values[i] = v
 }
 
-// median is NaN if there are no values.
-func (s *sample) median() float64 {
+// middle is the mean of the middle half of the values, which is nearly as hard to sway as
+// their median and less noisy. Of three or fewer it is the median, and of none NaN.
+func (s *sample) middle() float64 {
 	if s.count == 0 {
 		return math.NaN()
+	} else if s.count <= 3 {
+		return (s.values[s.count/2] + s.values[(s.count-1)/2]) / 2
 	}
-	return (s.values[s.count/2] + s.values[(s.count-1)/2]) / 2
+	first := s.count / 4
+	last := s.count - 1 - first
+	share := 1 - float64(s.count%4)/4 // of the first and last, which lie partly outside the half
+	sum := share * (s.values[first] + s.values[last])
+	for _, v := range s.values[first+1 : last] {
+		sum += v
+	}
+	return sum / (float64(s.count) / 2)
 }

@@ -89,8 +89,12 @@ func chooseWithEachLeftOut(t *testing.T, histories []history) {
 	best, held := slices.Repeat([]float64{math.Inf(1)}, len(histories)), make([]float64, len(histories))
 	for choice := range 64 {
 		bit := func(i int) int { return choice >> i & 1 }
-		settings.few, settings.many, settings.sharpness = []int{2, 5}[bit(0)], []int{12, 32}[bit(1)], []int{3, 9}[bit(2)]
-		settings.keep, settings.nodeVariance, settings.ownVariance = []float64{0.95, 0.99}[bit(3)], []float64{0.05, 0.5}[bit(4)], []float64{0.005, 0.05}[bit(5)]
+		settings.few = []int{3, 7}[bit(0)]
+		settings.many = []int{12, 32}[bit(1)]
+		settings.sharpness = []float64{0.6, 2.4}[bit(2)]
+		settings.haste = []float64{1, 5}[bit(3)]
+		settings.nodeVariance = []float64{0.05, 0.5}[bit(4)]
+		settings.ownVariance = []float64{0.01, 0.1}[bit(5)]
 		ratios, product := make([]float64, len(histories)), 1.0
 		for i := range histories {
 			ratios[i], _ = histories[i].score()

@@ -12,16 +12,16 @@ import (
 
 // Window holds the latest rows, by column. Exported fields are the stored state.
 type Window struct {
-	Columns [][]float32
+	Columns [][]float64
 	Nominal []uint32
 	Targets []float64
 }
 
 // Add appends a row, and drops the oldest beyond size. A row wider than those before
 // gives them zeros in its new columns.
-func (w *Window) Add(row []float32, nominal uint32, target float64, size int) {
+func (w *Window) Add(row []float64, nominal uint32, target float64, size int) {
 	for len(w.Columns) < len(row) {
-		w.Columns = append(w.Columns, make([]float32, len(w.Targets)))
+		w.Columns = append(w.Columns, make([]float64, len(w.Targets)))
 	}
 	drop := max(len(w.Targets)+1-size, 0)
 	for c := range w.Columns {
@@ -34,9 +34,8 @@ func (w *Window) Add(row []float32, nominal uint32, target float64, size int) {
 type Search struct {
 	window    *Window
 	columns   []int
-	scales    []float32
-	distances []float32
-	values    []float64
+	scales    []float64
+	distances []float64
 }
 
 // Select prepares queries on the first columns, and on those of the rest whose Pearson
@@ -48,14 +47,8 @@ func (s *Search) Select(w *Window, first int, threshold float64) {
 		if span < 1e-30 {
 			continue
 		}
-		if c >= first {
-			s.values = s.values[:0]
-			for _, v := range column {
-				s.values = append(s.values, float64(v))
-			}
-			if !(math.Abs(stat.Correlation(s.values, w.Targets, nil)) > threshold) {
-				continue
-			}
+		if c >= first && !(math.Abs(stat.Correlation(column, w.Targets, nil)) > threshold) {
+			continue
 		}
 		s.columns, s.scales = append(s.columns, c), append(s.scales, 1/span)
 	}
@@ -66,11 +59,12 @@ func (s *Search) Columns() []int { return s.columns }
 
 // Nearest fills rows with the closest ones, in order, and returns those that there
 // are. Of equals, the newest wins.
-func (s *Search) Nearest(query []float32, nominal uint32, rows []int) []int {
+func (s *Search) Nearest(query []float64, nominal uint32, rows []int) []int {
 	w := s.window
 	d := slices.Grow(s.distances[:0], len(w.Targets))[:len(w.Targets)]
 	for i, other := range w.Nominal {
-		if d[i] = 0; other != nominal {
+		d[i] = 0
+		if other != nominal {
 			d[i] = 1
 		}
 	}
