@@ -38,20 +38,36 @@ type Decision struct {
 	Tripped bool
 }
 
-// Decide always gives an eligible node.
+// Decide always gives an eligible node. A fault counts towards shutting the policy out.
 func (s *Slot) Decide(o *observation.Observation) Decision {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	d := s.ask(o)
+	s.recent <<= 1
+	if d.Fault != nil {
+		s.recent |= 1
+		s.tripped = bits.OnesCount64(s.recent) >= faultsToTrip
+		d.Tripped = s.tripped
+	}
+	return d
+}
+
+// Advise is Decide for a question that does not count, either for the policy or against it.
+func (s *Slot) Advise(o *observation.Observation) Decision {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ask(o)
+}
+
+func (s *Slot) ask(o *observation.Observation) Decision {
 	if s.tripped || s.active.Serves(o.Len()) != nil {
 		return Decision{Node: heuristics.EFT(o), By: FallbackIdentity}
 	}
 	node, fault := Decide(s.active, o)
-	if s.recent <<= 1; fault == nil {
-		return Decision{Node: node, By: s.active.Identity}
+	if fault != nil {
+		return Decision{Node: node, By: FallbackIdentity, Fault: fault, Faulty: s.active}
 	}
-	s.recent |= 1
-	s.tripped = bits.OnesCount64(s.recent) >= faultsToTrip
-	return Decision{node, FallbackIdentity, fault, s.active, s.tripped}
+	return Decision{Node: node, By: s.active.Identity}
 }
 
 // Swap makes p the active policy, and closes the one before. Nil empties the slot for good.

@@ -61,7 +61,7 @@ func (g *Gateway) conclude(now float64, s *submission) {
 		}, func(err error) {
 			if err == nil {
 				g.metrics.workflowEnded(&end.Workflow)
-				g.trend.ended(&end.Workflow)
+				g.Trend.AddWorkflow(end.DeadlineMet)
 				g.log().Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
 				g.retention.ended(&end.Workflow, bytes, g.config.RetainBytes)
 				g.forget(s)

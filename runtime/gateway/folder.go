@@ -18,7 +18,6 @@ func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root)
 
 func (f *folder) database() string          { return filepath.Join(f.State(), "verge.db") }
 func (f *folder) cache() string             { return filepath.Join(f.State(), "cache") }
-func (f *folder) estimator() string         { return filepath.Join(f.State(), "estimator.zip") }
 func (f *folder) schedules() string         { return filepath.Join(f.State(), "schedules") }
 func (f *folder) workflow(id string) string { return filepath.Join(f.Files(), id) }
 

@@ -20,19 +20,23 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/core/sched"
-	"github.com/verge-runtime/verge/internal/chart"
+	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
+	"github.com/verge-runtime/verge/runtime/internal/rollout"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/trend"
 	"github.com/verge-runtime/verge/runtime/internal/trigger"
 )
 
 // Gateway is an open data folder and the work in it. It is safe for concurrent use.
 type Gateway struct {
 	Schedules *trigger.Schedules
+	Rollout   *rollout.Rollout
+	Trend     *trend.Trend
 
 	config  Config
 	folder  folder
@@ -51,17 +55,11 @@ type Gateway struct {
 	uplink        [2]*lane // down, then up
 	edgeParts     *lane
 
-	slot      policies.Slot
-	swapping  sync.Mutex   // one change of policy at a time
-	active    store.Policy // guarded by swapping
-	shadow    atomic.Pointer[policies.Shadow]
-	updates   updates
 	release   *time.Timer
 	parsing   sync.Mutex
 	retention retention
 	notifier  *notify.Notifier
-	estimates estimates
-	trend     trend
+	estimates *estimator.Planner
 
 	// lifetime ends when running tasks are to be stopped, and background work with them.
 	lifetime   context.Context
@@ -106,7 +104,8 @@ func Open(config Config) (_ *Gateway, err error) {
 		inbound: newLanes(), uplink: [2]*lane{{free: partsInFlight}, {free: partsInFlight}}, edgeParts: &lane{free: 2 * partsInFlight},
 	}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
-	g.metrics, g.trend.meter = newMetrics(g), chart.Meter{EveryS: 10, LongestS: 1000}
+	g.metrics = newMetrics(g)
+	g.Trend = trend.New(g.now, g.energyJ)
 	g.cluster.Store(&cluster.Cluster{})
 	g.sched = journal.New((*slotPolicy)(g), uint64(g.began.UnixNano()), config.Journal)
 	g.release = time.AfterFunc(time.Hour, g.releaseMemory)
@@ -123,7 +122,7 @@ func Open(config Config) (_ *Gateway, err error) {
 		return nil, errors.Join(err, g.folder.Close())
 	}
 	g.notifier = notify.New(g.store, g.runHook, config.Log)
-	for _, start := range []func() error{g.loadNodes, g.startPolicy, g.startEstimator, g.loadUpdates, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
+	for _, start := range []func() error{g.loadNodes, g.startEstimator, g.loadRetention, g.loadSpending, g.loadSchedules, g.recover} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -134,7 +133,7 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	for _, job := range []func(){g.retain, func() { g.Schedules.Run(g.lifetime) }, func() { g.notifier.Run(g.lifetime) }, g.pollBundles, g.keepTrend} {
+	for _, job := range []func(){g.retain, func() { g.Schedules.Run(g.lifetime) }, func() { g.notifier.Run(g.lifetime) }, func() { g.Rollout.Bundles.Poll(g.lifetime) }, func() { g.Trend.Run(g.lifetime) }} {
 		g.background.Go(job)
 	}
 	if g.expectsAgents {
@@ -145,6 +144,14 @@ func (g *Gateway) Start() (err error) {
 
 // now is the scheduler's clock. It is monotonic, so the wall clock may jump.
 func (g *Gateway) now() float64 { return time.Since(g.began).Seconds() }
+
+// energyJ is what all nodes have used so far, by the model.
+func (g *Gateway) energyJ() (total float64) {
+	for _, n := range g.Nodes().Nodes {
+		total += n.EnergyJ
+	}
+	return total
+}
 
 // StateDir is a folder that only the gateway's own user can enter.
 func (g *Gateway) StateDir() string { return g.folder.State() }
@@ -167,11 +174,12 @@ func (g *Gateway) Close(grace time.Duration) error {
 		g.hub.Close()
 	}
 	g.background.Wait()
-	g.closeEstimator()
-	g.swapShadow(nil)
-	g.swapping.Lock()
-	defer g.swapping.Unlock()
-	if err := errors.Join(g.store.Close(), g.slot.Swap(nil), g.folder.Close()); err != nil {
+	var rolloutErr error
+	if g.Rollout != nil {
+		g.checkpoint(true)
+		rolloutErr = g.Rollout.Close()
+	}
+	if err := errors.Join(rolloutErr, g.store.Close(), g.folder.Close()); err != nil {
 		return fmt.Errorf("closing the gateway: %w", err)
 	}
 	return nil

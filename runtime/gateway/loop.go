@@ -35,14 +35,10 @@ type slotPolicy Gateway
 
 func (p *slotPolicy) Place(o *observation.Observation) (int, error) {
 	g := (*Gateway)(p)
-	g.slot.Sample(o)
-	d := g.decide(o)
+	d := g.Rollout.Decide(o)
 	g.decisions = append(g.decisions, d.By)
 	g.sched.Decided(o, d.Node, d.By.Name, d.By.Version)
 	g.explain(o, &d)
-	if shadow := g.shadow.Load(); shadow != nil {
-		shadow.Offer(o, d.Node)
-	}
 	return d.Node, nil
 }
 

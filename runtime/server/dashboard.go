@@ -2,7 +2,6 @@ package server
 
 import (
 	"embed"
-	"io"
 	"net/http"
 	"strings"
 
@@ -33,21 +32,4 @@ func serveDashboard(c *echo.Context) error {
 	}
 	http.ServeFileFS(c.Response(), c.Request(), dashboard, name)
 	return nil
-}
-
-func (h *handlers) chart(c *echo.Context) error {
-	widthPx, err := number(c, "width", 600, 4000)
-	if err != nil {
-		return err
-	}
-	figure, err := h.gateway.Chart(c.Param("name"), c.QueryParam("workflow"))
-	if err != nil {
-		return err
-	} else if figure == nil {
-		return c.NoContent(http.StatusNoContent)
-	}
-	return stream(c, "image/svg+xml", func(w io.Writer) error {
-		_, err := w.Write(figure.SVG(max(widthPx, 260)))
-		return err
-	})
 }

@@ -5,13 +5,13 @@ import (
 
 	"github.com/labstack/echo/v5"
 
-	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/rollout"
 )
 
 func (h *handlers) useEstimator(c *echo.Context) error {
-	if c.Request().ContentLength > gateway.MaxEstimatorBytes {
-		return tooLarge("the estimator", gateway.MaxEstimatorBytes)
+	if c.Request().ContentLength > rollout.MaxEstimatorBytes {
+		return tooLarge("the estimator", rollout.MaxEstimatorBytes)
 	}
-	active, err := h.gateway.UseEstimator(clientReader{http.MaxBytesReader(nil, c.Request().Body, gateway.MaxEstimatorBytes)})
+	active, err := h.rollout.Estimator.Use(clientReader{http.MaxBytesReader(nil, c.Request().Body, rollout.MaxEstimatorBytes)})
 	return reply(c, active, err)
 }

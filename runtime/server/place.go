@@ -10,6 +10,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/place"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
@@ -41,6 +42,6 @@ func (h *handlers) place(c *echo.Context) error {
 		_, clearer := decodeJSON[api.PlaceRequest](q.body.Bytes())
 		return cmp.Or[error](clearer, refusal.Invalid.Errorf("the request is not valid: %v", err))
 	}
-	placement, err := h.gateway.Place(&q.request)
+	placement, err := place.Answer(&q.request, h.rollout.Policies.Advise)
 	return reply(c, placement, err)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"strings"
 	"unicode"
 
@@ -16,27 +17,61 @@ const (
 	maxPolicyNameBytes = 200
 )
 
-// withPolicy serves a call whose body is a policy.
-func withPolicy[T any](use func(*policies.Source) (T, error)) echo.HandlerFunc {
-	return func(c *echo.Context) error {
-		source, err := readJSON[policies.Source](c, maxPolicyBytes)
-		if err != nil {
-			return err
-		}
-		if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
-			return refusal.Invalid.Errorf("a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
-		}
-		value, err := use(source)
-		return reply(c, value, err)
+func readPolicy(c *echo.Context) (*policies.Source, error) {
+	source, err := readJSON[policies.Source](c, maxPolicyBytes)
+	if err != nil {
+		return nil, err
 	}
+	if source.Name == "" || len(source.Name) > maxPolicyNameBytes || strings.ContainsFunc(source.Name, unicode.IsControl) {
+		return nil, refusal.Invalid.Errorf("a policy needs a name of up to %d bytes, with no control characters", maxPolicyNameBytes)
+	}
+	return source, nil
 }
 
-func (h *handlers) useBundle(asShadow bool) echo.HandlerFunc {
-	return func(c *echo.Context) error {
-		if c.Request().ContentLength > signed.MaxBytes {
-			return tooLarge("the bundle", signed.MaxBytes)
-		}
-		list, err := h.gateway.UseBundle(clientReader{c.Request().Body}, asShadow)
-		return reply(c, list, err)
+func (h *handlers) usePolicy(c *echo.Context) error {
+	source, err := readPolicy(c)
+	if err != nil {
+		return err
 	}
+	active, err := h.rollout.Policies.Use(source)
+	return reply(c, active, err)
+}
+
+func (h *handlers) useShadow(c *echo.Context) error {
+	source, err := readPolicy(c)
+	if err != nil {
+		return err
+	}
+	if err := h.rollout.Shadow.Use(source); err != nil {
+		return err
+	}
+	return h.listPolicies(c)
+}
+
+func (h *handlers) dropShadow(c *echo.Context) error {
+	h.rollout.Shadow.Drop()
+	return h.listPolicies(c)
+}
+
+func (h *handlers) useBundle(c *echo.Context) error {
+	return h.receiveBundle(c, h.rollout.Bundles.Use)
+}
+
+func (h *handlers) useShadowBundle(c *echo.Context) error {
+	return h.receiveBundle(c, h.rollout.Bundles.UseAsShadow)
+}
+
+func (h *handlers) receiveBundle(c *echo.Context, use func(io.Reader) error) error {
+	if c.Request().ContentLength > signed.MaxBytes {
+		return tooLarge("the bundle", signed.MaxBytes)
+	}
+	if err := use(clientReader{c.Request().Body}); err != nil {
+		return err
+	}
+	return h.listPolicies(c)
+}
+
+func (h *handlers) listPolicies(c *echo.Context) error {
+	list, err := h.rollout.List()
+	return reply(c, list, err)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/rollout"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -25,6 +26,7 @@ const healthPath = "/healthz"
 
 type handlers struct {
 	gateway *gateway.Gateway
+	rollout *rollout.Rollout
 	limits  gateway.Limits
 	log     *slog.Logger
 }
@@ -67,21 +69,21 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.POST("/v1/nodes/reload", plain(h.gateway.Reload))
 	e.GET("/v1/nodes/nats-config", plain(h.gateway.NATSConfig))
 	e.POST("/v1/place", h.place)
-	e.GET("/v1/policies", plain(h.gateway.Policies))
-	e.POST("/v1/policies", withPolicy(h.gateway.UsePolicy))
-	e.GET("/v1/policies/active", plain(h.gateway.ActivePolicy))
-	e.POST("/v1/policies/bundle", h.useBundle(false))
-	e.POST("/v1/policies/shadow", withPolicy(h.gateway.UseShadow))
-	e.POST("/v1/policies/shadow/bundle", h.useBundle(true))
-	e.DELETE("/v1/policies/shadow", plain(h.gateway.DropShadow))
-	e.POST("/v1/policies/rollback", plain(h.gateway.RollBack))
-	e.GET("/v1/estimator", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Estimator()) })
+	e.GET("/v1/policies", h.listPolicies)
+	e.POST("/v1/policies", h.usePolicy)
+	e.GET("/v1/policies/active", plain(h.rollout.Policies.ActiveSource))
+	e.POST("/v1/policies/bundle", h.useBundle)
+	e.POST("/v1/policies/shadow", h.useShadow)
+	e.POST("/v1/policies/shadow/bundle", h.useShadowBundle)
+	e.DELETE("/v1/policies/shadow", h.dropShadow)
+	e.POST("/v1/policies/rollback", plain(h.rollout.Policies.RollBack))
+	e.GET("/v1/estimator", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.rollout.Estimator.Describe()) })
 	e.PUT("/v1/estimator", h.useEstimator)
-	e.DELETE("/v1/estimator", plain(h.gateway.DropEstimator))
+	e.DELETE("/v1/estimator", plain(h.rollout.Estimator.Drop))
 }
 
 func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.Handler {
-	h := &handlers{g, config.Limits, config.Log}
+	h := &handlers{g, g.Rollout, config.Limits, config.Log}
 	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse})
 	e.Use(middleware.Recover(), requireToken(token))
 	h.routes(e)

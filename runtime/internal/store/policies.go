@@ -6,16 +6,29 @@ import (
 
 	"github.com/verge-runtime/verge/models/bundle"
 	"github.com/verge-runtime/verge/policies"
-	"github.com/verge-runtime/verge/runtime/api"
 )
 
 // keptPolicies is how far back roll-backs can go.
 const keptPolicies = 10
 
+// PolicyState is a stored policy's place in the line of roll-backs.
+type PolicyState string
+
+// The states, as they are stored.
+const (
+	PolicyActive     PolicyState = "active"
+	PolicyStandby    PolicyState = "standby"
+	PolicyRolledBack PolicyState = "rolled_back"
+	PolicyFaulty     PolicyState = "faulty"
+)
+
 // Policy is a stored policy, without its files.
 type Policy struct {
-	api.Policy
-	Seq int64
+	Seq                 int64
+	Name, Kind, Version string
+	State               PolicyState
+	ActivatedAt         time.Time
+	Fault               string
 }
 
 // Policies lists the stored policies, newest first.
@@ -57,14 +70,14 @@ func (tx *Tx) AddPolicy(p *Policy, source *policies.Source) (err error) {
 		}
 	}
 	// The same policy again takes the active one's place, so that a roll-back goes to another.
-	if err := tx.exec("DELETE FROM policies WHERE state = ? AND version = ?", api.Active, p.Version); err != nil {
+	if err := tx.exec("DELETE FROM policies WHERE state = ? AND version = ?", PolicyActive, p.Version); err != nil {
 		return err
 	}
-	if err := tx.exec("UPDATE policies SET state = ? WHERE state = ?", api.Standby, api.Active); err != nil {
+	if err := tx.exec("UPDATE policies SET state = ? WHERE state = ?", PolicyStandby, PolicyActive); err != nil {
 		return err
 	}
 	p.Seq, err = tx.insert("INSERT INTO policies (name, kind, version, state, activated_us, files) VALUES (?, ?, ?, ?, ?, ?)",
-		p.Name, p.Kind, p.Version, api.Active, p.ActivatedAt.UnixMicro(), hash)
+		p.Name, p.Kind, p.Version, PolicyActive, p.ActivatedAt.UnixMicro(), hash)
 	if err != nil {
 		return err
 	}

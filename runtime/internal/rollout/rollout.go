@@ -1,0 +1,129 @@
+// Package rollout owns what a gateway decides with: the active policy, those before it, the
+// shadow and the trained estimator. It takes new ones from uploads and from a polled URL, and
+// withdraws a policy that keeps failing.
+//
+// Its locks are its own. A decision waits only for another decision, never for a change.
+package rollout
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/estimator"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Config is what a Rollout needs from its gateway. No function may be nil.
+type Config struct {
+	Store    *store.Store
+	StateDir string // holds the trained estimator
+	CacheDir string // holds compiled modules
+	Log      *slog.Logger
+
+	// StartWith names a policy, which is applied if it differs from what the last start was given.
+	StartWith string
+	// TrustedKeys, if set, are those with which uploads must be signed. BundleURL, if set, is polled.
+	TrustedKeys []ed25519.PublicKey
+	BundleURL   string
+	PollEvery   time.Duration
+
+	// Cluster returns the cluster as the scheduler has it.
+	Cluster func() *cluster.Cluster
+	// SpareBytes returns how much of the disk an upload may take.
+	SpareBytes func() (int64, error)
+	// UseForecaster is given each trained estimator, or nil, and must not use the one before again.
+	UseForecaster func(estimator.Forecaster)
+
+	// OnDecision, OnActivation and OnWithdrawal are for metrics. They must not block.
+	OnDecision   func(fellBack bool, took time.Duration)
+	OnActivation func(policies.Identity)
+	OnWithdrawal func()
+	// OnGarbage is called after work that leaves much memory to be given back.
+	OnGarbage func()
+}
+
+// requireSignature refuses an unsigned upload if only signed ones are allowed.
+func (c *Config) requireSignature() error {
+	if len(c.TrustedKeys) > 0 {
+		return refusal.Forbidden.Errorf("this gateway takes only signed bundles; verge policy pack makes one")
+	}
+	return nil
+}
+
+// allowUnsigned is requireSignature for a policy. A built-in one is only a name, and needs none.
+func (c *Config) allowUnsigned(source *policies.Source) error {
+	if source.IsBuiltIn() {
+		return nil
+	}
+	return c.requireSignature()
+}
+
+// copyUpload refuses an upload that would fill the disk.
+func (c *Config) copyUpload(to io.Writer, upload io.Reader) (int64, error) {
+	spare, err := c.SpareBytes()
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(to, io.LimitReader(upload, spare))
+	if err != nil {
+		return 0, store.AsDiskFull(err)
+	}
+	if size >= spare {
+		return 0, refusal.ErrDiskFull
+	}
+	return size, nil
+}
+
+// Rollout is safe for concurrent use, and so is each of its parts.
+type Rollout struct {
+	Policies  *Policies
+	Shadow    *Shadow
+	Estimator *Estimator
+	Bundles   *Bundles
+}
+
+// Open loads the stored policy and estimator. Work under way stops when ctx ends.
+func Open(ctx context.Context, config Config) (*Rollout, error) {
+	r := &Rollout{
+		Policies:  &Policies{config: &config, lifetime: ctx},
+		Shadow:    &Shadow{config: &config},
+		Estimator: &Estimator{config: &config},
+	}
+	r.Bundles = &Bundles{config: &config, policies: r.Policies, shadow: r.Shadow, estimator: r.Estimator}
+	for _, load := range []func() error{r.Policies.start, r.Estimator.load, r.Bundles.load} {
+		if err := load(); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
+	return r, nil
+}
+
+// Decide makes one of the scheduler's decisions, and always gives an eligible node. Calls
+// to it take turns. A policy that keeps failing these decisions is withdrawn.
+func (r *Rollout) Decide(o *observation.Observation) policies.Decision {
+	d := r.Policies.decide(o)
+	r.Shadow.offer(o, d.Node)
+	return d
+}
+
+// List describes the stored policies, the shadow and the polling for bundles.
+func (r *Rollout) List() (api.Policies, error) {
+	stored, err := r.Policies.list()
+	return api.Policies{Policies: stored, BuiltIn: policies.BuiltIn(), Shadow: r.Shadow.report(), Updates: r.Bundles.status()}, err
+}
+
+// Close frees the policies and the estimator. The context given to Open must have ended.
+func (r *Rollout) Close() error {
+	r.Shadow.Drop()
+	r.Estimator.close()
+	return r.Policies.close()
+}
