@@ -53,7 +53,7 @@ func ParseWorkflows(source string, data []byte) (all []*workflow.Workflow, err e
 	case wfformat.Detect(text):
 		err = keep(wfformat.Read(source, name, text))
 	default:
-		err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
+		err = yamlnode.StrictDocuments(source, text, func(doc yamlnode.Value) error {
 			if doc.Has(pegasus.VersionKey) {
 				return keep(pegasus.ReadYAML(source, name, doc))
 			}

@@ -27,7 +27,7 @@ func Cluster(source string, text []byte) (*cluster.Cluster, error) {
 	c := &cluster.Cluster{Latency: cluster.DefaultLatency}
 	var lines []int // of each node
 	documents := 0
-	err := yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
+	err := yamlnode.StrictDocuments(source, text, func(doc yamlnode.Value) error {
 		if documents++; documents > 1 {
 			doc.Failf("a cluster file holds one document")
 		}

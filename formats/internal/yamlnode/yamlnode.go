@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,10 +22,12 @@ import (
 
 // Reader reads the documents of one file.
 type Reader struct {
-	source string
-	budget int // values that may still be read, which stops aliases from multiplying
-	made   int
-	err    error
+	source  string
+	budget  int // values that may still be read, which stops aliases from multiplying
+	made    int
+	err     error
+	root    *yaml.Node // of the document that is being read
+	checker *checker   // nil unless the reader is strict
 }
 
 // Value is a node of the tree, and the key that led to it.
@@ -36,43 +37,47 @@ type Value struct {
 	key  string
 }
 
-// Documents calls read on each document that is not empty, until one fails.
+// Documents calls read on each document that is not empty, until one fails. It takes all that
+// YAML allows, so that a text which was once accepted and stored can always be read again.
 func Documents(source string, text []byte, read func(Value) error) error {
-	r := &Reader{source: source, budget: 4*len(text) + 100_000}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	r := &Reader{source: source}
+	return r.documents(text, read)
+}
+
+// StrictDocuments is Documents for a file that a user hands in. It also refuses a value that
+// YAML would cut short or change, such as a command that begins with "!".
+//
+// That holds for documents in our own formats, which are those read with Fields.
+func StrictDocuments(source string, text []byte, read func(Value) error) error {
+	r := &Reader{source: source}
+	r.checker = newChecker(r, text)
+	return r.documents(text, read)
+}
+
+func (r *Reader) documents(text []byte, read func(Value) error) error {
+	r.budget = 4*len(text) + 100_000
+	input := bytes.NewReader(text)
+	decoder := yaml.NewDecoder(input)
+	var readErr error
+	for {
 		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			typed := text[:min(len(text), 1<<20)] // a longer file is not typed by hand
-			return fmt.Errorf("%s: %s%s", source, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(typed)+cronCause(typed))
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF):
+			return readErr
+		case err != nil:
+			return fmt.Errorf("%s: %s", r.source, explainSyntax(text, len(text)-input.Len(), err))
+		case readErr != nil:
+			// This waited for one more document, since a wrong indentation can end a document
+			// early. The syntax error, which is the cause, then comes after it.
+			return readErr
 		}
-		if v := r.value(doc.Content[0], ""); !v.IsNull() {
-			if err := read(v); err != nil {
-				return err
-			}
+		r.root = doc.Content[0]
+		root := r.value(r.root, "")
+		if !root.IsNull() {
+			readErr = read(root)
 		}
 	}
-}
-
-var bareCron = regexp.MustCompile(`(?:schedule|cron): *[*@]`)
-
-func cronCause(text []byte) string {
-	if bareCron.Match(text) {
-		return " (a schedule that begins with * or @ must be in quotes)"
-	}
-	return ""
-}
-
-var invisible = regexp.MustCompile("(?m)^ *\t|[:-]\u00a0|^ *\u00a0")
-
-// invisibleCause points at white space that YAML forbids and an editor does not show.
-func invisibleCause(text []byte) string {
-	at := invisible.FindIndex(text)
-	if at == nil {
-		return ""
-	}
-	return fmt.Sprintf(" (line %d has a tab or a no-break space where YAML needs plain spaces)", 1+bytes.Count(text[:at[0]], []byte("\n")))
 }
 
 func (r *Reader) value(node *yaml.Node, key string) Value {
@@ -173,6 +178,9 @@ func (v Value) entries(seen map[string]bool, depth int, read func(key, value Val
 // Fields calls read on each value of a map whose keys must be among those known.
 // A key with an empty value counts as absent.
 func (v Value) Fields(known []string, read func(key string, value Value)) {
+	if v.r.checker != nil {
+		v.r.checker.checkFields(v, known)
+	}
 	v.Entries(func(key, value Value) {
 		if !slices.Contains(known, value.key) {
 			key.Failf("unknown key %q; the nearest known key is %q", value.key, Nearest(value.key, known))
@@ -240,6 +248,8 @@ func (v Value) Items(read func(Value)) {
 // Text returns a scalar as it was written.
 func (v Value) Text() string {
 	switch {
+	case v.IsMap() && v.node.Style&yaml.FlowStyle == 0:
+		v.Failf("expected a single value, not a key; check the indentation of this line and the one above, or put the value in quotes if it holds a colon")
 	case v.node.Kind != yaml.ScalarNode:
 		v.Failf("expected a single value; put it in quotes if it holds brackets or a colon")
 	case strings.ContainsRune(v.node.Value, 0):
