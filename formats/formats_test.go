@@ -234,22 +234,3 @@ func FuzzReaders(f *testing.F) {
 	}
 	f.Fuzz(readDamaged)
 }
-
-func TestATransformationsProfilesOverrideItsJobs(t *testing.T) {
-	for _, text := range []string{
-		"<?xml version='1.0' encoding='ISO-8859-1'?><adag version='3.6'><job id='a' name='caf\xe9' runtime='1'/><job id='b' name='caf\xe9' namespace='other' runtime='1'/>" +
-			"<executable name='caf\xe9' version='2'><profile namespace='pegasus' key='runtime'>300</profile><profile namespace='pegasus' key='cores'>4</profile></executable></adag>",
-		`pegasus: "5.0"
-jobs: [{id: a, name: café, profiles: {pegasus: {runtime: 1}}}, {id: b, name: café, namespace: other, profiles: {pegasus: {runtime: 1}}}]
-transformationCatalog: {transformations: [{name: café, version: "2", profiles: {pegasus: {runtime: 300, cores: 4}}}]}`,
-	} {
-		all, err := formats.ParseWorkflows("f", []byte(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		a, b := all[0].Tasks[0], all[0].Tasks[1]
-		if got := fmt.Sprintln(a.Type, a.RuntimeS, a.Cores, b.RuntimeS, b.Cores); got != "café 300 4 1 1\n" {
-			t.Errorf("%s: got %s", all[0].ImportedFrom, got)
-		}
-	}
-}

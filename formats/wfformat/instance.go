@@ -6,14 +6,17 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/verge-runtime/verge/formats/internal/imported"
 )
 
 type instance struct {
-	Name          string `json:"name"`
-	SchemaVersion string `json:"schemaVersion"`
-	RuntimeSystem system `json:"runtimeSystem"`
-	WMS           system `json:"wms"` // before 1.5
+	Name          string     `json:"name"`
+	SchemaVersion identifier `json:"schemaVersion"`
+	RuntimeSystem system     `json:"runtimeSystem"`
+	WMS           system     `json:"wms"` // before 1.5
 	Workflow      struct {
 		Specification struct {
 			Tasks []specifiedTask `json:"tasks"`
@@ -29,6 +32,24 @@ type instance struct {
 		Jobs  []flatTask `json:"jobs"`  // before
 	} `json:"workflow"`
 }
+
+// identifier is a string, which a file written by hand may give as a number.
+type identifier string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (id *identifier) UnmarshalJSON(value []byte) error {
+	if jsontext.Value(value).Kind() == '0' {
+		*id = identifier(value)
+		return nil
+	}
+	return json.Unmarshal(value, (*string)(id))
+}
+
+// The versions, by whether they keep the specification apart from the execution.
+var (
+	flatVersions  = []identifier{"0.2", "1.0", "1.1", "1.2", "1.3", "1.4"}
+	splitVersions = []identifier{"1.5", "1.6"}
+)
 
 type system struct {
 	Name string `json:"name"`
@@ -57,15 +78,16 @@ type executedTask struct {
 
 // flatTask is a task before 1.5, with its execution.
 type flatTask struct {
-	Name        string   `json:"name"`
-	Category    string   `json:"category"`
-	Parents     []string `json:"parents"`
-	Children    []string `json:"children"`
-	RuntimeS    *float64 `json:"runtimeInSeconds"`
-	OldRuntimeS *float64 `json:"runtime"`
-	Cores       *float64 `json:"cores"`
-	Machine     string   `json:"machine"`
-	Command     command  `json:"command"`
+	ID          identifier `json:"id"`
+	Name        string     `json:"name"`
+	Category    string     `json:"category"`
+	Parents     []string   `json:"parents"`
+	Children    []string   `json:"children"`
+	RuntimeS    *float64   `json:"runtimeInSeconds"`
+	OldRuntimeS *float64   `json:"runtime"`
+	Cores       *float64   `json:"cores"`
+	Machine     string     `json:"machine"`
+	Command     command    `json:"command"`
 	Files       []struct {
 		Name  string   `json:"name"`
 		Path  string   `json:"path"`
@@ -93,7 +115,7 @@ func (in *instance) program(c command) string {
 // split reads 1.5 and later, which keep the specification apart from the execution.
 func (in *instance) split(w *imported.Workflow) (executions []execution, err error) {
 	spec := &in.Workflow.Specification
-	sizes, index := make(map[string]*float64, len(spec.Files)), make(map[string]int, len(spec.Tasks))
+	sizes := make(map[string]*float64, len(spec.Files))
 	for i := range spec.Files {
 		sizes[spec.Files[i].ID] = &spec.Files[i].Bytes
 	}
@@ -102,18 +124,23 @@ func (in *instance) split(w *imported.Workflow) (executions []execution, err err
 		uses := make([]imported.Use, 0, len(s.Inputs)+len(s.Outputs))
 		for _, name := range append(s.Inputs, s.Outputs...) {
 			if sizes[name] == nil {
-				return nil, fmt.Errorf("task %q: file %q is not in the specification's files", s.ID, name)
+				return nil, fmt.Errorf("task %q: file %q is not in the specification's files", cmp.Or(s.ID, s.Name), name)
 			}
 			uses = append(uses, imported.Use{Name: name, Bytes: sizes[name]})
 		}
-		index[s.ID], w.Tasks[i] = i, imported.Task{
-			Name: s.ID, Type: s.Name, Parents: s.Parents, Children: s.Children, Inputs: uses[:len(s.Inputs)], Outputs: uses[len(s.Inputs):],
+		w.Tasks[i] = imported.Task{
+			Name: cmp.Or(s.ID, s.Name), Alias: s.Name, Type: s.Name, Parents: s.Parents, Children: s.Children,
+			Inputs: uses[:len(s.Inputs)], Outputs: uses[len(s.Inputs):],
 		}
 	}
+	index := imported.NewIndex(w.Tasks)
+	if index.HasDuplicates() {
+		return nil, nil // building the workflow says which
+	}
 	for k, e := range in.Workflow.Execution.Tasks {
-		i, known := index[e.ID]
-		if !known && len(index) == len(spec.Tasks) { // or else a duplicate is the cause
-			return nil, fmt.Errorf("/workflow/execution/tasks/%d: the specification has no task %q", k, e.ID)
+		i, err := index.Find("task", e.ID)
+		if err != nil {
+			return nil, fmt.Errorf("/workflow/execution/tasks/%d: %w", k, err)
 		}
 		t := &w.Tasks[i]
 		t.RuntimeS, t.Cores, t.Type = e.RuntimeS, e.Cores, cmp.Or(in.program(e.Command), t.Type)
@@ -124,17 +151,19 @@ func (in *instance) split(w *imported.Workflow) (executions []execution, err err
 
 var pegasusID = regexp.MustCompile(`_ID\d+$`)
 
+// flat reads the versions before 1.5, in which a task holds its own execution.
 func (in *instance) flat(w *imported.Workflow) (executions []execution, err error) {
 	for i, s := range append(in.Workflow.Tasks, in.Workflow.Jobs...) {
 		t := imported.Task{
-			Name: s.Name, Type: cmp.Or(in.program(s.Command), s.Category), RuntimeS: cmp.Or(s.RuntimeS, s.OldRuntimeS),
-			Cores: s.Cores, Parents: s.Parents, Children: s.Children,
+			Name: cmp.Or(s.Name, string(s.ID)), Alias: string(s.ID), Type: cmp.Or(in.program(s.Command), s.Category),
+			RuntimeS: cmp.Or(s.RuntimeS, s.OldRuntimeS), Cores: s.Cores, Parents: s.Parents, Children: s.Children,
 		}
 		if t.Type == "" {
 			t.Type = pegasusID.ReplaceAllString(s.Name, "")
 		}
 		for _, f := range s.Files {
-			switch use := (imported.Use{Name: f.Path + f.Name, Bytes: cmp.Or(f.Bytes, f.OldBytes)}); strings.ToLower(f.Link) {
+			use := imported.Use{Name: f.Path + f.Name, Bytes: cmp.Or(f.Bytes, f.OldBytes)}
+			switch strings.ToLower(f.Link) {
 			case "input":
 				t.Inputs = append(t.Inputs, use)
 			case "output":
@@ -143,7 +172,15 @@ func (in *instance) flat(w *imported.Workflow) (executions []execution, err erro
 				return nil, fmt.Errorf("task %q: file %q: its link is %q, not input or output", s.Name, f.Name, f.Link)
 			}
 		}
-		w.Tasks, executions = append(w.Tasks, t), append(executions, execution{i, s.Machine})
+		w.Tasks = append(w.Tasks, t)
+		executions = append(executions, execution{i, s.Machine})
+	}
+	// Where names repeat, only ids can tell the tasks apart.
+	if imported.NewIndex(w.Tasks).HasDuplicates() {
+		for i := range w.Tasks {
+			t := &w.Tasks[i]
+			t.Name, t.Alias = cmp.Or(t.Alias, t.Name), t.Name
+		}
 	}
 	return executions, nil
 }

@@ -1,4 +1,4 @@
-// Package wfformat reads WfCommons workflow instances, versions 1.0 to 1.6.
+// Package wfformat reads WfCommons workflow instances, versions 0.2 to 1.6.
 package wfformat
 
 import (
@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,27 +46,37 @@ func Read(source, name string, text []byte) (*workflow.Workflow, error) {
 	return in.Build()
 }
 
-func parse(source, name string, text []byte) (w *imported.Workflow, executions []execution, err error) {
+func parse(source, name string, text []byte) (*imported.Workflow, []execution, error) {
 	var in instance
 	if err := json.Unmarshal(text, &in); err != nil {
 		return nil, nil, jsonError(source, text, err)
 	}
-	w = &imported.Workflow{Name: cmp.Or(in.Name, name), Source: source, Format: "WfFormat " + in.SchemaVersion}
-	if count := len(in.Workflow.Specification.Tasks) + len(in.Workflow.Tasks) + len(in.Workflow.Jobs); count > workflow.MaxTasks {
-		return nil, nil, fmt.Errorf("%s: the workflow has %d tasks; the limit is %d", source, count, workflow.MaxTasks)
-	}
-	switch in.SchemaVersion {
-	case "1.0", "1.1", "1.2", "1.3", "1.4":
-		executions, err = in.flat(w)
-	case "1.5", "1.6":
-		executions, err = in.split(w)
-	default:
-		err = fmt.Errorf("schemaVersion is %q; Verge reads WfFormat 1.0 to 1.6", in.SchemaVersion)
-	}
+	w := &imported.Workflow{Name: cmp.Or(in.Name, name), Source: source, Format: strings.TrimSpace("WfFormat " + string(in.SchemaVersion))}
+	executions, err := in.readTasks(w)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", source, err)
 	}
 	return w, executions, nil
+}
+
+// readTasks goes by where the tasks are, since generators leave the version out or state an old one.
+func (in *instance) readTasks(w *imported.Workflow) ([]execution, error) {
+	split := len(in.Workflow.Specification.Tasks)
+	flat := len(in.Workflow.Tasks) + len(in.Workflow.Jobs)
+	stated := in.SchemaVersion
+	switch {
+	case stated != "" && !slices.Contains(flatVersions, stated) && !slices.Contains(splitVersions, stated):
+		return nil, fmt.Errorf("schemaVersion is %q; Verge reads WfFormat 0.2 to 1.6", stated)
+	case split+flat > workflow.MaxTasks:
+		return nil, fmt.Errorf("the workflow has %d tasks; the limit is %d", split+flat, workflow.MaxTasks)
+	case split+flat == 0:
+		return nil, errors.New("it has no tasks in workflow.specification.tasks, workflow.tasks or workflow.jobs")
+	case split > 0 && flat > 0 && stated == "":
+		return nil, errors.New("it has tasks both inside and outside workflow.specification; add a schemaVersion to say which to read")
+	case flat == 0, split > 0 && slices.Contains(splitVersions, stated):
+		return in.split(w)
+	}
+	return in.flat(w)
 }
 
 func jsonError(source string, text []byte, err error) error {

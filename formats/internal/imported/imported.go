@@ -23,6 +23,7 @@ type Workflow struct {
 // Task leaves out what its file does not say.
 type Task struct {
 	Name, Type        string
+	Alias             string // another name, by which others may refer to it if no other task has it
 	Line              int
 	RuntimeS, Cores   *float64
 	MemoryBytes       float64
@@ -40,7 +41,7 @@ type Use struct {
 type builder struct {
 	*Workflow
 	w       *workflow.Workflow
-	index   map[string]int
+	index   *Index
 	written map[string][]int // files, by name, in the order of their producers
 
 	negativeRuntimes, negativeSizes, unsized, subworkflows int
@@ -80,19 +81,23 @@ func atLeastZero(amount float64, count *int) float64 {
 }
 
 func (b *builder) tasks() error {
-	b.index, b.w.Tasks = make(map[string]int, len(b.Tasks)), make([]workflow.Task, len(b.Tasks))
+	b.index = NewIndex(b.Tasks)
+	b.w.Tasks = make([]workflow.Task, len(b.Tasks))
 	for i := range b.Tasks {
 		in, t := &b.Tasks[i], &b.w.Tasks[i]
 		*t = workflow.Task{Name: in.Name, Type: in.Type, Line: in.Line, Cores: 1, MemoryBytes: in.MemoryBytes, RuntimeS: workflow.DefaultRuntimeS}
 		if in.Name == "" {
 			return b.w.Errorf(i, "task number %d has no id", i+1)
-		} else if _, taken := b.index[in.Name]; taken {
+		}
+		if b.index.byName[in.Name] != i {
 			return b.w.Errorf(i, "duplicate id")
 		}
-		if b.index[in.Name], t.RuntimeAssumed = i, in.RuntimeS == nil; !t.RuntimeAssumed {
+		t.RuntimeAssumed = in.RuntimeS == nil
+		if !t.RuntimeAssumed {
 			t.RuntimeS = atLeastZero(*in.RuntimeS, &b.negativeRuntimes)
 		}
-		if t.ActualRuntimeS = t.RuntimeS; in.Subworkflow {
+		t.ActualRuntimeS = t.RuntimeS
+		if in.Subworkflow {
 			b.subworkflows++
 		}
 		if in.Cores != nil && !(*in.Cores >= 0 && *in.Cores <= workflow.MaxCores) {
@@ -146,16 +151,16 @@ func (b *builder) parents() error {
 	for i := range b.Tasks {
 		in := &b.Tasks[i]
 		for _, name := range in.Parents {
-			p, known := b.index[name]
-			if !known {
-				return b.w.Errorf(i, "unknown parent %q", name)
+			p, err := b.index.Find("parent", name)
+			if err != nil {
+				return b.w.Errorf(i, "%v", err)
 			}
 			tasks[i].Parents = append(tasks[i].Parents, p)
 		}
 		for _, name := range in.Children {
-			c, known := b.index[name]
-			if !known {
-				return b.w.Errorf(i, "unknown child %q", name)
+			c, err := b.index.Find("child", name)
+			if err != nil {
+				return b.w.Errorf(i, "%v", err)
 			}
 			tasks[c].Parents = append(tasks[c].Parents, i)
 		}
@@ -192,7 +197,8 @@ func (b *builder) inputs() error {
 			}
 			t.Inputs = append(t.Inputs, f)
 		}
-		if links += len(t.Parents) + len(t.Inputs); links > workflow.MaxLinks {
+		links += len(t.Parents) + len(t.Inputs)
+		if links > workflow.MaxLinks {
 			return w.Errorf(i, "the workflow passes the limit of %d parents and inputs in all", workflow.MaxLinks)
 		}
 	}
