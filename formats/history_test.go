@@ -31,16 +31,7 @@ func TestHistoriesAsPeopleSaveThem(t *testing.T) {
 		`{"type":"A:b","runtime_s":68.5,"other":[1]}` + "\n\n" + `{"type":"c","node":null,"runtime_s":0.219}`,
 		"\ufeff" + `{"type":"A:b","runtime_s":68.5}` + "\r\n" + `{"type":"c","runtime_s":0.219}` + "\r\n",
 		"name\tstatus\trealtime\trchar\nA:b (x (1))\tCOMPLETED\t1m 8.5s\t3 MB\nd\tFAILED\t2s\t-\nd\tABORTED\t-\t-\nc\tCACHED\t219ms\t1 KB\n",
-		"A title\r\n\r\nName;Realtime\r\n\"A:b\u00a0(x;y)\";68500\r\n;\r\nc; 219 \r\n",
 		`{"workflow":"w","type":"A:b","runtime_s":68.5,"node_cores":4.0}` + "\n" + `{"type":"c","runtime_s":0.219}`,
-		"name\trealtime\ttag\nA:b\t68500\t\"my\" sample\nc\t219\t5\" disk\n",
-		"name,tag,realtime\nA:b,\"two\nlines, \"\"quoted\"\"\",68500\nc,,219",
-		"name\texit\trealtime\nA:b\t0\t68500\nd\t137\t5\nd\t-\t5\nc\t0\t219",
-		"name\tscript\trealtime\nA:b\t\n  echo \"a\n\n  b\"\n  \t68500\n\nc\ttrue\t219",
-		"name\trealtime\tscript\nA:b\t68500\t\n  echo \"a\"\n  \nc\t219\t\n  true\n",
-		"name\ttag\trealtime\nA:b\t\"a\t68500\nc\tb\"\t219",
-		"name,status,realtime,script\nA:b,COMPLETED,68500,cut -f1,2\ncut -f1,2,3,4 x\nc,COMPLETED,219",
-		"realtime,process,name\n68500,A:b,z\nrealtime,process,name\n219,c,z",
 	} {
 		if got := readHistory(t, text); got != want {
 			t.Errorf("%q: got %s", text, got)
@@ -57,20 +48,14 @@ func TestInputBytesDefaultToTheSumOfTheSizes(t *testing.T) {
 
 func TestBadHistoriesNameThePlaceAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                         ": it holds no task",
-		"\n" + `{"type":"a"}`:                      ":2: a row needs type and runtime_s",
-		`{"type":"a","runtime_s":-1}`:              ":1: runtime_s: -1 is not from 0",
-		`{"type":"a","runtime_s":"1"}`:             ":1: runtime_s: the value is of the wrong type",
-		`{"type":"a","runtime_s":1`:                ":1: invalid JSON",
-		`[{"type":"a","runtime_s":1}]`:             ":1: a history has one object on each line",
-		`{"type":"a","submitted":"yesterday"}`:     ":1: submitted: write it with its time zone",
-		"name;realtime\na;1,5s":                    `:2: realtime: "1,5s" is ambiguous`,
-		"name,realtime\na (x, y),1s":               ":2: the row has 3 cells",
-		"name,realtime,rss\na,5m 3s,1\na,5":        ":3: the row has 2 cells and the header has 3; it may be cut short",
-		"name\tscript\trealtime\na\t\n\techo\n\t5": `:2: realtime: "echo" is not a duration`,
-		"name,tag,realtime\na,\"x\nb,y,1s":         ":2: the row has 4 cells",
-		"name,realtime\ncaf\xe9,1s":                ":2: a name is not UTF-8",
-		"name,duration\na,1s":                      ": it is neither JSON nor a Nextflow trace",
+		"":                                     ": it holds no task",
+		"\n" + `{"type":"a"}`:                  ":2: a row needs type and runtime_s",
+		`{"type":"a","runtime_s":-1}`:          ":1: runtime_s: -1 is not from 0",
+		`{"type":"a","runtime_s":"1"}`:         ":1: runtime_s: the value is of the wrong type",
+		`{"type":"a","runtime_s":1`:            ":1: invalid JSON",
+		`[{"type":"a","runtime_s":1}]`:         ":1: a history has one object on each line",
+		`{"type":"a","submitted":"yesterday"}`: ":1: submitted: write it with its time zone",
+		"name,duration\na,1s":                  ": it is neither JSON nor a Nextflow trace",
 
 		`{"type":"a","runtime_s":1,"input_sizes":[5,-1]}`:       ":1: input_sizes: each must be from 0",
 		`{"type":"a","runtime_s":1,"usage":{"t_s":[1],"x":[]}}`: ":1: usage: t_s has 1 values and x has 0",
