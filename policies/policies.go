@@ -68,7 +68,7 @@ func Read(ref string) (*Source, error) {
 		return nil, fmt.Errorf("there is no policy %q: give a .wasm file, a policy folder, or one of %s", ref, strings.Join(BuiltIn(), ", "))
 	case err != nil:
 	case info.IsDir():
-		s.Bundle, err = bundle.Read(os.DirFS(ref))
+		s.Bundle, err = bundle.ReadDir(ref)
 	case filepath.Ext(ref) == ".onnx" || filepath.Base(ref) == bundle.ManifestFile:
 		err = errors.New("name the policy's folder, not a file in it")
 	case info.Mode().IsRegular() && isSigned(ref):

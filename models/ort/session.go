@@ -22,6 +22,10 @@ func NewSession(model []byte, inputs, outputs []string) (*Session, error) {
 	if _, err := Load(); err != nil {
 		return nil, err
 	}
+	model, err := withShapesCut(model)
+	if err != nil {
+		return nil, err
+	}
 	options, err := onnxruntime.NewSessionOptions()
 	if err != nil {
 		return nil, err
@@ -40,10 +44,12 @@ func NewSession(model []byte, inputs, outputs []string) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{inputs: len(inputs)}
-	if s.session, err = onnxruntime.NewDynamicAdvancedSessionWithONNXData(model, inputs, outputs, options); err != nil {
+	s.session, err = onnxruntime.NewDynamicAdvancedSessionWithONNXData(model, inputs, outputs, options)
+	if err != nil {
 		return nil, err
 	}
-	if s.binding, err = s.session.CreateIoBinding(); err != nil {
+	s.binding, err = s.session.CreateIoBinding()
+	if err != nil {
 		return nil, errors.Join(err, s.session.Destroy())
 	}
 	return s, nil

@@ -15,7 +15,8 @@ import (
 type signature struct {
 	inputs                   []string
 	taskColumns, nodeColumns int
-	nodes                    int // 0 for any number
+	nodes                    int  // 0 for any number
+	variableWork             bool // whether some inputs may take it longer than others of the same size
 }
 
 // inspect vets a graph, and reads what it takes.
@@ -25,6 +26,7 @@ func inspect(data []byte, output string) (sig signature, err error) {
 		return sig, err
 	}
 	g := model.Graph
+	sig.variableWork = ort.HasVariableWork(g)
 	for _, in := range g.Input {
 		name, dims := in.GetName(), in.GetType().GetTensorType().GetShape().GetDim()
 		if slices.ContainsFunc(g.Initializer, func(t *onnxpb.TensorProto) bool { return t.GetName() == name }) {

@@ -13,10 +13,10 @@ import (
 	"github.com/verge-runtime/verge/models/ort"
 )
 
-// firstRunLimit bounds the first run at each number of nodes. The permitted
-// operators take the same time on any data, so later runs need no timer. It is far
-// above what a policy may take, so that a busy machine does not trip it.
-const firstRunLimit = time.Second
+// runLimit bounds the first run at each number of nodes. Most graphs take the same time
+// on any data, so their later runs need no timer. It is far above what a policy may
+// take, so that a busy machine does not trip it.
+const runLimit = time.Second
 
 // Policy is a loaded bundle. It is not safe for concurrent use.
 type Policy struct {
@@ -169,8 +169,8 @@ func (a *actor) run(o *observation.Observation) (err error) {
 	if a.timed {
 		err = a.session.Run()
 	} else {
-		err = a.session.RunWithin(firstRunLimit)
-		a.timed = err == nil
+		err = a.session.RunWithin(runLimit)
+		a.timed = err == nil && !a.variableWork
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.file, err)

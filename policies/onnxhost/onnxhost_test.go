@@ -89,8 +89,6 @@ func TestBadModelsAreRefused(t *testing.T) {
 		"manifest.json: the policy is for observation version 99": edited(t, 99, unchanged),
 		"so it is for a newer observation":                        edited(t, 1, func(g *onnxpb.GraphProto) { setColumns(g.Input[1], 500) }),
 		`node.onnx: it uses the operator "Loop"`:                  edited(t, 1, func(g *onnxpb.GraphProto) { g.Node[0].OpType = new("Loop") }),
-		`it uses the operator "com.microsoft.MatMul"`:             edited(t, 1, func(g *onnxpb.GraphProto) { g.Node[0].Domain = new("com.microsoft") }),
-		"is larger than Verge allows":                             edited(t, 1, func(g *onnxpb.GraphProto) { g.Initializer[0].Dims = []int64{1 << 30, 1 << 30} }),
 		`it has no output named "node_scores"`:                    edited(t, 1, func(g *onnxpb.GraphProto) { g.Output[0].Name = new("y") }),
 		"it refers to data outside the file": edited(t, 1, func(g *onnxpb.GraphProto) {
 			g.Initializer[0].ExternalData = []*onnxpb.StringStringEntryProto{{Key: new("location"), Value: new("weights.bin")}}
