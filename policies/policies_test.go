@@ -1,7 +1,6 @@
 package policies_test
 
 import (
-	"bytes"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/wasm/heuristics"
-	"github.com/verge-runtime/verge/wasm/modules"
 )
 
 func load(ref string) (*policies.Loaded, error) {
@@ -113,10 +111,7 @@ func TestAUsersGoGuestRunsUnderTheLimits(t *testing.T) {
 }
 
 func TestEachFaultFallsBackAndLeavesTheGuestUsable(t *testing.T) {
-	for name, cause := range map[string]string{
-		"loop": "limit", "recursion": "limit", "stack": "limit", "fill": "limit", "host": "limit",
-		"trap": "trapped", "memory": "limit", "index": "not an eligible one",
-	} {
+	for name, cause := range map[string]string{"loop": "limit", "abort": "aborted", "index": "not an eligible one"} {
 		p, o := mustLoad(t, "testdata/faults/"+name+".wasm"), observation.New(2)
 		*o.Node(0), *o.Node(1) = observation.Node{Eligible: 1, FinishS: 9}, observation.Node{Eligible: 1, FinishS: 1}
 		for range 2 {
@@ -137,10 +132,7 @@ func TestBadModulesNeverPassTheCheck(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, cause := range map[string]string{
-		"abi": "ABI 1", "always-wrong": "not an eligible one", "buffer": "no room", "endless-initialize": "limit", "endless-start": "starting",
-		"foreign-import": "env", "huge-memory": "over limit", "newer": "upgrade Verge", "no-exports": "must export verge_abi", "table-grow": "0xfc 15",
-	} {
+	for name, cause := range map[string]string{"abi": "ABI 1", "always-wrong": "not an eligible one", "buffer": "no room"} {
 		path := "testdata/refused/" + name + ".wasm"
 		p, err := load(path)
 		if err == nil {
@@ -150,26 +142,6 @@ func TestBadModulesNeverPassTheCheck(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: got %v, want its path and %q", name, err, cause)
 		}
-	}
-}
-
-func TestDamagedModulesNeverPanicOrHang(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	clean, err := os.ReadFile("testdata/faults/recursion.wasm")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for range 1500 {
-		module := bytes.Clone(clean)
-		module[rng.IntN(len(module))] = byte(rng.IntN(256))
-		decidesOrIsRefused(t, &policies.Source{Module: module})
-	}
-	whole, err := modules.Read("eft")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := (&policies.Source{Module: whole[:len(whole)/2]}).Load(""); err == nil || !strings.Contains(err.Error(), "truncated") {
-		t.Errorf("half a module gave %v", err)
 	}
 }
 

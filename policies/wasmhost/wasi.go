@@ -2,26 +2,21 @@ package wasmhost
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
-
-	"github.com/verge-runtime/verge/policies/internal/fuel"
 )
 
-const (
-	wasiCallFuel = 1000
-	wasiItemFuel = 32 // for each byte, buffer or subscription that a call is given
-)
+// wasiItemFuel is the cost of each byte, buffer or subscription that a call is given.
+const wasiItemFuel = 32
 
 // offerWASI gives the guest wazero's defaults: no files, network, environment or
 // real clock. The host's work in a call is charged to the guest's counter, or a
 // guest could spin in random_get.
 func (p *Policy) offerWASI(ctx context.Context) error {
-	if len(p.compiled.ImportedFunctions()) == 0 {
+	if !p.imports(wasi.ModuleName) {
 		return nil
 	}
 	charge := func(def api.FunctionDefinition) experimental.FunctionListener {
@@ -33,17 +28,11 @@ func (p *Policy) offerWASI(ctx context.Context) error {
 		}
 		return experimental.FunctionListenerFunc(
 			func(_ context.Context, caller api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
-				counter, metered := caller.ExportedGlobal(fuel.Export).(api.MutableGlobal)
-				if !metered {
-					return
-				}
-				left := int64(counter.Get()) - wasiCallFuel
+				cost := int64(hostCallFuel)
 				for _, i := range lengths {
-					left -= wasiItemFuel * int64(uint32(params[i]))
+					cost += wasiItemFuel * int64(uint32(params[i]))
 				}
-				if counter.Set(uint64(left)); left < 0 {
-					panic(errors.New("out of fuel")) // wazero turns this into a trap
-				}
+				spend(caller, cost)
 			})
 	}
 	_, err := wasi.Instantiate(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(charge)), p.runtime)

@@ -46,14 +46,14 @@ type Policy struct {
 	compiled wazero.CompiledModule
 
 	// Of the instance, which a trap discards.
-	instance       api.Module
-	mapping        mapping
-	memory         api.Memory
-	fuel           api.MutableGlobal // nil if trusted
-	reserve, place api.Function
-	buffer         uint32
-	bufferBytes    int
-	stack          [1]uint64
+	instance        api.Module
+	mapping         mapping
+	memory          api.Memory
+	fuel, stackLeft api.MutableGlobal // nil if trusted
+	reserve, place  api.Function
+	buffer          uint32
+	bufferBytes     int
+	stack           [1]uint64
 }
 
 // Load compiles a module and starts it.
@@ -109,13 +109,17 @@ func load(module []byte, cacheDir string) (_ *Policy, err error) {
 			err = errors.Join(err, p.Close())
 		}
 	}()
-	if p.compiled, err = p.runtime.CompileModule(ctx, module); err != nil {
+	p.compiled, err = p.runtime.CompileModule(ctx, module)
+	if err != nil {
 		return nil, fmt.Errorf("compiling the module: %w", err)
 	}
 	if err = checkExports(p.compiled); err != nil {
 		return nil, err
 	}
 	if err = p.offerWASI(ctx); err != nil {
+		return nil, err
+	}
+	if err = p.offerAssemblyScript(ctx); err != nil {
 		return nil, err
 	}
 	if err = p.start(); err != nil {
@@ -154,7 +158,8 @@ func checkExports(m wazero.CompiledModule) error {
 // start makes a new instance and asks it which versions it is for.
 func (p *Policy) start() (err error) {
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
-	if p.mapping, err = reserveMemory(); err != nil {
+	p.mapping, err = reserveMemory()
+	if err != nil {
 		return fmt.Errorf("reserving the module's memory: %w", err)
 	}
 	instance, err := p.runtime.InstantiateModule(experimental.WithMemoryAllocator(context.Background(), p.mapping), p.compiled, config)
@@ -164,6 +169,7 @@ func (p *Policy) start() (err error) {
 	p.instance = instance
 	p.memory, p.bufferBytes = p.instance.ExportedMemory("memory"), 0
 	p.fuel, _ = p.instance.ExportedGlobal(fuel.Export).(api.MutableGlobal)
+	p.stackLeft, _ = p.instance.ExportedGlobal(fuel.StackExport).(api.MutableGlobal)
 	p.reserve, p.place = p.instance.ExportedFunction("verge_buffer"), p.instance.ExportedFunction("verge_place")
 	for _, name := range []string{"_initialize", "verge_abi", "verge_observation"} {
 		f := p.instance.ExportedFunction(name)
@@ -208,19 +214,30 @@ func (p *Policy) Place(o *observation.Observation) (int, error) {
 
 func (p *Policy) call(f api.Function, name string, argument int) (int, error) {
 	p.stack[0] = uint64(argument)
+	if p.stackLeft != nil {
+		p.stackLeft.Set(fuel.StackBytes)
+	}
 	if err := f.CallWithStack(context.Background(), p.stack[:]); err != nil {
-		if p.fuel != nil && int64(p.fuel.Get()) < 0 {
-			return 0, p.discard(fmt.Errorf("%s ran past its limit of instructions", name))
-		}
-		return 0, p.discard(fmt.Errorf("%s trapped: %s", name, firstLine(err)))
+		return 0, p.discard(p.explain(name, err))
 	}
 	return int(api.DecodeI32(p.stack[0])), nil
+}
+
+// explain says why a call trapped.
+func (p *Policy) explain(name string, trap error) error {
+	switch {
+	case p.fuel != nil && int64(p.fuel.Get()) < 0:
+		return fmt.Errorf("%s ran past its limit of instructions", name)
+	case p.stackLeft != nil && api.DecodeI32(p.stackLeft.Get()) < 0:
+		return fmt.Errorf("%s ran past its limit of %d MiB of stack", name, fuel.StackBytes>>20)
+	}
+	return fmt.Errorf("%s trapped: %s", name, firstLine(trap))
 }
 
 // firstLine drops the guest's stack trace.
 func firstLine(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
+	return strings.TrimSuffix(line, " (recovered by wazero)")
 }
 
 // discard drops an instance whose state can no longer be trusted.
@@ -229,7 +246,8 @@ func (p *Policy) discard(cause error) error {
 		cause = errors.Join(cause, p.instance.Close(context.Background()))
 	}
 	cause = errors.Join(cause, p.mapping.release())
-	p.instance, p.mapping, p.memory, p.fuel, p.reserve, p.place = nil, nil, nil, nil, nil, nil
+	p.instance, p.mapping, p.memory, p.reserve, p.place = nil, nil, nil, nil, nil
+	p.fuel, p.stackLeft = nil, nil
 	return cause
 }
 

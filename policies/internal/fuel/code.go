@@ -13,13 +13,16 @@ const (
 	opMemoryGrow, opI32Const, opI64Const                = 0x40, 0x41, 0x42
 	opI64LtS, opI64Sub, opI64Shl, opI64ShrU             = 0x53, 0x7d, 0x86, 0x88
 	opI64ExtendU, opMisc, opVector                      = 0xad, 0xfc, 0xfd
+	opLocalGet, opLocalSet, opLocalTee                  = 0x20, 0x21, 0x22
+	opDrop, opI32LtS, opI32Sub                          = 0x1a, 0x48, 0x6b
+	opFirstLoad, opLastStore                            = 0x28, 0x3e
 	emptyBlock                                          = 0x40
 )
 
 // Costs, in units of one simple instruction.
 const (
-	callCost                = 100 // also holds the stack of a runaway recursion to a few megabytes
-	helpCost                = 50  // of an instruction that leaves compiled code
+	callCost                = 100
+	helpCost                = 50 // of an instruction that leaves compiled code
 	maxLocals, maxAllLocals = 50_000, 2_000_000
 
 	// Per unit of length, as powers of two. A new page pays for faulting it in.
@@ -34,57 +37,99 @@ type instruction struct {
 	lengthShift int  // if not 0, it also costs its last operand times this power of two
 }
 
+// The globals that metering adds, after the module's own.
+const (
+	fuelGlobal = iota
+	scratchGlobal
+	stackGlobal
+	addedGlobals
+)
+
 type meter struct {
-	counter uint64 // the global's index; scratch is the next
-	locals  uint64 // of all functions so far
+	signatures
+	ownGlobals uint64
+	ownLocals  uint64 // of the function in hand, with its parameters
+	allLocals  uint64 // of all functions so far
+	body       []byte // a buffer for each function in turn
 }
 
 func (m *meter) code(r *reader) []byte {
 	functions := r.count()
 	out := binary.AppendUvarint(make([]byte, 0, 2*len(r.data)), functions)
-	var body []byte
+	var metered []byte
 	for i := range functions {
 		f := &reader{data: r.sized()}
-		if body = m.function(body[:0], f); f.err != nil {
+		metered = m.function(metered[:0], f, m.ofFunction(m.imports+i))
+		if f.err != nil {
 			r.fail(fmt.Errorf("function %d: %w", i, f.err))
 			return nil
 		}
-		out = appendSized(out, body)
+		out = appendSized(out, metered)
 	}
 	return out
 }
 
-// function charges each straight run of instructions at its start. It tests the
-// counter only on entry, at loops and after calls: between those, code can only
-// move forward through one function.
-func (m *meter) function(out []byte, r *reader) []byte {
-	whole, locals := r.data, uint64(0)
-	for range r.count() {
-		if locals += min(r.unsigned(), maxLocals+1); locals > maxLocals {
+func (m *meter) function(out []byte, r *reader, s signature) []byte {
+	groups := r.count()
+	declarations := r.data
+	locals, vectors := m.readLocals(r, groups)
+	declarations = declarations[:len(declarations)-len(r.data)]
+
+	m.ownLocals = s.params + locals
+	f := &frame{signatures: &m.signatures, locals: m.ownLocals, values: s.results, vectors: vectors || m.vectors}
+	m.body = m.instructions(m.body[:0], r, f, callCost+int64(locals))
+	if f.bytes() > StackBytes {
+		// wazero would grow the stack for the frame before any check in it could run.
+		return append(m.overflow(append(out, 0)), opEnd)
+	}
+	out = binary.AppendUvarint(out, groups+1)
+	out = append(append(out, declarations...), 1, typeI32)
+	if f.calls || f.bytes() > smallFrameBytes {
+		out = m.enterFrame(out, m.ownLocals, f.bytes())
+	}
+	return append(out, m.body...)
+}
+
+func (m *meter) readLocals(r *reader, groups uint64) (locals uint64, vectors bool) {
+	for range groups {
+		locals += min(r.unsigned(), maxLocals+1)
+		if locals > maxLocals {
 			r.fail(fmt.Errorf("it has more than %d locals", maxLocals))
 		}
-		r.valueTypes(1)
+		vectors = hasVector(r.valueTypes(1)) || vectors
 	}
-	if m.locals += locals; m.locals > maxAllLocals {
+	m.allLocals += locals
+	if m.allLocals > maxAllLocals {
 		r.fail(fmt.Errorf("the module has more than %d locals", maxAllLocals))
 	}
-	out = append(out, whole[:len(whole)-len(r.data)]...)
+	return locals, vectors
+}
 
+// instructions charges each straight run of instructions at its start. It tests the
+// counter only on entry, at loops and after calls: between those, code can only
+// move forward through one function.
+func (m *meter) instructions(out []byte, r *reader, f *frame, entryCost int64) []byte {
 	var run []byte
-	cost, check := callCost+int64(locals), true
+	cost, check := entryCost, true
 	for len(r.data) > 0 {
-		before := r.data
+		code := r.data
 		in := m.decode(r)
+		code = code[:len(code)-len(r.data)]
+		f.add(code)
 		if in.lengthShift != 0 {
 			run = m.chargeLength(run, in.lengthShift)
 		}
-		run = append(run, before[:len(before)-len(r.data)]...)
-		if cost += in.cost; !in.endsRun {
+		if code[0] == opCall || code[0] == opCallIndirect {
+			run = m.beforeCall(run, m.ownLocals)
+		}
+		run = append(run, code...)
+		cost += in.cost
+		if !in.endsRun {
 			continue
 		}
 		if cost > 0 {
-			out = appendSigned(append(m.global(out, opGlobalGet, 0), opI64Const), cost)
-			out = m.global(append(out, opI64Sub), opGlobalSet, 0)
+			out = appendSigned(append(m.global(out, opGlobalGet, fuelGlobal), opI64Const), cost)
+			out = m.global(append(out, opI64Sub), opGlobalSet, fuelGlobal)
 		}
 		if check {
 			out = m.check(out)
@@ -98,12 +143,12 @@ func (m *meter) function(out []byte, r *reader) []byte {
 	return out
 }
 
-func (m *meter) global(out []byte, op byte, offset uint64) []byte {
-	return binary.AppendUvarint(append(out, op), m.counter+offset)
+func (m *meter) global(out []byte, op byte, added uint64) []byte {
+	return binary.AppendUvarint(append(out, op), m.ownGlobals+added)
 }
 
 func (m *meter) check(out []byte) []byte {
-	return append(m.global(out, opGlobalGet, 0), opI64Const, 0, opI64LtS, opIf, emptyBlock, opUnreachable, opEnd)
+	return append(m.global(out, opGlobalGet, fuelGlobal), opI64Const, 0, opI64LtS, opIf, emptyBlock, opUnreachable, opEnd)
 }
 
 // chargeLength pays for the length on top of the stack, and leaves it there.
@@ -112,9 +157,9 @@ func (m *meter) chargeLength(out []byte, shift int) []byte {
 	if shift < 0 {
 		op, shift = opI64ShrU, -shift
 	}
-	out = m.global(m.global(m.global(out, opGlobalSet, 1), opGlobalGet, 0), opGlobalGet, 1)
-	out = m.global(append(out, opI64ExtendU, opI64Const, byte(shift), op, opI64Sub), opGlobalSet, 0)
-	return m.global(m.check(out), opGlobalGet, 1)
+	out = m.global(m.global(m.global(out, opGlobalSet, scratchGlobal), opGlobalGet, fuelGlobal), opGlobalGet, scratchGlobal)
+	out = m.global(append(out, opI64ExtendU, opI64Const, byte(shift), op, opI64Sub), opGlobalSet, fuelGlobal)
+	return m.global(m.check(out), opGlobalGet, scratchGlobal)
 }
 
 // decode passes over one instruction of WebAssembly 2.0, and refuses any other.
@@ -140,7 +185,7 @@ func (m *meter) decode(r *reader) instruction {
 		r.skipNumbers(uint64(op - opCall + 1))
 		return instruction{cost: 1, endsRun: true, checkAfter: true}
 	case op == opGlobalGet, op == opGlobalSet:
-		if index := r.unsigned(); index >= m.counter {
+		if index := r.unsigned(); index >= m.ownGlobals {
 			r.fail(fmt.Errorf("it uses global %d, which it does not define", index))
 		}
 	case op == opMemoryGrow:
@@ -149,16 +194,20 @@ func (m *meter) decode(r *reader) instruction {
 	case op == 0xd2: // ref.func
 		r.skipNumbers(1)
 		return instruction{cost: helpCost}
-	case op >= 0x28 && op <= 0x3e: // loads and stores
+	case op >= opFirstLoad && op <= opLastStore:
 		r.skipNumbers(2)
 		return instruction{cost: 2}
-	case op >= 0x20 && op <= 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0: // one index or integer
+	case op >= opLocalGet && op <= opLocalTee:
+		if index := r.unsigned(); index >= m.ownLocals {
+			r.fail(fmt.Errorf("it uses local %d, which it does not declare", index))
+		}
+	case op == 0x25, op == 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0: // one index or integer
 		r.skipNumbers(1)
 	case op == 0x43, op == 0x44: // f32.const, f64.const
 		r.take(4 << (op - 0x43))
 	case op == 0x1c: // select, with types
 		r.sized()
-	case op == 0x01, op == 0x1a, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1: // no operands in the code
+	case op == 0x01, op == opDrop, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1: // no operands in the code
 	case op == opMisc:
 		return decodeMisc(r)
 	case op == opVector:

@@ -14,7 +14,8 @@ type reader struct {
 }
 
 func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
+	r.data = nil
+	if r.err == nil {
 		r.err = err
 	}
 }

@@ -1,5 +1,5 @@
 // Package fuel rewrites a WebAssembly module so that it counts its own work and
-// traps when a counter runs out.
+// its own stack, and traps when either runs out.
 //
 // wazero's guard checks only loops, so recursion escapes it, and a guest that does
 // not return stalls Go's garbage collector and with it the whole process. A counter
@@ -16,11 +16,18 @@ import (
 // It is negative after a trap for lack of fuel.
 const Export = "verge_fuel"
 
+// StackExport names a mutable i32 global that the host sets to StackBytes before each call.
+// It is negative after a trap for lack of stack.
+const StackExport = "verge_stack"
+
 const (
 	sectionCustom, sectionType, sectionImport, sectionTable    = 0, 1, 2, 4
 	sectionGlobal, sectionExport, sectionStart, sectionElement = 6, 7, 8, 9
 	sectionCode, sectionData, sectionDataCount                 = 10, 11, 12
 
+	sectionFunction = 3
+
+	typeVector       = 0x7b
 	functionType     = 0x60
 	typeI32, typeI64 = 0x7f, 0x7e
 	externGlobal     = 3
@@ -46,17 +53,20 @@ func Meter(module []byte, initial int64) ([]byte, error) {
 		if err := checkSection(s); err != nil {
 			return nil, err
 		}
+		m.read(s)
 		r := &reader{data: s.body}
 		body := s.body
 		switch s.id {
 		case sectionGlobal:
-			m.counter = r.count()
-			body = append(binary.AppendUvarint(nil, m.counter+2), r.data...)
+			m.ownGlobals = r.count()
+			body = append(binary.AppendUvarint(nil, m.ownGlobals+addedGlobals), r.data...)
 			body = append(appendSigned(append(body, typeI64, 1, opI64Const), initial), opEnd)
 			body = append(body, typeI32, 1, opI32Const, 0, opEnd) // scratch, for lengths
+			body = append(appendSigned(append(body, typeI32, 1, opI32Const), StackBytes), opEnd)
 		case sectionExport:
-			body = append(binary.AppendUvarint(nil, r.count()+1), r.data...)
-			body = binary.AppendUvarint(append(appendSized(body, []byte(Export)), externGlobal), m.counter)
+			body = append(binary.AppendUvarint(nil, r.count()+2), r.data...)
+			body = binary.AppendUvarint(append(appendSized(body, []byte(Export)), externGlobal), m.ownGlobals+fuelGlobal)
+			body = binary.AppendUvarint(append(appendSized(body, []byte(StackExport)), externGlobal), m.ownGlobals+stackGlobal)
 		case sectionCode:
 			body = m.code(r)
 		}

@@ -42,7 +42,8 @@ func checkSection(s section) error {
 		case sectionTable:
 			r.valueTypes(1)
 			hasMax := r.byte() == 1
-			if entries += min(r.unsigned(), maxTableEntries+1); hasMax {
+			entries += min(r.unsigned(), maxTableEntries+1)
+			if hasMax {
 				r.unsigned()
 			}
 		case sectionGlobal:
@@ -73,17 +74,19 @@ func checkSection(s section) error {
 	return r.err
 }
 
-func (r *reader) valueTypes(count uint64) {
+func (r *reader) valueTypes(count uint64) []byte {
 	const externRef = 0x6f // the lowest of WebAssembly 2.0
-	for _, t := range r.take(count) {
+	types := r.take(count)
+	for _, t := range types {
 		if t < externRef {
 			r.fail(errors.New("it has a type that is not part of WebAssembly 2.0"))
 		}
 	}
+	return types
 }
 
 func (r *reader) expression() {
-	for m := (meter{counter: math.MaxUint64}); len(r.data) > 0 && r.data[0] != opEnd; {
+	for m := (meter{ownGlobals: math.MaxUint64}); len(r.data) > 0 && r.data[0] != opEnd; {
 		m.decode(r)
 	}
 	r.byte()

@@ -1,0 +1,10 @@
+;; Recurses at little cost in instructions, with a frame that has room for 256 vectors.
+(type $wide (func (result v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128)))
+(func $make (type $wide) unreachable)
+(func $use (param v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128 v128))
+(func $fault (result i32)
+  (call $fault)
+  (call $make) (call $make) (call $make) (call $make) (call $make) (call $make) (call $make) (call $make)
+  (call $make) (call $make) (call $make) (call $make) (call $make) (call $make) (call $make) (call $make)
+  (call $use) (call $use) (call $use) (call $use) (call $use) (call $use) (call $use) (call $use)
+  (call $use) (call $use) (call $use) (call $use) (call $use) (call $use) (call $use) (call $use))
