@@ -93,7 +93,9 @@ func (l *layout) resemblesRow(cells []string, separator string) bool {
 		if !blank(cells[0]) || len(afterText) == 0 {
 			return false
 		}
-		return afterText.telltaleIn(cells) || separator != "\t" && len(l.first) == 1 && !blank(cells...)
+		fits, misfits := l.tail.compare(cells[1:])
+		nearlyCloses := cells[0] != "" && len(cells) == 1+len(l.tail) && fits > 0 && misfits == 1
+		return nearlyCloses || afterText.telltaleIn(cells) || separator != "\t" && len(l.first) == 1 && !blank(cells...)
 	}
 	fits, misfits := l.head.compare(cells)
 	hasHead := len(l.head) > 0 && len(cells) > len(l.head)

@@ -101,9 +101,14 @@ func (r *multilineReader) firstLine() (line, error) {
 		case r.opens(l.cells):
 			return l, nil
 		case !blank(l.cells...):
-			return line{}, l.errorf("a row must begin with a value for each of %v, and then its %s", r.head, r.first[0])
+			return line{}, r.badOpening(l)
 		}
 	}
+}
+
+func (r *multilineReader) badOpening(l line) error {
+	found := l.cells[:min(len(l.cells), len(r.head))]
+	return l.errorf("a row must begin with a value for each of %v and then its %s, but this begins with %.40q", r.head, r.first[0], found)
 }
 
 // readToMiddle passes over a row's first text, and leaves t at the start of its second.
@@ -156,6 +161,8 @@ func (r *multilineReader) readToTail(t *text) ([]string, error) {
 		case closed && len(r.head) > 0 && r.opens(l.cells):
 			r.opening = &l
 			return r.cutTail(t, true)
+		case closed && len(r.tail) > 0 && t.hasBody && blank(t.end.cells[0]) && !indented(l.cells) && len(l.cells) > len(r.head):
+			return nil, r.badOpening(l) // the block before it has ended as usual
 		}
 		if err := r.checkPassedOver(t); err != nil {
 			return nil, err

@@ -59,6 +59,8 @@ func TestBadTracesNameTheLineAndTheCause(t *testing.T) {
 		"name,status,realtime,script\na,CACHED,1,true\nb (x, y),CACHED,2,true\n":        ":3: this could be a damaged row",
 		"name\tscript\trealtime\tenv\na\tcut\t1\t2\t-\n":                                ":2: more than one part of this line could be [realtime]",
 		"name\trealtime\tscript\na\t1\t\"x\nb\t2\ty\"\n":                                ":2: the quoted script could be one cell, or hold further rows",
+		"name\tscript\trealtime\na\t\n  x\n  \t1\nodd name\t\n  y\n  \t2\n":             `:5: a row must begin with a value for each of [name] and then its script, but this begins with ["odd name"]`,
+		"script\tname\trealtime\n\n  x\n  \todd name\t1\n\n  y\n  \tb\t2\n":             ":4: this could be a damaged row",
 		"name\trealtime\tscript\na\tsoon\ttrue\n":                                       ":2: a row must begin with a value for each of [name realtime]",
 	} {
 		if _, err := read(text); err == nil || !strings.HasPrefix(err.Error(), "f"+want) {
