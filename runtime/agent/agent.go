@@ -17,8 +17,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/process"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -49,7 +50,7 @@ type Config struct {
 // Defaults returns the settings for this machine.
 func Defaults() Config {
 	c := Config{
-		TaskPath: executor.SystemPath, CacheBytes: 2 << 30, Heartbeat: 2 * time.Second, MonitorEvery: time.Second,
+		TaskPath: runner.SystemPath, CacheBytes: 2 << 30, Heartbeat: 2 * time.Second, MonitorEvery: time.Second,
 		Grace: 10 * time.Second, Log: slog.New(slog.DiscardHandler),
 	}
 	c.Machine = machine.Describe()
@@ -61,12 +62,12 @@ func Defaults() Config {
 func MeasureSpeed() float64 { return machine.Speed() }
 
 // FindBash returns the bash that would run scripts, given the tasks' PATH.
-func FindBash(taskPath string) (string, error) { return executor.FindBash(taskPath) }
+func FindBash(taskPath string) (string, error) { return process.FindBash(taskPath) }
 
 type agent struct {
 	Config
 	dir        *datadir.Dir
-	exec       *executor.Executor
+	exec       *runner.Runner
 	credential *wire.Credential
 	session    string
 	conn       *nats.Conn
@@ -107,8 +108,8 @@ func Join(ctx context.Context, c Config) error {
 
 func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 	a := &agent{Config: c, session: rand.Text()[:12], busy: map[string]context.CancelCauseFunc{}, reconnected: make(chan struct{}, 1)}
-	a.exec = &executor.Executor{Path: c.TaskPath, SampleEvery: c.MonitorEvery}
-	if a.exec.User, err = executor.LookUpUser(c.TaskUser); err != nil {
+	a.exec = &runner.Runner{Driver: &process.Driver{SampleEvery: c.MonitorEvery}, Path: c.TaskPath}
+	if a.exec.User, err = runner.LookUpUser(c.TaskUser); err != nil {
 		return err
 	}
 	if a.dir, err = datadir.Open(c.DataDir, a.exec.User); err != nil {

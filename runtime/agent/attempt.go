@@ -16,15 +16,15 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // record is what the agent keeps of an attempt, for its own next start and the gateway's.
 // It need not be flushed: without it the attempt counts as interrupted, which is safe.
 type record struct {
-	Process executor.Process `json:"process"`
-	Answer  *wire.Answer     `json:"answer,omitzero"`
+	Process runner.Handle `json:"process"`
+	Answer  *wire.Answer  `json:"answer,omitzero"`
 }
 
 const recordSuffix = ".attempt"
@@ -52,7 +52,7 @@ func (a *agent) clearUp() {
 		for _, e := range entries {
 			if key, isRecord := strings.CutSuffix(e.Name(), recordSuffix); isRecord {
 				if r, _ := readRecord(filepath.Join(a.files.folder(workflow), e.Name())); r.Answer == nil {
-					executor.KillSurvivors(r.Process, key)
+					a.exec.Recover(r.Process, key)
 				}
 			}
 		}
@@ -75,10 +75,10 @@ func (a *agent) attempt(ctx context.Context, o *wire.Order) *wire.Answer {
 	}
 	var r record
 	held := 0
-	attempt := &executor.Attempt{
+	attempt := &runner.Attempt{
 		ID: o.Key, Command: o.Run.Command, Env: o.Run.Env, Secrets: o.Run.Secrets, Timeout: wire.Duration(o.Run.TimeoutS), Log: log.path,
 		Inputs: a.files.resolve(o.Workflow, o.Run.Inputs), Outputs: a.files.resolve(o.Workflow, o.Run.Outputs),
-		Started: func(p executor.Process) error {
+		Started: func(p runner.Handle) error {
 			r.Process = p
 			if err := r.write(base + recordSuffix); err != nil {
 				return err
@@ -94,8 +94,10 @@ func (a *agent) attempt(ctx context.Context, o *wire.Order) *wire.Answer {
 	result := a.exec.Run(ctx, attempt)
 	a.hold(-held)
 	stopShipping()
-	if result.Err == nil {
-		result.Err = a.files.flush(attempt.Outputs)
+	if result.Err == nil && len(attempt.Outputs) > 0 {
+		if err := durable.Sync(a.files.root); err != nil {
+			result.Err = fmt.Errorf("flushing its outputs: %w", err)
+		}
 	}
 	r.Answer = &wire.Answer{
 		Interrupted: errors.Is(result.Err, errStopping) || errors.Is(result.Err, errRecalled),
@@ -115,19 +117,6 @@ func (a *agent) hold(cores int) int {
 	defer a.mu.Unlock()
 	a.load.hold(cores)
 	return cores
-}
-
-func (f *files) flush(outputs []executor.File) (err error) {
-	for _, out := range outputs {
-		err = errors.Join(err, durable.SyncTree(out.Stored))
-	}
-	if len(outputs) > 0 {
-		err = errors.Join(err, durable.Sync(filepath.Dir(outputs[0].Stored)), durable.Sync(f.root))
-	}
-	if err != nil {
-		return fmt.Errorf("flushing its outputs: %w", err)
-	}
-	return nil
 }
 
 // logShipper copies an attempt's log to the gateway as it grows.

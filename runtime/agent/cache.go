@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -55,7 +55,7 @@ func (c *cache) trim(limit int64) (within bool) {
 	c.mu.Unlock()
 	within = true
 	for _, e := range listed {
-		if limit -= executor.Size(filepath.Join(c.dir, e.Name())); limit < 0 && !c.evict(e.Name()) {
+		if limit -= runner.Size(filepath.Join(c.dir, e.Name())); limit < 0 && !c.evict(e.Name()) {
 			within = false
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -48,9 +48,9 @@ func (f *files) path(workflow string, file wire.File) string {
 	return filepath.Join(f.folder(workflow), name)
 }
 
-func (f *files) resolve(workflow string, all []wire.File) (resolved []executor.File) {
+func (f *files) resolve(workflow string, all []wire.File) (resolved []runner.File) {
 	for _, file := range all {
-		resolved = append(resolved, executor.File{Name: file.Name, Stored: f.path(workflow, file), Pattern: file.Pattern})
+		resolved = append(resolved, runner.File{Name: file.Name, Stored: f.path(workflow, file), Pattern: file.Pattern})
 	}
 	return resolved
 }

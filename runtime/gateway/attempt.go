@@ -14,8 +14,8 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -85,7 +85,7 @@ func (g *Gateway) launch(s *submission, t *sched.Task) {
 		if before != nil {
 			<-before.gone
 		}
-		var r executor.Result
+		var r runner.Result
 		if r.Err = errors.Join(a.clearOutputs(), awaitAll(a.life, awaited)); r.Err == nil {
 			r = run(a)
 		}
@@ -141,32 +141,23 @@ func (a *attempt) secrets() []string {
 	return slices.Concat(a.Spec.Secrets, a.Spec.Tasks[a.task].Secrets)
 }
 
-func (g *Gateway) runHere(a *attempt) executor.Result {
+func (g *Gateway) runHere(a *attempt) runner.Result {
 	t := &a.Spec.Tasks[a.task]
-	run := &executor.Attempt{
+	run := &runner.Attempt{
 		ID: attemptID(a.ID, a.task, a.number), Command: t.Run, Env: a.environment(), Timeout: a.timeout(), Log: g.folder.log(a.ID, a.task, a.number),
-		Secrets: a.secrets(), Started: func(p executor.Process) error { return g.started(a, "", p) },
+		Secrets: a.secrets(), Started: func(p runner.Handle) error { return g.started(a, "", p) },
 	}
 	for _, in := range a.inputs {
-		run.Inputs = append(run.Inputs, executor.File{Name: in.name, Stored: a.Stored(in.file), Pattern: a.Spec.Files[in.file].Pattern})
+		run.Inputs = append(run.Inputs, runner.File{Name: in.name, Stored: a.Stored(in.file), Pattern: a.Spec.Files[in.file].Pattern})
 	}
 	for _, f := range t.Outputs {
-		run.Outputs = append(run.Outputs, executor.File{Name: a.Spec.Files[f].Name, Stored: a.Stored(f), Pattern: a.Spec.Files[f].Pattern})
+		run.Outputs = append(run.Outputs, runner.File{Name: a.Spec.Files[f].Name, Stored: a.Stored(f), Pattern: a.Spec.Files[f].Pattern})
 	}
 	r := g.exec.Run(a.life, run)
-
-	// Outputs must be on the disk before the finish that vouches for them.
-	var kept []string
-	for i := 0; i < len(run.Outputs) && r.Err == nil; i++ {
-		kept = append(kept, run.Outputs[i].Stored)
-	}
-	if r.LogBytes > 0 {
-		kept = append(kept, run.Log)
-	}
-	if len(kept) == 0 {
+	if r.LogBytes == 0 && len(r.OutputBytes) == 0 {
 		return r
 	}
-	if err := a.Sync(kept...); err != nil && r.Err == nil {
+	if err := a.SyncName(); err != nil && r.Err == nil {
 		r.Err = fmt.Errorf("flushing its outputs: %w", err)
 	}
 	return r
@@ -176,7 +167,7 @@ var errFenced = errors.New("it was given up")
 
 // started returns once the attempt is on the disk. Records commit in order, so by then its
 // parents' finishes are too. Only the first process to ask may begin, but it may ask again.
-func (g *Gateway) started(a *attempt, order string, p executor.Process) error {
+func (g *Gateway) started(a *attempt, order string, p runner.Handle) error {
 	outcome, s := make(chan error, 1), a.submission
 	g.mu.Lock()
 	switch status := &s.tasks[a.task]; {

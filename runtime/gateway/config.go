@@ -8,8 +8,8 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
 // DefaultTimeout stops a task that gives no timeout of its own.
@@ -82,7 +82,7 @@ type Limits struct {
 func Defaults() Config {
 	return Config{
 		Cluster:  ThisMachine(),
-		TaskPath: executor.SystemPath, Lease: time.Minute, PollEvery: 5 * time.Minute,
+		TaskPath: runner.SystemPath, Lease: time.Minute, PollEvery: 5 * time.Minute,
 		Limits:    Limits{WorkflowBytes: 2 << 20, FilesBytes: 1 << 30, Tasks: 10_000, QueuedWorkflows: 10_000, QueuedTasks: 100_000},
 		RetainFor: 30 * 24 * time.Hour, RetainBytes: 2 << 30, MonitorEvery: time.Second,
 		Clock: func() time.Time { return time.Now().Round(0) }, Log: slog.New(slog.DiscardHandler),

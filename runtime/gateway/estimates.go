@@ -7,7 +7,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/formats/historyjson"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -64,7 +64,7 @@ func (s *submission) useMeasuredSizes() {
 		if f := &s.Spec.Files[i]; f.Producer == workflow.NoTask && len(sizes) > 0 {
 			f.Bytes, sizes = float64(sizes[0]), sizes[1:]
 		} else if f.Producer == workflow.NoTask { // it was stored before sizes were
-			f.Bytes = cmp.Or(float64(executor.Size(s.Stored(i))), f.Bytes)
+			f.Bytes = cmp.Or(float64(runner.Size(s.Stored(i))), f.Bytes)
 		}
 	}
 	for i := range s.tasks {
@@ -75,7 +75,7 @@ func (s *submission) useMeasuredSizes() {
 }
 
 // learn takes in an attempt that succeeded, and returns its row of the history.
-func (g *Gateway) learn(s *submission, t *sched.Task, r *executor.Result) *workflow.HistoryRow {
+func (g *Gateway) learn(s *submission, t *sched.Task, r *runner.Result) *workflow.HistoryRow {
 	s.Spec.Recount(t.Index)
 	row := g.estimates.Row(t, g.nodes[t.Node].Node, r.Runtime.Seconds())
 	row.Submitted, row.InputBytes, row.OutputBytes, row.Usage = s.SubmittedAt, float64(r.InputBytes), new(t.Spec.OutputBytes), r.Usage

@@ -23,10 +23,11 @@ import (
 	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/rollout"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/process"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/trend"
 	"github.com/verge-runtime/verge/runtime/internal/trigger"
@@ -41,8 +42,8 @@ type Gateway struct {
 	config  Config
 	folder  folder
 	store   *store.Store
-	exec    *executor.Executor
-	own     *executor.Executor // for the operator's own commands
+	exec    *runner.Runner
+	own     *runner.Runner // for the operator's own commands
 	metrics *metrics
 	began   time.Time
 	cluster atomic.Pointer[cluster.Cluster] // as the scheduler has it
@@ -109,15 +110,15 @@ func Open(config Config) (_ *Gateway, err error) {
 	g.cluster.Store(&cluster.Cluster{})
 	g.sched = journal.New((*slotPolicy)(g), uint64(g.began.UnixNano()), config.Journal)
 	g.release = time.AfterFunc(time.Hour, g.releaseMemory)
-	g.exec = &executor.Executor{Path: config.TaskPath, SampleEvery: config.MonitorEvery}
-	if g.exec.User, err = executor.LookUpUser(config.TaskUser); err != nil {
+	g.exec = &runner.Runner{Driver: &process.Driver{SampleEvery: config.MonitorEvery}, Path: config.TaskPath, Volatile: config.Volatile}
+	if g.exec.User, err = runner.LookUpUser(config.TaskUser); err != nil {
 		return nil, err
 	}
 	if g.folder.Dir, err = datadir.Open(config.DataDir, g.exec.User); err != nil {
 		return nil, err
 	}
 	g.exec.SecretsDir, g.folder.published = cmp.Or(config.SecretsDir, g.folder.Secrets()), filepath.Join(g.folder.Root, "published")
-	g.exec.WorkDir, g.own = g.folder.Work, &executor.Executor{WorkDir: g.folder.Work, Path: config.TaskPath}
+	g.exec.WorkDir, g.own = g.folder.Work, &runner.Runner{Driver: &process.Driver{}, WorkDir: g.folder.Work, Path: config.TaskPath, Volatile: true}
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.Close())
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -22,7 +22,7 @@ func (i interruption) Unwrap() error { return i.error }
 
 // finish reports an attempt's result. One that the gateway's stop has cut short stays
 // running in the record, just as after a crash.
-func (g *Gateway) finish(a *attempt, r *executor.Result) {
+func (g *Gateway) finish(a *attempt, r *runner.Result) {
 	defer close(a.gone)
 	defer a.life.end(nil)
 	if errors.Is(r.Err, errInterrupted) {
@@ -45,7 +45,7 @@ func (a *attempt) fence(cause error) {
 	a.fenced = true
 	a.life.end(errFenced)
 	status := &a.tasks[a.task]
-	if status.State, status.Process, status.Order = api.Waiting, (executor.Process{}), ""; a.started {
+	if status.State, status.Process, status.Order = api.Waiting, "", ""; a.started {
 		status.Error = cause.Error()
 	} else {
 		status.Attempts--
@@ -73,9 +73,9 @@ func (s *submission) failIfUnrepeatable(task int) {
 	}
 }
 
-func (g *Gateway) ended(now float64, a *attempt, r *executor.Result) {
+func (g *Gateway) ended(now float64, a *attempt, r *runner.Result) {
 	s, t, status := a.submission, &a.run.Tasks[a.task], &a.tasks[a.task]
-	status.Process, status.Order, status.ExitCode, status.RuntimeS = executor.Process{}, "", r.ExitCode, r.Runtime.Seconds()
+	status.Process, status.Order, status.ExitCode, status.RuntimeS = "", "", r.ExitCode, r.Runtime.Seconds()
 	switch {
 	case r.Err == nil:
 		status.State, status.OutputBytes = api.Succeeded, r.OutputBytes

@@ -8,7 +8,6 @@ import (
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -139,9 +138,9 @@ func (g *Gateway) interrupt(s *submission) {
 		if status.State != api.Running || status.Order != "" && g.agentNamed(status.Node) != nil {
 			continue
 		} else if status.Order == "" {
-			executor.KillSurvivors(status.Process, attemptID(s.ID, i, status.Attempts))
+			g.exec.Recover(status.Process, attemptID(s.ID, i, status.Attempts))
 		}
-		if status.State, status.Error, status.Process, status.Order = api.Waiting, errInterrupted.Error(), (executor.Process{}), ""; !s.Cancelling {
+		if status.State, status.Error, status.Process, status.Order = api.Waiting, errInterrupted.Error(), "", ""; !s.Cancelling {
 			s.failIfUnrepeatable(i)
 		}
 		g.save(s, i, nil)

@@ -13,13 +13,13 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // runOnAgent orders an attempt, and sends again whatever inputs the agent turns out to lack.
-func (g *Gateway) runOnAgent(a *attempt) executor.Result {
+func (g *Gateway) runOnAgent(a *attempt) runner.Result {
 	inputs := a.inputFiles()
 	run, err := a.order()
 	for tries := 0; err == nil; tries++ {
@@ -45,7 +45,7 @@ func (g *Gateway) runOnAgent(a *attempt) executor.Result {
 		})
 		err = awaitAll(a.life, awaited)
 	}
-	return executor.Result{Err: err}
+	return runner.Result{Err: err}
 }
 
 func (a *attempt) order() (*wire.Run, error) {
@@ -92,7 +92,7 @@ func (g *Gateway) adopt(s *submission, task int, n *node) {
 	_ = a.peer.Begin(call, wire.Order{Key: key, Workflow: s.ID, Recall: &wire.Recall{}}) // it is small
 	g.background.Go(func() {
 		answer, err := g.awaitAnswer(a, call)
-		r := executor.Result{Err: err}
+		r := runner.Result{Err: err}
 		if err == nil {
 			r = g.accept(a, answer)
 		}
@@ -103,7 +103,7 @@ func (g *Gateway) adopt(s *submission, task int, n *node) {
 func (g *Gateway) newCall(a *attempt, key string) *hub.Call {
 	var writing sync.Mutex
 	return &hub.Call{
-		Started: func(p executor.Process) (bool, error) {
+		Started: func(p runner.Handle) (bool, error) {
 			if err := g.started(a, key, p); errors.Is(err, errFenced) || errors.Is(err, errCancelled) {
 				return false, nil
 			} else if err != nil {
@@ -128,7 +128,7 @@ func appendLog(path string, piece *wire.Log) int64 {
 	}
 	defer f.Close()
 	size, _ := f.Seek(0, io.SeekEnd)
-	if size == piece.Offset && size+int64(len(piece.Data)) <= executor.MaxLogBytes+slack {
+	if size == piece.Offset && size+int64(len(piece.Data)) <= runner.MaxLogBytes+slack {
 		n, _ := f.Write(piece.Data)
 		size += int64(n)
 	}
@@ -161,16 +161,16 @@ func (g *Gateway) awaitAnswer(a *attempt, call *hub.Call) (*wire.Answer, error) 
 }
 
 // accept checks an agent's answer, and brings in what must be on the gateway before the task counts as finished.
-func (g *Gateway) accept(a *attempt, answer *wire.Answer) executor.Result {
-	r := executor.Result{
+func (g *Gateway) accept(a *attempt, answer *wire.Answer) runner.Result {
+	r := runner.Result{
 		ExitCode: answer.ExitCode, Runtime: wire.Duration(max(answer.RuntimeS, 0)),
 		InputBytes: max(answer.InputBytes, 0), OutputBytes: answer.OutputBytes, Usage: answer.Usage,
 	}
-	if log := g.folder.log(a.ID, a.task, a.number); executor.Size(log) > 0 {
+	if log := g.folder.log(a.ID, a.task, a.number); runner.Size(log) > 0 {
 		_ = a.Sync(log) // a log is not worth failing a task for
 	}
 	const maxErrorBytes, maxSeries = 2000, 32
-	if len(r.Usage) > maxSeries || len(r.Usage[workflow.SampleTimes]) > executor.MaxSamples || (&workflow.HistoryRow{Usage: r.Usage}).Validate() != nil {
+	if len(r.Usage) > maxSeries || len(r.Usage[workflow.SampleTimes]) > runner.MaxSamples || (&workflow.HistoryRow{Usage: r.Usage}).Validate() != nil {
 		r.Usage = nil
 	}
 	switch t := &a.Spec.Tasks[a.task]; {

@@ -17,8 +17,8 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -194,7 +194,7 @@ func (g *Gateway) keep(s *submission, also store.Change) error {
 	}
 	for i := range s.Spec.Files {
 		if s.Spec.Files[i].Producer == workflow.NoTask {
-			s.definition.Sizes = append(s.definition.Sizes, executor.Size(s.Stored(i)))
+			s.definition.Sizes = append(s.definition.Sizes, runner.Size(s.Stored(i)))
 		}
 	}
 	w.Key, w.RequestHash, w.ScheduledAt, w.SubmittedAt = s.Key, s.RequestHash, s.ScheduledAt, time.Now().UTC()

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/verge-runtime/verge/runtime/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
 // Dir is an open data folder.
@@ -38,7 +38,7 @@ func NewID() string { return strings.ToLower(rand.Text()[:14]) }
 var ours = regexp.MustCompile(`^[a-z2-7]{14}(\.\d+\.\d+(\.[a-z2-7]{14})?)?$`)
 
 // Open makes a data folder if need be, and takes it. The user is the one that tasks run as.
-func Open(root string, user *executor.User) (d *Dir, err error) {
+func Open(root string, user *runner.User) (d *Dir, err error) {
 	d = &Dir{}
 	if err = os.MkdirAll(root, 0o711); err == nil {
 		d.Root, err = filepath.Abs(root)
@@ -97,7 +97,7 @@ func (d *Dir) takeLock() (err error) {
 
 // makeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach
 // the data folder, as when that is in root's home.
-func (d *Dir) makeWork(user *executor.User) error {
+func (d *Dir) makeWork(user *runner.User) error {
 	d.Work = filepath.Join(d.Root, "work")
 	if user != nil && !user.CanEnter(d.Root) {
 		sum := sha256.Sum256([]byte(d.Root))

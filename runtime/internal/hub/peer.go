@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -58,7 +58,7 @@ func (p *Peer) Revoke() {
 type Call struct {
 	// Started says whether an attempt may begin, and Log takes a piece of its log and
 	// returns the size so far. An error leaves the agent to ask again.
-	Started func(executor.Process) (bool, error)
+	Started func(runner.Handle) (bool, error)
 	Log     func(*wire.Log) (int64, error)
 
 	peer   *Peer

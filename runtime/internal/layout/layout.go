@@ -137,11 +137,22 @@ func (l *Layout) Sync(paths ...string) (err error) {
 	if !slices.Contains(paths, l.Dir) {
 		err = errors.Join(err, durable.Sync(l.Dir))
 	}
-	if err == nil && !l.nameSafe.Load() {
-		err = durable.Sync(filepath.Dir(l.Dir))
-		l.nameSafe.Store(err == nil)
+	if err != nil {
+		return err
 	}
-	return err
+	return l.SyncName()
+}
+
+// SyncName flushes the folder's own name, unless that has been done.
+func (l *Layout) SyncName() error {
+	if l.Volatile || l.nameSafe.Load() {
+		return nil
+	}
+	if err := durable.Sync(filepath.Dir(l.Dir)); err != nil {
+		return err
+	}
+	l.nameSafe.Store(true)
+	return nil
 }
 
 // Results lists the final outputs of the tasks that succeeded. One that was on its way from an agent

@@ -13,7 +13,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
 // Workflow is the stored state of a submission, without its tasks.
@@ -38,10 +38,10 @@ type Definition struct {
 // ever added to.
 type Task struct {
 	api.Task
-	Failures    int              `json:"failures,omitzero"`      // attempts that count against its retries
-	Process     executor.Process `json:"process,omitzero"`       // while it runs
-	Order       string           `json:"order,omitempty"`        // the key under which an agent runs it
-	OutputBytes []int64          `json:"output_bytes,omitempty"` // of each, once it has succeeded
+	Failures    int           `json:"failures,omitzero"`      // attempts that count against its retries
+	Process     runner.Handle `json:"process,omitzero"`       // while it runs
+	Order       string        `json:"order,omitempty"`        // the key under which an agent runs it
+	OutputBytes []int64       `json:"output_bytes,omitempty"` // of each, once it has succeeded
 }
 
 // encode mends text that is not UTF-8, such as a file's name in an error.

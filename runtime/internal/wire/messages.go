@@ -5,8 +5,8 @@ import (
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
-	"github.com/verge-runtime/verge/runtime/internal/executor"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
 // Join asks for a credential. The node's secret is derived from the token's and the nonce,
@@ -92,11 +92,11 @@ type Receive struct {
 
 // Report is a node's request. One of its pointers, or Holding, is set.
 type Report struct {
-	Key     string            `json:"key,omitempty"`
-	Started *executor.Process `json:"started,omitzero"` // asks leave to begin the command
-	Log     *Log              `json:"log,omitzero"`
-	Answer  *Answer           `json:"answer,omitzero"`
-	Holding []string          `json:"holding,omitempty"` // the workflows whose files it has
+	Key     string         `json:"key,omitempty"`
+	Started *runner.Handle `json:"started,omitzero"` // asks leave to begin the command
+	Log     *Log           `json:"log,omitzero"`
+	Answer  *Answer        `json:"answer,omitzero"`
+	Holding []string       `json:"holding,omitempty"` // the workflows whose files it has
 }
 
 // Log is a piece of an attempt's log.

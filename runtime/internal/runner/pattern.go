@@ -1,4 +1,4 @@
-package executor
+package runner
 
 import (
 	"fmt"
@@ -92,7 +92,7 @@ func match(root *os.Root, pattern string, inputs stamps) ([]string, error) {
 		return nil, fmt.Errorf("finding its output %q: %w", pattern, err)
 	}
 	written := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
-		return name == "." || name == scriptFile || inputs.unchanged(root.FS(), name)
+		return name == "." || name == ScriptFile || inputs.unchanged(root.FS(), name)
 	})
 	switch {
 	case len(all) == 0:

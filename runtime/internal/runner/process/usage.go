@@ -1,4 +1,4 @@
-package executor
+package process
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
 // The metrics of a process tree: Table I of the run-time paper. Those from userS on
@@ -45,11 +46,8 @@ func (r *reading) addTimes(u *syscall.Rusage) {
 	r[systemS] += time.Duration(u.Stime.Nano()).Seconds()
 }
 
-// MaxSamples bounds an attempt's series. When they are full, every other sample is
-// dropped and the interval doubles.
-const MaxSamples = 32
-
-// series holds one attempt's samples.
+// series holds one attempt's samples. When it is full, every other sample is dropped
+// and the interval doubles.
 type series struct {
 	began    time.Time
 	timesS   []float64
@@ -71,26 +69,37 @@ func (s *series) record(atS float64, r reading) {
 			r[i] = max(r[i], s.readings[n-1][i])
 		}
 	}
-	s.timesS, s.readings = append(s.timesS, atS), append(s.readings, r)
+	s.timesS = append(s.timesS, atS)
+	s.readings = append(s.readings, r)
 }
 
 func (s *series) sample(r reading) {
-	if s.record(time.Since(s.began).Seconds(), r); len(s.readings) < MaxSamples {
+	s.record(time.Since(s.began).Seconds(), r)
+	if len(s.readings) < runner.MaxSamples {
 		return
 	}
-	for i := range MaxSamples / 2 {
-		s.timesS[i], s.readings[i] = s.timesS[2*i+1], s.readings[2*i+1]
+	for i := range runner.MaxSamples / 2 {
+		s.timesS[i] = s.timesS[2*i+1]
+		s.readings[i] = s.readings[2*i+1]
 	}
-	s.timesS, s.readings, s.halvings = s.timesS[:MaxSamples/2], s.readings[:MaxSamples/2], s.halvings+1
+	s.truncate(runner.MaxSamples / 2)
+	s.halvings++
+}
+
+func (s *series) truncate(samples int) {
+	s.timesS = s.timesS[:samples]
+	s.readings = s.readings[:samples]
 }
 
 // finish adds a last sample with the exact totals. A process that has ended has no
 // memory or threads to read, so those repeat the sample before, if there is one.
 func (s *series) finish(runtimeS float64, totals reading) workflow.Usage {
 	for len(s.timesS) > 0 && s.timesS[len(s.timesS)-1] >= runtimeS {
-		s.timesS, s.readings = s.timesS[:len(s.timesS)-1], s.readings[:len(s.readings)-1]
+		s.truncate(len(s.timesS) - 1)
 	}
-	if totals[procs], totals[threads] = 1, 1; len(s.readings) > 0 {
+	totals[procs] = 1
+	totals[threads] = 1
+	if len(s.readings) > 0 {
 		copy(totals[:userS], s.readings[len(s.readings)-1][:])
 	}
 	s.record(runtimeS, totals)
@@ -102,10 +111,12 @@ func (s *series) finish(runtimeS float64, totals reading) workflow.Usage {
 		for i, name := range metricNames {
 			add(name, r[i], 1000)
 		}
-		atS, busyS := s.timesS[k], r[userS]+r[systemS]
+		atS := s.timesS[k]
+		busyS := r[userS] + r[systemS]
 		add(workflow.SampleTimes, atS, 1000)
 		add("cpu_pct", 100*(busyS-busyBeforeS)/max(atS-beforeS, 1e-3), 1)
-		beforeS, busyBeforeS = atS, busyS
+		beforeS = atS
+		busyBeforeS = busyS
 	}
 	return u
 }

@@ -1,4 +1,4 @@
-package executor
+package runner
 
 import (
 	"errors"
@@ -48,7 +48,7 @@ func stageOne(in File, to string) (int64, error) {
 
 // collect takes the outputs out of a folder that the task controlled. Every path is
 // opened through an os.Root, so that no link can lead outside it.
-func (e *Executor) collect(dir string, outputs []File, inputs stamps) error {
+func (r *Runner) collect(dir string, outputs []File, inputs stamps) error {
 	if len(outputs) == 0 {
 		return nil
 	}
@@ -57,7 +57,8 @@ func (e *Executor) collect(dir string, outputs []File, inputs stamps) error {
 		return err
 	}
 	defer root.Close()
-	if outputs, err = resolvePatterns(root, outputs, inputs); err != nil {
+	outputs, err = resolvePatterns(root, outputs, inputs)
+	if err != nil {
 		return err
 	}
 	for _, out := range outputs {
@@ -69,45 +70,47 @@ func (e *Executor) collect(dir string, outputs []File, inputs stamps) error {
 	var movable []File
 	for _, out := range outputs {
 		durable.RemoveAll(out.Stored) // left by an attempt that was interrupted
-		if err = os.MkdirAll(filepath.Dir(out.Stored), 0o755); err != nil {
-			break
+		if err := os.MkdirAll(filepath.Dir(out.Stored), 0o755); err != nil {
+			return err
 		}
-		if info, err := root.Lstat(out.Name); err == nil && e.plain(info) {
+		if info, err := root.Lstat(out.Name); err == nil && r.plain(info) {
 			movable = append(movable, out)
 			continue
 		}
-		if _, err := copyTree(root, out.Name, out.Stored, e.User, 0); err != nil {
+		if _, err := copyTree(root, out.Name, out.Stored, r.User, 0); err != nil {
 			return fmt.Errorf("keeping output %q: %w", out.Name, err)
 		}
 	}
 	for _, out := range movable {
-		if err := e.move(root, out); err != nil {
+		if err := r.move(root, out); err != nil {
 			return fmt.Errorf("keeping output %q: %w", out.Name, err)
 		}
 	}
-	return err
+	return nil
 }
 
 // plain reports whether a file is the task's own, with no other name.
-func (e *Executor) plain(info fs.FileInfo) bool {
-	return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 && e.User.owns(info)
+func (r *Runner) plain(info fs.FileInfo) bool {
+	return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 && r.User.owns(info)
 }
 
-func (e *Executor) move(root *os.Root, out File) error {
+func (r *Runner) move(root *os.Root, out File) error {
 	parent, err := root.OpenFile(filepath.Dir(out.Name), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	if err := unix.Renameat(int(parent.Fd()), filepath.Base(out.Name), unix.AT_FDCWD, out.Stored); errors.Is(err, syscall.EXDEV) {
-		_, err = copyTree(root, out.Name, out.Stored, e.User, 0)
+	err = unix.Renameat(int(parent.Fd()), filepath.Base(out.Name), unix.AT_FDCWD, out.Stored)
+	if errors.Is(err, syscall.EXDEV) {
+		_, err = copyTree(root, out.Name, out.Stored, r.User, 0)
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	// Only now is it out of every task's reach, so only now can it be trusted.
 	info, err := os.Lstat(out.Stored)
-	if err != nil || !e.plain(info) {
+	if err != nil || !r.plain(info) {
 		durable.RemoveAll(out.Stored)
 		return errors.New("it was replaced while it was being kept")
 	}
@@ -145,12 +148,13 @@ func copyTree(root *os.Root, name, to string, owner *User, depth int) (total int
 		return 0, fmt.Errorf("folders nest more than %d deep", maxDepth)
 	}
 	entries, err := from.Readdirnames(0)
-	if err = errors.Join(err, os.MkdirAll(to, 0o755)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(to, 0o755)); err != nil {
 		return 0, err
 	}
 	for _, entry := range entries {
 		bytes, err := copyTree(root, filepath.Join(name, entry), filepath.Join(to, entry), owner, depth+1)
-		if total += bytes; err != nil {
+		total += bytes
+		if err != nil {
 			return total, err
 		}
 	}

@@ -1,4 +1,4 @@
-package executor
+package runner
 
 import (
 	"fmt"
@@ -18,6 +18,9 @@ const (
 	tailBytes   = 256 << 10
 	MaxLogBytes = headBytes + tailBytes
 )
+
+// drainTimeout bounds the wait for the end of a log once its attempt has been stopped.
+const drainTimeout = 2 * time.Second
 
 // cappedLog never fails a write, so that a full disk costs a task its log and no more.
 type cappedLog struct {
@@ -47,10 +50,12 @@ func capture(source *os.File, path string, secrets *redact.Set) *cappedLog {
 
 func (l *cappedLog) Write(data []byte) (int, error) {
 	head := max(0, min(int64(len(data)), headBytes-l.seen))
-	if l.store(data[:head]); l.seen <= headBytes && l.seen+int64(len(data)) > headBytes {
+	l.store(data[:head])
+	if l.seen <= headBytes && l.seen+int64(len(data)) > headBytes {
 		l.store([]byte("\n[verge: the log has passed 1 MiB; its end follows when the attempt is over]\n"))
 	}
-	if l.tail = append(l.tail, data[head:]...); len(l.tail) > 2*tailBytes {
+	l.tail = append(l.tail, data[head:]...)
+	if len(l.tail) > 2*tailBytes {
 		l.tail = append(l.tail[:0], l.tail[len(l.tail)-tailBytes:]...)
 	}
 	l.seen += int64(len(data))
@@ -71,13 +76,13 @@ func (l *cappedLog) store(data []byte) {
 // finish reads what is left, and returns the log's size. A process that could not be
 // found may still hold the pipe, so it does not wait for its end for long.
 func (l *cappedLog) finish() int64 {
-	_ = l.source.SetReadDeadline(time.Now().Add(stopGrace))
+	_ = l.source.SetReadDeadline(time.Now().Add(drainTimeout))
 	<-l.done
 	l.tail = l.tail[max(0, len(l.tail)-tailBytes):]
 	if dropped := l.seen - headBytes - int64(len(l.tail)); dropped > 0 {
 		l.store(fmt.Appendf(nil, "[verge: %d bytes of the log are left out here]\n", dropped))
 	}
 	l.store(l.tail)
-	_, _ = l.source.Close(), l.file.Close()
+	_ = l.file.Close() // a nil file returns an error too
 	return l.written
 }

@@ -1,4 +1,4 @@
-package executor
+package process
 
 // macOS has no /proc, so an attempt gets only its total processor time.
 
@@ -9,7 +9,5 @@ func (census) read(map[int]*reading) {}
 type ioCounters struct{}
 
 func openCounters(int) ioCounters { return ioCounters{} }
-func (ioCounters) drain(*reading) {}
-
-// nextZombie stands for any child.
-func nextZombie() int { return -1 }
+func (ioCounters) addTo(*reading) {}
+func (ioCounters) close()         {}

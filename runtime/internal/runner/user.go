@@ -1,4 +1,4 @@
-package executor
+package runner
 
 import (
 	"errors"
@@ -33,7 +33,8 @@ func LookUpUser(name string) (*User, error) {
 	var ids []uint32
 	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {
 		id, parseErr := strconv.ParseInt(text, 10, 64)
-		ids, err = append(ids, uint32(id)), errors.Join(err, parseErr)
+		ids = append(ids, uint32(id))
+		err = errors.Join(err, parseErr)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the groups of user %s: %w", name, err)
@@ -82,9 +83,11 @@ func (u *User) CanEnter(dir string) bool {
 			return false
 		}
 		bit := fs.FileMode(0o001)
-		if gid := info.Sys().(*syscall.Stat_t).Gid; u.owns(info) {
+		gid := info.Sys().(*syscall.Stat_t).Gid
+		switch {
+		case u.owns(info):
 			bit = 0o100
-		} else if gid == u.GID || slices.Contains(u.Groups, gid) {
+		case gid == u.GID || slices.Contains(u.Groups, gid):
 			bit = 0o010
 		}
 		if info.Mode()&bit == 0 {

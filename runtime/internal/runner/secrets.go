@@ -1,4 +1,4 @@
-package executor
+package runner
 
 import (
 	"bytes"
@@ -14,15 +14,15 @@ import (
 const maxSecretBytes = 64 << 10
 
 // HasSecret reports whether an attempt could be given one.
-func (e *Executor) HasSecret(name string) bool {
-	_, err := e.readSecrets([]string{name})
+func (r *Runner) HasSecret(name string) bool {
+	_, err := r.readSecrets([]string{name})
 	return err == nil
 }
 
 // readSecrets returns the variables of an attempt's secrets. No error holds a value.
-func (e *Executor) readSecrets(names []string) (secrets []workflow.Variable, err error) {
+func (r *Runner) readSecrets(names []string) (secrets []workflow.Variable, err error) {
 	for _, name := range names {
-		path := filepath.Join(e.SecretsDir, filepath.Base(name))
+		path := filepath.Join(r.SecretsDir, filepath.Base(name))
 		value, err := os.ReadFile(path)
 		value = bytes.TrimRight(bytes.TrimPrefix(value, []byte("\ufeff")), "\r\n")
 		switch {

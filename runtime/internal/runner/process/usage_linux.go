@@ -1,11 +1,10 @@
-package executor
+package process
 
 import (
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -27,7 +26,8 @@ func (c *census) read(shells map[int]*reading) {
 		if _, isShell := shells[p.PID]; isShell {
 			shell = p.PID
 		}
-		if shellOf[p.PID] = shell; known && shells[shell] == nil {
+		shellOf[p.PID] = shell
+		if known && shells[shell] == nil {
 			continue
 		}
 		stat, err := p.Stat()
@@ -39,7 +39,8 @@ func (c *census) read(shells map[int]*reading) {
 		} else if !known {
 			shell = max(shellOf[stat.PPID], c.shellOf[stat.PPID])
 		}
-		if shellOf[p.PID] = shell; shells[shell] != nil {
+		shellOf[p.PID] = shell
+		if shells[shell] != nil {
 			shells[shell].addProcess(p, &stat)
 		}
 	}
@@ -54,8 +55,10 @@ func (r *reading) addProcess(p procfs.Proc, stat *procfs.ProcStat) {
 		ioWaitS: float64(stat.DelayAcctBlkIOTicks) / ticksPerS,
 	}
 	if stat.State != "Z" {
-		one[procs], one[threads] = 1, float64(stat.NumThreads)
-		one[rssMB], one[vmMB] = float64(stat.ResidentMemory())/1e6, float64(stat.VirtualMemory())/1e6
+		one[procs] = 1
+		one[threads] = float64(stat.NumThreads)
+		one[rssMB] = float64(stat.ResidentMemory()) / 1e6
+		one[vmMB] = float64(stat.VirtualMemory()) / 1e6
 	}
 	io, _ := p.IO() // zeros, if it is not ours to read
 	one.addIO(&io)
@@ -78,30 +81,21 @@ func openCounters(pid int) ioCounters {
 	return ioCounters(fd)
 }
 
-// drain adds the totals to a reading, and closes the file.
-func (fd ioCounters) drain(r *reading) {
+func (fd ioCounters) close() {
+	if fd >= 0 {
+		_ = unix.Close(int(fd)) // it was only read
+	}
+}
+
+// addTo adds the totals so far to a reading.
+func (fd ioCounters) addTo(r *reading) {
 	if fd < 0 {
 		return
 	}
 	var text [256]byte
-	n, _ := unix.Read(int(fd), text[:])
-	_ = unix.Close(int(fd)) // it was only read
+	n, _ := unix.Pread(int(fd), text[:], 0)
 	var io procfs.ProcIO
 	_, _ = fmt.Fscanf(strings.NewReader(string(text[:max(n, 0)])), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d\nread_bytes: %d\nwrite_bytes: %d",
 		&io.RChar, &io.WChar, &io.SyscR, &io.SyscW, &io.ReadBytes, &io.WriteBytes) // zeros, if it is not ours to read
 	r.addIO(&io)
-}
-
-// nextZombie returns a child that has ended, or 0, and leaves it to be reaped.
-func nextZombie() int {
-	var info unix.Siginfo
-	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
-		return 0
-	}
-	// x/sys hides the union that holds the id. It follows three words, aligned as a pointer.
-	return int((*struct {
-		_   [3]int32
-		_   [0]uintptr
-		pid int32
-	})(unsafe.Pointer(&info)).pid)
 }

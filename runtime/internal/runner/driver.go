@@ -1,0 +1,78 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+const (
+	// MarkerVariable holds an attempt's id in its environment, by which a driver may find its processes.
+	MarkerVariable = "VERGE_ATTEMPT_ID"
+	// ScriptFile is where a driver may write the command, in the attempt's folder. No pattern matches it.
+	ScriptFile = ".verge-script"
+	// MaxSamples bounds each series of an attempt's usage.
+	MaxSamples = 32
+)
+
+// Driver is one way to run commands. It is safe for concurrent use.
+type Driver interface {
+	// Prepare makes an instance of a job, which does not begin its command until Start.
+	// If this program dies first, it never does.
+	Prepare(job *Job) (Instance, error)
+	// Recover ends whatever is left of an instance that an earlier run of this program prepared.
+	Recover(handle Handle, attemptID string)
+}
+
+// Instance is a job that a driver has prepared. It must be stopped, whether or not it was started.
+type Instance interface {
+	Handle() Handle
+	// Start lets the command begin. If it cannot, Wait says why.
+	Start()
+	// Wait returns when the command ends, or with the cause when ctx does. The exit code
+	// is nil unless the command exited by itself, and the error is nil only for code 0.
+	Wait(ctx context.Context) (exitCode *int, err error)
+	// Stop ends all that is left, and returns what was used in a run of that length.
+	Stop(runtime time.Duration) workflow.Usage
+}
+
+// Job is an attempt whose folder is ready, as a driver sees it.
+type Job struct {
+	ID      string
+	Dir     string // holds its inputs, and belongs to User
+	Command string
+	Env     []string // NAME=value
+	Path    string   // where to look for an interpreter, whatever PATH the attempt sets itself
+	User    *User    // nil for this process's own
+	// Output is a pipe for all that the command prints. It is closed once Prepare returns.
+	Output *os.File
+}
+
+// Handle lets a driver find an instance again after a restart. It is JSON that only the
+// driver understands, and is stored as it is. The empty handle stands for none.
+type Handle string
+
+// MarshalJSON returns the driver's own JSON.
+func (h Handle) MarshalJSON() ([]byte, error) {
+	if h == "" {
+		return []byte("null"), nil
+	}
+	return []byte(h), nil
+}
+
+// UnmarshalJSON drops white space, so that two copies of one handle are equal.
+func (h *Handle) UnmarshalJSON(data []byte) error {
+	value := jsontext.Value(data).Clone()
+	if err := value.Compact(); err != nil {
+		return err
+	}
+	if value.Kind() == 'n' {
+		value = nil
+	}
+	*h = Handle(value)
+	return nil
+}
