@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -55,15 +56,15 @@ func (g *Gateway) conclude(now float64, s *submission) {
 		if s.DeadlineS > 0 {
 			end.DeadlineMet = new(inTime && end.State == api.Succeeded)
 		}
-		bytes, uptimeS, notices := treeBytes(s.Dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS(), g.noticeEnd(s, &end.Workflow, told)
+		bytes, uptimeS, notices := datadir.DiskBytes(s.Dir)+int64(s.textBytes+rowBytes*(1+len(s.tasks))), g.uptimeS(), g.noticeEnd(s, workflowStatus(&end), told)
 		g.store.Record(func(tx *store.Tx) error {
 			return errors.Join(tx.EndWorkflow(&end, uptimeS, bytes), published(tx), notices(tx))
 		}, func(err error) {
 			if err == nil {
-				g.metrics.workflowEnded(&end.Workflow)
 				g.Trend.AddWorkflow(end.DeadlineMet)
+				g.metrics.workflowEnded(workflowStatus(&end))
 				g.log().Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
-				g.retention.ended(&end.Workflow, bytes, g.config.RetainBytes)
+				g.retention.Ended(end.ID, end.State, bytes)
 				g.forget(s)
 				if s.Spec.OnFailure != nil {
 					g.notifier.Wake()

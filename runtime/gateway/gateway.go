@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -25,6 +24,8 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
+	"github.com/verge-runtime/verge/runtime/internal/published"
+	"github.com/verge-runtime/verge/runtime/internal/retention"
 	"github.com/verge-runtime/verge/runtime/internal/rollout"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/runner/process"
@@ -39,14 +40,15 @@ type Gateway struct {
 	Rollout   *rollout.Rollout
 	Trend     *trend.Trend
 
-	config  Config
-	folder  folder
-	store   *store.Store
-	exec    *runner.Runner
-	own     *runner.Runner // for the operator's own commands
-	metrics *metrics
-	began   time.Time
-	cluster atomic.Pointer[cluster.Cluster] // as the scheduler has it
+	config         Config
+	folder         folder
+	store          *store.Store
+	exec           *runner.Runner
+	own            *runner.Runner // for the operator's own commands
+	metrics        *metrics
+	began          time.Time
+	earlierUptimeS float64                         // summed over the runs before this one
+	cluster        atomic.Pointer[cluster.Cluster] // as the scheduler has it
 
 	hub           *hub.Hub
 	tokens        sync.Map // store.JoinToken, by id
@@ -58,7 +60,8 @@ type Gateway struct {
 
 	release   *time.Timer
 	parsing   sync.Mutex
-	retention retention
+	retention *retention.Sweeper
+	published *published.Folders
 	notifier  *notify.Notifier
 	estimates *estimator.Planner
 
@@ -117,7 +120,7 @@ func Open(config Config) (_ *Gateway, err error) {
 	if g.folder.Dir, err = datadir.Open(config.DataDir, g.exec.User); err != nil {
 		return nil, err
 	}
-	g.exec.SecretsDir, g.folder.published = cmp.Or(config.SecretsDir, g.folder.Secrets()), filepath.Join(g.folder.Root, "published")
+	g.exec.SecretsDir = cmp.Or(config.SecretsDir, g.folder.Secrets())
 	g.exec.WorkDir, g.own = g.folder.Work, &runner.Runner{Driver: &process.Driver{}, WorkDir: g.folder.Work, Path: config.TaskPath, Volatile: true}
 	if g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log); err != nil {
 		return nil, errors.Join(err, g.folder.Close())
@@ -134,7 +137,9 @@ func Open(config Config) (_ *Gateway, err error) {
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() (err error) {
 	g.resume()
-	for _, job := range []func(){g.retain, func() { g.Schedules.Run(g.lifetime) }, func() { g.notifier.Run(g.lifetime) }, func() { g.Rollout.Bundles.Poll(g.lifetime) }, func() { g.Trend.Run(g.lifetime) }} {
+	g.background.Go(func() { g.retention.Run(g.lifetime) })
+	g.background.Go(func() { g.published.Run(g.lifetime) })
+	for _, job := range []func(){func() { g.Schedules.Run(g.lifetime) }, func() { g.notifier.Run(g.lifetime) }, func() { g.Rollout.Bundles.Poll(g.lifetime) }, func() { g.Trend.Run(g.lifetime) }} {
 		g.background.Go(job)
 	}
 	if g.expectsAgents {

@@ -54,7 +54,7 @@ func (g *Gateway) apply(now float64, e *sched.Effects) (more bool) {
 			status.Earlier = append(slices.Clone(status.Earlier[max(0, len(status.Earlier)-keptAttempts+1):]), status.Attempt)
 		}
 		status.State = api.Queued
-		status.Attempt = api.Attempt{Node: g.nodes[t.Node].Name, Policy: g.decisions[i].Name, PolicyVersion: g.decisions[i].Version, EstimateS: t.RunS}
+		status.Attempt = store.Attempt{Node: g.nodes[t.Node].Name, Policy: g.decisions[i].Name, PolicyVersion: g.decisions[i].Version, EstimateS: t.RunS}
 		if t.State != sched.Running { // or else its start, a moment from now, records it
 			g.save(s, t.Index, nil)
 		}

@@ -215,5 +215,5 @@ func (g *Gateway) Remove(ctx context.Context, name string) (api.Nodes, error) {
 func (g *Gateway) endedOf(ids []string) []string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.DeleteFunc(ids, func(id string) bool { return g.submissions[id] != nil || g.retention.mayBeRetried(id) })
+	return slices.DeleteFunc(ids, func(id string) bool { return g.submissions[id] != nil || g.retention.MayBeRetried(id) })
 }

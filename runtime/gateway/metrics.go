@@ -111,7 +111,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	c.g.mu.Unlock()
 	gauge(queuedWorkflowsDesc, float64(workflows))
 	gauge(queuedTasksDesc, float64(tasks))
-	gauge(retainedDesc, float64(c.g.retention.bytes.Load()))
+	gauge(retainedDesc, float64(c.g.retention.Bytes()))
 	for _, n := range c.g.Nodes().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)

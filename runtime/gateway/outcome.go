@@ -93,7 +93,7 @@ func (g *Gateway) ended(now float64, a *attempt, r *runner.Result) {
 	}
 	g.metrics.attemptEnded(status.State)
 	if g.config.AttemptEnded != nil {
-		g.config.AttemptEnded(status.Task, g.folder.log(s.ID, a.task, a.number))
+		g.config.AttemptEnded(taskStatus(status), g.folder.log(s.ID, a.task, a.number))
 	}
 }
 

@@ -43,14 +43,15 @@ func (g *Gateway) Status(id string) (*api.Workflow, error) {
 		return nil, err
 	}
 	tasks, err := g.store.Tasks(w.Seq)
-	w.Tasks = make([]api.Task, 0, len(tasks))
+	status := workflowStatus(w)
+	status.Tasks = make([]api.Task, 0, len(tasks))
 	for i := range tasks {
-		w.Tasks = append(w.Tasks, tasks[i].Task)
+		status.Tasks = append(status.Tasks, taskStatus(&tasks[i]))
 	}
 	if !w.State.Ended() {
-		w.Error = g.holdUp(id)
+		status.Error = g.holdUp(id)
 	}
-	return &w.Workflow, err
+	return status, err
 }
 
 // Graph returns a workflow's dependencies.
@@ -91,7 +92,7 @@ func (g *Gateway) List(beforeID string, limit int) (api.Workflows, error) {
 	}
 	found, err := g.store.Latest(before, limit)
 	for i := range found {
-		list.Workflows = append(list.Workflows, found[i].Workflow)
+		list.Workflows = append(list.Workflows, *workflowStatus(&found[i]))
 	}
 	return list, err
 }

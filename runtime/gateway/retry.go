@@ -10,8 +10,8 @@ import (
 
 // Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
 func (g *Gateway) Retry(id string) error {
-	g.retention.sweeping.Lock()
-	defer g.retention.sweeping.Unlock()
+	release := g.retention.Hold(id)
+	defer release()
 	w, err := g.find(id)
 	if err != nil {
 		return err
@@ -19,6 +19,7 @@ func (g *Gateway) Retry(id string) error {
 		return refusal.Conflict.Errorf("workflow %s is %s; only one that failed or was cancelled can be retried", id, w.State)
 	}
 	w.State, w.Cancelling, w.Error, w.EndedAt, w.DeadlineMet, w.RetriedAt = api.Running, false, "", time.Time{}, nil, time.Now().UTC()
+	w.AdmittedUptimeS = g.uptimeS()
 	s, err := g.load(*w)
 	if err != nil {
 		return err
@@ -54,7 +55,7 @@ func (g *Gateway) Retry(id string) error {
 		g.forget(s)
 		return store.AsDiskFull(err)
 	}
-	g.retention.bytes.Add(-freed)
+	g.retention.Reopened(freed)
 	g.log().Info("workflow retried", "id", id, "name", s.Name)
 	g.revise(s)
 	s.lookOnDisk()

@@ -73,9 +73,9 @@ func (g *Gateway) prepareSubmission(id string, r Request) (*submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.newSubmission(store.Workflow{Key: r.Key, RequestHash: []byte{}, Workflow: api.Workflow{
+	return g.newSubmission(store.Workflow{Key: r.Key, RequestHash: []byte{},
 		ID: id, Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS,
-	}}, spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: nodes}), nil
+	}, spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: nodes}), nil
 }
 
 // vet returns a workflow as it was written, and as it is to run on the nodes that there now are.
@@ -188,7 +188,7 @@ func (g *Gateway) forget(s *submission) {
 }
 
 func (g *Gateway) keep(s *submission, also store.Change) error {
-	w, tasks := store.Workflow{Workflow: api.Workflow{ID: s.ID, Name: s.Name, State: api.Queued, DeadlineS: s.DeadlineS}}, make([]store.Task, len(s.Spec.Tasks))
+	w, tasks := store.Workflow{ID: s.ID, Name: s.Name, State: api.Queued, DeadlineS: s.DeadlineS, AdmittedUptimeS: g.uptimeS()}, make([]store.Task, len(s.Spec.Tasks))
 	for i := range tasks {
 		tasks[i].Name, tasks[i].State = s.Spec.Tasks[i].Name, api.Waiting
 	}
@@ -209,6 +209,7 @@ func (g *Gateway) keep(s *submission, also store.Change) error {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	s.AdmittedUptimeS = w.AdmittedUptimeS
 	s.Seq, s.SubmittedAt, s.tasks, s.definition.Text = w.Seq, w.SubmittedAt, tasks, nil
 	return err
 }

@@ -143,3 +143,15 @@ func SpareBytes(dir string) (int64, error) {
 	block := uint64(s.Bsize)
 	return int64(s.Bavail*block) - int64(min(64<<20, s.Blocks*block/20)), nil
 }
+
+// DiskBytes is about what a folder takes on the disk, with each file rounded up to whole blocks.
+func DiskBytes(dir string) (total int64) {
+	const blockBytes = 4096
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			total += (info.Size() + blockBytes - 1) / blockBytes * blockBytes
+		}
+		return nil
+	})
+	return total
+}

@@ -10,12 +10,10 @@ type Ended struct {
 	Bytes   int64
 }
 
-// Totals returns the bytes that ended workflows keep, and the uptime at the last end.
-func (s *Store) Totals() (bytes int64, uptimeS float64, err error) {
-	err = s.readers.QueryRow(`SELECT
-		coalesce((SELECT value FROM settings WHERE name = 'ended_bytes'), 0),
-		coalesce((SELECT max(ended_uptime_s) FROM workflows), 0)`).Scan(&bytes, &uptimeS)
-	return bytes, uptimeS, err
+// EndedBytes returns what the ended workflows keep.
+func (s *Store) EndedBytes() (bytes int64, err error) {
+	err = s.readers.QueryRow("SELECT coalesce((SELECT value FROM settings WHERE name = 'ended_bytes'), 0)").Scan(&bytes)
+	return bytes, err
 }
 
 // addBytes keeps a running total, since summing the table would slow the start.
@@ -29,12 +27,22 @@ func (s *Store) OldestEnded(limit int) ([]Ended, error) {
 		"SELECT seq, id, ended_uptime_s, bytes FROM workflows WHERE ended_uptime_s IS NOT NULL ORDER BY ended_uptime_s LIMIT ?", limit)
 }
 
-// Remove deletes an ended workflow. Its rows in the history stay.
-func (tx *Tx) Remove(e Ended) error {
-	for _, query := range []string{"DELETE FROM tasks WHERE " + ofWorkflow, "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
-		if err := tx.exec(query, e.Seq); err != nil {
-			return err
+// Remove deletes ended workflows. Their rows in the history stay.
+func (tx *Tx) Remove(workflows []Ended) error {
+	var bytes int64
+	var uptimeS float64
+	for _, w := range workflows {
+		for _, query := range []string{"DELETE FROM tasks WHERE " + ofWorkflow, "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
+			if err := tx.exec(query, w.Seq); err != nil {
+				return err
+			}
 		}
+		bytes += w.Bytes
+		uptimeS = max(uptimeS, w.UptimeS)
 	}
-	return tx.addBytes(-e.Bytes)
+	// Theirs may have been the only record of the uptime.
+	if err := tx.SaveUptime(uptimeS); err != nil {
+		return err
+	}
+	return tx.addBytes(-bytes)
 }

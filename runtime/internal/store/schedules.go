@@ -61,6 +61,22 @@ func (s *Store) LastSuccess(name string) (time.Time, error) {
 	return timeOf(due), err
 }
 
+// WindowEnds returns, for each schedule, a time that is no earlier than the end of any window
+// on a published folder that its runs have been given.
+func (s *Store) WindowEnds() ([]time.Time, error) {
+	return collect(s.readers, func(rows *sql.Rows, end *time.Time) error {
+		var succeeded sql.NullInt64
+		var text []byte
+		if err := rows.Scan(&succeeded, &text); err != nil {
+			return err
+		}
+		var state timetable.State
+		err := json.Unmarshal(text, &state)
+		*end = timetable.Later(timeOf(succeeded), state.Through)
+		return err
+	}, "SELECT succeeded_us, state FROM schedule_states")
+}
+
 // DeleteSchedule leaves its runs as they are.
 func (tx *Tx) DeleteSchedule(name string) error {
 	return errors.Join(tx.exec("DELETE FROM schedules WHERE name = ?", name), tx.exec("DELETE FROM schedule_states WHERE name = ?", name))

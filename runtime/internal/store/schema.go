@@ -127,6 +127,11 @@ UPDATE schedule_states SET (succeeded_us, state) = (
 	SELECT max(scheduled_us) FILTER (WHERE workflows.state = 'succeeded'),
 		json_patch(schedule_states.state, json_object('first_due', strftime('%Y-%m-%dT%H:%M:%SZ', min(scheduled_us) / 1000000, 'unixepoch')))
 	FROM workflows WHERE workflows.name = schedule_states.name);
+
+ALTER TABLE workflows ADD COLUMN admitted_uptime_s REAL NOT NULL DEFAULT 0; -- at its submission, or its last retry
+UPDATE workflows SET admitted_uptime_s = (SELECT coalesce(max(ended_uptime_s), 0) FROM workflows) WHERE ended_uptime_s IS NULL;
+
+CREATE TABLE owed_sleeps (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 `}
 
 // migrate applies the steps that a database lacks, all or none.

@@ -10,11 +10,9 @@ import (
 	"log/slog"
 	"net/url"
 	"sync"
-	"syscall"
 	"time"
 
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
+	_ "modernc.org/sqlite" // the driver
 
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
@@ -56,8 +54,7 @@ var ErrClosed = errors.New("the gateway is stopping")
 
 // AsDiskFull turns an error that is for lack of space, in the database or beside it, into a refusal.
 func AsDiskFull(err error) error {
-	e, fromSQLite := errors.AsType[*sqlite.Error](err)
-	if fromSQLite && e.Code()&0xff == sqlite3.SQLITE_FULL || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if isDiskFull(err) {
 		return refusal.ErrDiskFull
 	}
 	return err
@@ -105,7 +102,8 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 
 // Record queues a change that describes what has already happened, and so is tried
 // until it sticks. It does not block. Changes commit in the order given; after, if
-// set, is called with nil once this one has, or with an error if the store closes first.
+// set, is called with nil once this one has. It gets an error if the store closes first, or if
+// the change can never be written, as when it breaks a constraint. That holds up no other.
 func (s *Store) Record(change Change, after func(error)) { s.enqueue(pending{change, true, after}) }
 
 // Commit is Record, but waits until the change and all before it are on the disk, or ctx ends.
@@ -120,7 +118,8 @@ func (s *Store) Commit(ctx context.Context, change Change) error {
 	}
 }
 
-// Try queues a change that may be refused, and waits for the outcome.
+// Try queues a change that may be refused, and waits for the outcome. While the disk is
+// full it goes ahead of the records that wait, so that it can make room for them.
 func (s *Store) Try(change Change) error {
 	outcome := make(chan error, 1)
 	s.enqueue(pending{change, false, func(err error) { outcome <- err }})
@@ -138,7 +137,8 @@ func (s *Store) enqueue(p pending) {
 		go p.after(ErrClosed)
 		return
 	}
-	if s.queue = append(s.queue, p); awaited {
+	s.queue = append(s.queue, p)
+	if awaited {
 		s.signal()
 	} else if len(s.queue) == 1 {
 		s.linger.Reset(lingerFor)
@@ -149,41 +149,6 @@ func (s *Store) signal() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
-	}
-}
-
-func (s *Store) write(tx *Tx) {
-	defer close(s.done)
-	defer tx.close()
-	var batch []pending
-	var retry <-chan time.Time
-	for closing := false; !closing; {
-		select {
-		case <-s.wake:
-		case <-retry:
-		}
-		s.mu.Lock()
-		batch, s.queue, closing = append(batch, s.queue...), nil, s.closing
-		s.linger.Stop()
-		s.mu.Unlock()
-		if len(batch) == 0 {
-			continue
-		}
-		err := tx.commit(batch)
-		var kept []pending
-		for _, p := range batch {
-			if err != nil && p.mustStick && !closing {
-				kept = append(kept, p)
-			} else {
-				p.after(err)
-			}
-		}
-		if err != nil && retry == nil {
-			s.log.Error("cannot write to the database; tasks wait until it can be written", "error", err)
-		}
-		if batch, retry = kept, nil; len(kept) > 0 {
-			retry = time.After(time.Second)
-		}
 	}
 }
 

@@ -9,18 +9,29 @@ import (
 type Tx struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	// failed stops the rest of a transaction. After some errors SQLite has already rolled
+	// back, and would commit each later statement by itself.
+	failed error
 }
 
 func newTx(db *sql.DB) (*Tx, error) {
 	conn, err := db.Conn(context.Background())
-	return &Tx{conn, map[string]*sql.Stmt{}}, err
+	return &Tx{conn: conn, statements: map[string]*sql.Stmt{}}, err
 }
 
-func (tx *Tx) run(query string, args ...any) (sql.Result, error) {
+func (tx *Tx) run(query string, args ...any) (result sql.Result, err error) {
+	if tx.failed == nil {
+		result, tx.failed = tx.runPrepared(query, args...)
+	}
+	return result, tx.failed
+}
+
+func (tx *Tx) runPrepared(query string, args ...any) (sql.Result, error) {
 	statement := tx.statements[query]
 	if statement == nil {
 		var err error
-		if statement, err = tx.conn.PrepareContext(context.Background(), query); err != nil {
+		statement, err = tx.conn.PrepareContext(context.Background(), query)
+		if err != nil {
 			return nil, err
 		}
 		tx.statements[query] = statement
@@ -43,6 +54,7 @@ func (tx *Tx) insert(query string, args ...any) (int64, error) {
 }
 
 func (tx *Tx) commit(batch []pending) error {
+	tx.failed = nil
 	err := tx.exec("BEGIN IMMEDIATE")
 	for i := 0; i < len(batch) && err == nil; i++ {
 		err = batch[i].change(tx)
@@ -51,7 +63,7 @@ func (tx *Tx) commit(batch []pending) error {
 		err = tx.exec("COMMIT")
 	}
 	if err != nil {
-		_ = tx.exec("ROLLBACK") // after some errors SQLite has already rolled back
+		_, _ = tx.runPrepared("ROLLBACK") // SQLite may have done so already
 	}
 	return err
 }

@@ -18,12 +18,24 @@ import (
 
 // Workflow is the stored state of a submission, without its tasks.
 type Workflow struct {
-	api.Workflow
 	Seq         int64
+	ID          string
+	Name        string
+	State       api.State
+	Error       string
 	Key         string // the Idempotency-Key, if any
 	RequestHash []byte
 	Cancelling  bool
+
+	SubmittedAt time.Time
+	ScheduledAt time.Time // zero unless a schedule started it
 	RetriedAt   time.Time
+	EndedAt     time.Time
+	// AdmittedUptimeS is the gateway's uptime, summed over restarts, at its submission or its last retry.
+	AdmittedUptimeS float64
+
+	DeadlineS   float64
+	DeadlineMet *bool // nil until it has ended, or with no deadline
 }
 
 // Definition is what was submitted.
@@ -37,11 +49,28 @@ type Definition struct {
 // Task is the stored state of a task. It is kept as JSON, so its fields are only
 // ever added to.
 type Task struct {
-	api.Task
+	Name     string    `json:"name"`
+	State    api.State `json:"state"`
+	Attempts int       `json:"attempts"` // that have started
+	Attempt            // the latest
+	Earlier  []Attempt `json:"earlier_attempts,omitempty"`
+
 	Failures    int           `json:"failures,omitzero"`      // attempts that count against its retries
 	Process     runner.Handle `json:"process,omitzero"`       // while it runs
 	Order       string        `json:"order,omitempty"`        // the key under which an agent runs it
 	OutputBytes []int64       `json:"output_bytes,omitempty"` // of each, once it has succeeded
+}
+
+// Attempt is one placement of a task, and what came of it.
+type Attempt struct {
+	Node          string    `json:"node"`
+	Policy        string    `json:"policy"`
+	PolicyVersion string    `json:"policy_version"`
+	StartedAt     time.Time `json:"started_at,omitzero"`
+	EstimateS     float64   `json:"estimate_s,omitzero"` // of its run time, when it was placed
+	RuntimeS      float64   `json:"runtime_s,omitzero"`
+	ExitCode      *int      `json:"exit_code,omitzero"`
+	Error         string    `json:"error,omitempty"`
 }
 
 // encode mends text that is not UTF-8, such as a file's name in an error.
@@ -57,19 +86,20 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	if key.Valid {
 		var taken bool
 		err := tx.conn.QueryRowContext(context.Background(), "SELECT EXISTS (SELECT 1 FROM workflows WHERE idempotency_key = ?)", key).Scan(&taken)
-		if w.Seq = 0; err != nil || taken {
+		w.Seq = 0
+		if err != nil || taken {
 			return err
 		}
 	}
 	params, paramsErr := encode(d.Params)
 	nodes, nodesErr := encode(d.Nodes)
 	sizes, err := encode(d.Sizes)
-	if err = errors.Join(paramsErr, nodesErr, err); err != nil {
+	if err := errors.Join(paramsErr, nodesErr, err); err != nil {
 		return err
 	}
-	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash, scheduled_us)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, w.ID, w.Name, w.State, w.SubmittedAt.UnixMicro(), w.DeadlineS, key, w.RequestHash,
-		sql.NullInt64{Int64: w.ScheduledAt.UnixMicro(), Valid: !w.ScheduledAt.IsZero()})
+	w.Seq, err = tx.insert(`INSERT INTO workflows (id, name, state, submitted_us, deadline_s, idempotency_key, request_hash, scheduled_us, admitted_uptime_s)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, w.ID, w.Name, w.State, w.SubmittedAt.UnixMicro(), w.DeadlineS, key, w.RequestHash,
+		sql.NullInt64{Int64: w.ScheduledAt.UnixMicro(), Valid: !w.ScheduledAt.IsZero()}, w.AdmittedUptimeS)
 	for i := 0; i < len(tasks) && err == nil; i++ {
 		err = tx.SaveTask(w.Seq, i, &tasks[i])
 	}
@@ -120,8 +150,8 @@ func (tx *Tx) Reopen(w *Workflow) (bytes int64, err error) {
 	if err := tx.conn.QueryRowContext(context.Background(), "SELECT bytes FROM workflows WHERE seq = ?", w.Seq).Scan(&bytes); err != nil {
 		return 0, err
 	}
-	return bytes, errors.Join(tx.addBytes(-bytes), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, cancelling = 0, error = '',
-		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.Seq))
+	return bytes, errors.Join(tx.addBytes(-bytes), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, error = '',
+		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.AdmittedUptimeS, w.Seq))
 }
 
 func timeOf(us sql.NullInt64) time.Time {
@@ -135,13 +165,17 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 	return collect(s.readers, func(rows *sql.Rows, w *Workflow) error {
 		var submitted, ended int64
 		var scheduled, retried sql.NullInt64
-		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash, &w.Cancelling, &scheduled, &retried)
-		w.ScheduledAt, w.RetriedAt = timeOf(scheduled), timeOf(retried)
-		if w.SubmittedAt = time.UnixMicro(submitted).UTC(); w.State.Ended() {
+		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash,
+			&w.Cancelling, &scheduled, &retried, &w.AdmittedUptimeS)
+		w.ScheduledAt = timeOf(scheduled)
+		w.RetriedAt = timeOf(retried)
+		w.SubmittedAt = time.UnixMicro(submitted).UTC()
+		if w.State.Ended() {
 			w.EndedAt = time.UnixMicro(ended).UTC()
 		}
 		return err
-	}, "SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash, cancelling, scheduled_us, retried_us FROM workflows "+clause, args...)
+	}, `SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash,
+		cancelling, scheduled_us, retried_us, admitted_uptime_s FROM workflows `+clause, args...)
 }
 
 // ErrKeyTaken means that another workflow has been stored with the same key.
@@ -181,23 +215,29 @@ func (s *Store) Unfinished() ([]Workflow, error) {
 // Recent lists the newest workflows since a time that have succeeded or failed, up to the one
 // that brings their tasks to a given count, in the order of their submission.
 func (s *Store) Recent(since time.Time, mostTasks int) (found []Workflow, err error) {
-	for before, tasks := int64(math.MaxInt64), 0; ; {
+	before := int64(math.MaxInt64)
+	tasks := 0
+	for {
 		page, err := s.Latest(before, 200)
 		if err != nil {
 			return nil, err
 		}
 		more := false
 		for _, w := range page {
-			if before = w.Seq; w.SubmittedAt.Before(since) || tasks >= mostTasks {
+			before = w.Seq
+			if w.SubmittedAt.Before(since) || tasks >= mostTasks {
 				continue
-			} else if more = true; w.State != api.Succeeded && w.State != api.Failed {
+			}
+			more = true
+			if w.State != api.Succeeded && w.State != api.Failed {
 				continue
 			}
 			var last sql.NullInt64
 			if err := s.readers.QueryRow("SELECT max(id) FROM tasks WHERE "+ofWorkflow, w.Seq).Scan(&last); err != nil {
 				return nil, err
 			}
-			found, tasks = append(found, w), tasks+1+int(last.Int64&0xfffff)
+			found = append(found, w)
+			tasks += 1 + int(last.Int64&0xfffff)
 		}
 		if !more {
 			slices.Reverse(found)
@@ -228,7 +268,8 @@ func (s *Store) TaskNamed(workflow int64, name string) (position int, t Task, er
 	err = s.readers.QueryRow("SELECT id & 0xfffff, status FROM tasks WHERE "+ofWorkflow+" AND status ->> 'name' = ?2", workflow, name).Scan(&position, &status)
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, t, ErrNotFound
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, t, err
 	}
 	return position, t, json.Unmarshal(status, &t)

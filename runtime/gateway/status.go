@@ -1,0 +1,24 @@
+package gateway
+
+import (
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// workflowStatus is a stored workflow as clients see it, without its tasks.
+func workflowStatus(w *store.Workflow) *api.Workflow {
+	return &api.Workflow{
+		ID: w.ID, Name: w.Name, State: w.State, Error: w.Error,
+		SubmittedAt: w.SubmittedAt, ScheduledAt: w.ScheduledAt, EndedAt: w.EndedAt,
+		DeadlineS: w.DeadlineS, DeadlineMet: w.DeadlineMet,
+	}
+}
+
+// taskStatus is a stored task as clients see it.
+func taskStatus(t *store.Task) api.Task {
+	status := api.Task{Name: t.Name, State: t.State, Attempts: t.Attempts, Attempt: api.Attempt(t.Attempt)}
+	for _, earlier := range t.Earlier {
+		status.Earlier = append(status.Earlier, api.Attempt(earlier))
+	}
+	return status
+}

@@ -1,0 +1,208 @@
+// Package published keeps the folders through which one workflow's outputs reach later ones.
+//
+// A folder has an entry for each workflow, named by its time and its id, and dated by when it
+// appeared. Its files are links to the workflow's own, so publishing and reading copy no bytes.
+package published
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+const stampLayout = "2006-01-02T15-04-05Z"
+
+// Config connects the folders to a gateway.
+type Config struct {
+	Store   *store.Store
+	Dir     string // holds the folders; it is made when the first is
+	Clock   func() time.Time
+	UptimeS func() float64
+	Log     *slog.Logger
+}
+
+// Folders is safe for concurrent use.
+type Folders struct {
+	config  Config
+	grown   chan struct{}
+	unswept atomic.Int64 // bytes published since the last sweep
+
+	// mu is held while an entry appears, is linked or goes, so that none is seen in part.
+	mu sync.Mutex
+	// These are the ends of windows that have been linked: by folder since Open, and by schedule before it.
+	linked       map[string]time.Time
+	linkedBefore []time.Time
+}
+
+// Open reads how far the schedules have come. Nothing is removed until Run.
+func Open(config Config) (*Folders, error) {
+	ends, err := config.Store.WindowEnds()
+	if err != nil {
+		return nil, err
+	}
+	return &Folders{config: config, grown: make(chan struct{}, 1), linked: map[string]time.Time{}, linkedBefore: ends}, nil
+}
+
+// Publish makes a workflow's entry appear whole or not at all, and returns the change that records
+// it. It may be repeated after a crash. The entry is built in stagingDir, which it makes and removes.
+func (f *Folders) Publish(to *workflow.Publish, id string, due time.Time, results []depot.Entry, stagingDir string) (store.Change, error) {
+	if to == nil || len(results) == 0 { // a gather may have gone ahead without any
+		return store.NoChange, nil
+	}
+	name := due.UTC().Format(stampLayout) + "_" + id
+	entry := filepath.Join(f.config.Dir, to.Folder, name)
+	_, err := os.Lstat(entry)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = f.add(to.Folder, entry, results, stagingDir)
+	}
+	if err != nil {
+		return store.NoChange, err
+	}
+	p := &store.Publication{
+		Folder: to.Folder, Entry: name, Bytes: datadir.DiskBytes(entry),
+		UntilUptimeS: f.config.UptimeS() + to.RetainS, LimitBytes: to.RetainBytes,
+	}
+	if float64(f.unswept.Add(p.Bytes)) > to.RetainBytes/20 {
+		f.sweepSoon()
+	}
+	return func(tx *store.Tx) error { return tx.AddPublication(p) }, nil
+}
+
+func (f *Folders) add(folder, entry string, results []depot.Entry, stagingDir string) error {
+	durable.RemoveAll(stagingDir) // left by a crash
+	defer durable.RemoveAll(stagingDir)
+	if err := stage(results, stagingDir); err != nil {
+		return err
+	}
+	if err := f.makeFolder(folder); err != nil {
+		return err
+	}
+	return f.reveal(folder, stagingDir, entry)
+}
+
+func stage(results []depot.Entry, dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	for _, r := range results {
+		path := filepath.Join(dir, r.Name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := depot.Link(r.Stored, path); err != nil {
+			return err
+		}
+	}
+	return durable.SyncTree(dir)
+}
+
+// makeFolder closes the way to the tasks' user, who owns the files and so could change them.
+func (f *Folders) makeFolder(folder string) error {
+	path := filepath.Join(f.config.Dir, folder)
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(f.config.Dir, 0o750); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return err
+	}
+	return errors.Join(durable.Sync(f.config.Dir), durable.Sync(filepath.Dir(f.config.Dir)))
+}
+
+// reveal dates an entry and puts it in place, as one step to any reader.
+func (f *Folders) reveal(folder, staged, entry string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := os.Chtimes(staged, time.Time{}, f.date(folder)); err != nil {
+		return err
+	}
+	if err := os.Rename(staged, entry); err != nil {
+		return err
+	}
+	if err := durable.Sync(filepath.Dir(entry)); err != nil {
+		f.remove(entry) // it will not be recorded, so no sweep would ever take it
+		return err
+	}
+	return nil
+}
+
+// date returns the time for a new entry. If the clock has stepped back into a window that has
+// been linked, that is the window's end: no run would read an earlier one. An end more than
+// timetable.Leap ahead was set by a wrong clock, and would only keep the entry from its readers.
+func (f *Folders) date(folder string) time.Time {
+	now := f.config.Clock()
+	date := now
+	for _, end := range append([]time.Time{f.linked[folder]}, f.linkedBefore...) {
+		if end.Sub(now) <= timetable.Leap {
+			date = timetable.Later(date, end)
+		}
+	}
+	return date
+}
+
+// Link makes the folder dest, with the entries that appeared at or after from and before until.
+// A window is open at its end, so that daily runs share nothing and miss nothing. With a zero
+// until it takes every entry.
+func (f *Folders) Link(folder string, from, until time.Time, dest string) error {
+	if err := os.MkdirAll(filepath.Dir(dest), 0o700); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dest, 0o755); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.noteWindowEnd(folder, until)
+	path := filepath.Join(f.config.Dir, folder)
+	entries, err := os.ReadDir(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // or else nothing has been published yet
+		return err
+	}
+	for _, entry := range entries {
+		date, ok := dateOf(entry)
+		inWindow := until.IsZero() || !date.Before(from) && date.Before(until)
+		if !ok || !inWindow {
+			continue
+		}
+		if err := depot.Link(filepath.Join(path, entry.Name()), filepath.Join(dest, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteWindowEnd keeps the latest end, unless a wrong clock set that.
+func (f *Folders) noteWindowEnd(folder string, end time.Time) {
+	latest := f.linked[folder]
+	if end.After(latest) || latest.Sub(f.config.Clock()) > timetable.Leap {
+		f.linked[folder] = end
+	}
+}
+
+// dateOf reports false for what is no entry, such as a file of the operator's.
+func dateOf(entry fs.DirEntry) (time.Time, bool) {
+	stamp, _, _ := strings.Cut(entry.Name(), "_")
+	if _, err := time.Parse(stampLayout, stamp); err != nil {
+		return time.Time{}, false
+	}
+	info, err := entry.Info()
+	if err != nil {
+		return time.Time{}, false
+	}
+	return info.ModTime(), true
+}

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"syscall"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/verge-runtime/verge/core/backoff"
+)
+
+var retryBackoff = backoff.Policy{FirstS: 0.1, LongestS: 1}
+
+// write commits what is queued until the store closes.
+func (s *Store) write(tx *Tx) {
+	defer close(s.done)
+	defer tx.close()
+	w := writer{tx: tx, log: s.log}
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-s.wake:
+		case <-retry:
+		}
+		queued, closing := s.takeQueue()
+		w.commit(queued)
+		if closing {
+			w.abandon()
+			return
+		}
+		retry = nil
+		if len(w.held) > 0 {
+			retry = time.After(retryBackoff.After(w.failures))
+		}
+	}
+}
+
+func (s *Store) takeQueue() (queued []pending, closing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	queued = s.queue
+	s.queue = nil
+	s.linger.Stop()
+	return queued, s.closing
+}
+
+// writer decides the fate of each change when a batch fails.
+type writer struct {
+	tx  *Tx
+	log *slog.Logger
+
+	held     []pending // records that wait for a fault to pass, in their order
+	fault    error     // why they wait
+	failures int       // rounds in a row that have left any waiting
+}
+
+// commit tries the records that are held, and then the changes that have been queued since.
+func (w *writer) commit(queued []pending) {
+	batch := append(w.held, queued...)
+	w.held = nil
+	w.settle(batch)
+	if len(w.held) == 0 {
+		w.failures = 0
+		return
+	}
+	w.failures++
+	if w.failures == 1 {
+		w.log.Error("cannot write to the database; tasks wait until it can be written", "error", w.fault)
+	}
+}
+
+// settle commits, holds or fails each change of a batch.
+func (w *writer) settle(batch []pending) {
+	if len(batch) == 0 {
+		return
+	}
+	if len(w.held) > 0 && slices.ContainsFunc(batch, isRecord) {
+		records, tries := partition(batch)
+		w.held = append(w.held, records...) // no record overtakes another
+		w.settle(tries)
+		return
+	}
+	err := w.tx.commit(batch)
+	switch {
+	case err == nil:
+		for _, p := range batch {
+			p.after(nil)
+		}
+	case isTransient(err):
+		w.settleApart(batch, err)
+	case len(batch) > 1:
+		// Halving finds the change that is to blame in a few commits, however long the batch.
+		w.settle(batch[:len(batch)/2])
+		w.settle(batch[len(batch)/2:])
+	default:
+		w.log.Error("dropped a change that the database cannot take", "error", err)
+		batch[0].after(err)
+	}
+}
+
+// settleApart follows a fault that may pass. A change that may be refused goes alone: it may
+// be the one that is too large for the disk, or the one that makes room on it.
+func (w *writer) settleApart(batch []pending, fault error) {
+	records, tries := partition(batch)
+	switch {
+	case len(tries) == 0:
+		w.held = records
+		w.fault = fault
+	case len(batch) == 1:
+		batch[0].after(fault)
+	default:
+		w.settle(records)
+		for _, p := range tries {
+			w.settle([]pending{p})
+		}
+	}
+}
+
+// abandon fails the records that are still held.
+func (w *writer) abandon() {
+	for _, p := range w.held {
+		p.after(w.fault)
+	}
+}
+
+func isRecord(p pending) bool { return p.mustStick }
+
+func partition(batch []pending) (records, tries []pending) {
+	for _, p := range batch {
+		if isRecord(p) {
+			records = append(records, p)
+		} else {
+			tries = append(tries, p)
+		}
+	}
+	return records, tries
+}
+
+// isTransient reports whether an error comes from the state of the machine, and not from the change.
+func isTransient(err error) bool {
+	switch resultCode(err) {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL,
+		sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+		return true
+	}
+	return isDiskFull(err) || errors.Is(err, syscall.EIO)
+}
+
+func isDiskFull(err error) bool {
+	return resultCode(err) == sqlite3.SQLITE_FULL || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// resultCode returns SQLite's primary code, or 0 for an error from elsewhere.
+func resultCode(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return 0
+}
