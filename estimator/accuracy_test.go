@@ -84,7 +84,8 @@ func TestFromAFewRunsNoEstimatePassesTenTimesTheLongest(t *testing.T) {
 		var rows []*workflow.HistoryRow
 		for range 120 {
 			r := odd(rng, 12)
-			r.RuntimeS = d.between(1, 1000) // any size, guess and speed, but no run so long that the bound is idle
+			r.RuntimeS = d.between(1, 1000) // any size and guess, but no run so long that the bound is idle
+			r.Speed = d.between(0.2, 2)
 			rows = append(rows, r)
 		}
 		for name, e := range methods() {
@@ -99,6 +100,17 @@ func TestFromAFewRunsNoEstimatePassesTenTimesTheLongest(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheCeilingDoesNotHideANodeStatedToBeFarSlower(t *testing.T) {
+	a := estimator.NewAuto()
+	r := row("a", "box", 1e6, 2)
+	r.Speed = 1
+	a.Learn(r)
+	r.Host = workflow.Host{Node: "sensor", Speed: 0.01}
+	near(t, "at a hundredth of the speed", predict(a, r).P50S, 200, 0.01)
+	r.InputBytes = 1e12
+	near(t, "its p90 for a far larger input", predict(a, r).P90S, 200, 0.01)
 }
 
 func TestACurveIsTrustedAsFarAsItsSizesSpread(t *testing.T) {

@@ -62,7 +62,7 @@ func (a *Auto) Predict(r *workflow.Run, hosts []workflow.Host, out []Estimate) b
 	for some := range slices.Chunk(hosts, batch) {
 		for i, outside := range a.consult(t, r, some, forecast(a.forecaster, r, some)) {
 			p50 := s.On(&some[i], outside)
-			out[i] = Estimate{p50, t.Runtimes.Ceiling.Limit(t.Runtimes.Margin.P90(p50))}
+			out[i] = Estimate{p50, t.Runtimes.Ceiling.Limit(t.Runtimes.Margin.P90(p50), &some[i])}
 		}
 		out = out[len(some):]
 	}

@@ -135,7 +135,7 @@ func (p *Paper) Predict(r *workflow.Run, hosts []workflow.Host, out []Estimate) 
 		return false
 	}
 	p.method.predict(&t.neighbours, r, hosts, forecast(p.forecaster, r, hosts), func(i int, runS float64) {
-		out[i] = Estimate{runS, t.ceiling.Limit(t.margin.P90(runS))}
+		out[i] = Estimate{runS, t.ceiling.Limit(t.margin.P90(runS), &hosts[i])}
 	})
 	return true
 }
@@ -148,6 +148,6 @@ func (p *Paper) Learn(row *workflow.HistoryRow) {
 	} else {
 		p.types[row.Type] = &paperType{margin: p.pool.NewMargin()}
 	}
-	p.types[row.Type].ceiling.Learn(row.RuntimeS)
+	p.types[row.Type].ceiling.Learn(row.RuntimeS, &row.Host)
 	p.method.learn(&p.types[row.Type].neighbours, row, forecast(p.forecaster, &row.Run, []workflow.Host{row.Host}))
 }

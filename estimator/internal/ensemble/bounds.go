@@ -39,24 +39,3 @@ func (b bounds) widened(c *curves, logSize float64) bounds {
 		most:  b.most + slack + min(pace*above, onTrust+span, farthest),
 	}
 }
-
-// Ceiling is the last word on a type's estimates, whatever size, node, guess or margin
-// led to them. Its zero value is ready to learn.
-type Ceiling struct {
-	Largest float64
-	Runs    int
-}
-
-// The ceiling is a multiple of the largest amount seen: 10 for up to 30 runs, rising to 100 at 300.
-const leastMultiple, mostMultiple, runsPerMultiple = 10, 100, 3
-
-// Learn takes in an amount that came true.
-func (c *Ceiling) Learn(amount float64) {
-	c.Largest = max(c.Largest, amount)
-	c.Runs = min(c.Runs+1, mostMultiple*runsPerMultiple)
-}
-
-// Limit returns an estimate, or the ceiling if that is lower.
-func (c *Ceiling) Limit(estimate float64) float64 {
-	return min(estimate, c.Largest*max(float64(c.Runs)/runsPerMultiple, leastMultiple))
-}

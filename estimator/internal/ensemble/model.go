@@ -85,7 +85,7 @@ func (m *Model) Learn(p *Pool, r *workflow.Run, amount float64, outside Outside)
 		m.Margin.learn(p, log-mid)
 		expected = at.effect + s.fromOtherNodes(at.own)
 	}
-	m.Ceiling.Learn(amount)
+	m.Ceiling.Learn(amount, &r.Host)
 	m.keepLatest(m.Window - 1)
 	slot := m.add(r, log)
 	if !math.IsNaN(expected) {
@@ -153,8 +153,12 @@ func (m *Model) Upgrade(p *Pool) {
 	if len(m.Runs) == 0 {
 		return
 	}
+	// Stated speeds were not stored. Until a node's next run, its learned one stands in.
+	for i := range m.Nodes {
+		m.Nodes[i].Stated = p.slowness(&workflow.Host{Node: m.Nodes[i].Name})
+	}
 	for _, r := range m.Runs {
-		m.Ceiling.Learn(fromLog(float64(r.Log)))
+		m.Ceiling.Learn(fromLog(float64(r.Log)), &workflow.Host{Speed: math.Exp(-m.Nodes[r.Node].Stated)})
 	}
 	m.replay(p)
 }

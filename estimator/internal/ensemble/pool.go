@@ -38,12 +38,14 @@ func (p *Pool) slowness(h *workflow.Host) float64 {
 	return 0
 }
 
-func statedEffect(h *workflow.Host) float64 {
+func statedSpeed(h *workflow.Host) float64 {
 	if h.Speed > 0 {
-		return -math.Log(clamp(h.Speed, 1e-3, 1e3))
+		return clamp(h.Speed, 1e-3, 1e3)
 	}
-	return 0
+	return 1
 }
+
+func statedEffect(h *workflow.Host) float64 { return -math.Log(statedSpeed(h)) }
 
 func (p *Pool) admit(h *workflow.Host) *effect {
 	e := p.Nodes[h.Node]

@@ -8,7 +8,7 @@ import (
 
 // On returns the median on one node.
 func (s *Survey) On(h *workflow.Host, outside Outside) float64 {
-	return s.Ceiling.Limit(fromLog(s.logOn(s.place(h), outside)))
+	return s.Ceiling.Limit(fromLog(s.logOn(s.place(h), outside)), h)
 }
 
 func (s *Survey) logOn(at place, outside Outside) float64 {
