@@ -71,6 +71,7 @@ func TestCommandsAreKeptWhole(t *testing.T) {
 		`run: "! grep x"`:                             "! grep x",
 		"run: |\n  ! grep 'a # b'":                    "! grep 'a # b'\n",
 		`run: test ! -f x && echo $# ${#a} a#b`:       "test ! -f x && echo $# ${#a} a#b",
+		`run: printf $'a' # it's fine`:                "printf $'a'",
 		`run: !!str true`:                             "true",
 		`run: echo "a" 'b' # it's "fine"`:             `echo "a" 'b'`,
 		`run: echo "it's" $HOME #it's fine`:           `echo "it's" $HOME`,

@@ -60,15 +60,6 @@ func plainLength(text []byte, value string) int {
 	return length
 }
 
-var (
-	// An apostrophe as in "it's" opens no quotation.
-	contraction = regexp.MustCompile(`\pL'(s|t|d|m|re|ll|ve)(\s|$)`)
-	// closed matches the parts of a command that begin and end: escapes, quotations and ${...}.
-	closed = regexp.MustCompile(`^(\\.|'[^']*'|"(\\.|[^"\\])*"|\$\{[^}]*\}|\$[^{'"\\$]|[^'"\\$]|\$\$)*`)
-	// numbered matches the end of "build #42".
-	numbered = regexp.MustCompile(`^#\d`)
-)
-
 // checkComment refuses a comment that is the rest of the plain scalar before it.
 func (c *checker) checkComment(node *yaml.Node, after []byte, at place) {
 	after = trimBlanks(after)
@@ -76,24 +67,47 @@ func (c *checker) checkComment(node *yaml.Node, after []byte, at place) {
 		return
 	}
 	comment, _ := cutLine(after)
-	isNumber := node.Value[0] >= '0' && node.Value[0] <= '9' // as in "cores: 4 #8"
-	if endsWithin(node.Value, comment) || numbered.Match(comment) && !isNumber {
+	// "build #42" ends with a number, but "4 #8" is more likely an old value, commented out.
+	isNumbered := len(comment) > 1 && isDigit(comment[1]) && !isDigit(node.Value[0])
+	if isNumbered || endsWithin(node.Value, comment) {
 		c.failf(node.Line, at.key, "YAML takes %.40q for a comment and drops it; put the whole value in quotes, or below \"%s: |\"", comment, at.key)
 	}
 }
 
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
+
+// An apostrophe as in "it's" opens no quotation.
+var contraction = regexp.MustCompile(`\pL'(s|t|d|m|re|ll|ve)(\s|$)`)
+
 // endsWithin reports whether a command ends within something that the comment would close.
 func endsWithin(command string, comment []byte) bool {
-	command = contraction.ReplaceAllString(command, " ")
-	open := strings.TrimPrefix(command[len(closed.FindString(command)):], "$")
-	switch {
-	case open == "":
-		return false
-	case open[0] == '{':
-		return bytes.ContainsRune(comment, '}')
-	default:
-		return open == `\` || bytes.IndexByte(comment, open[0]) >= 0
+	if strings.HasSuffix(command, `\`) { // which escapes the space before the #
+		return true
 	}
+	closer := awaitedCloser(command)
+	if closer == 0 || bytes.IndexByte(comment, closer) < 0 {
+		return false
+	}
+	return awaitedCloser(contraction.ReplaceAllString(command, " ")) != 0
+}
+
+// awaitedCloser returns the character that would close a command's last quotation or ${...}, or 0 if none is open.
+func awaitedCloser(command string) byte {
+	var closer byte
+	for i := 0; i < len(command); i++ {
+		switch b := command[i]; {
+		case b == '\\' && closer != '\'':
+			i++
+		case b == closer:
+			closer = 0
+		case closer != 0:
+		case b == '"' || b == '\'':
+			closer = b
+		case strings.HasPrefix(command[i:], "${"):
+			closer = '}'
+		}
+	}
+	return closer
 }
 
 var (
