@@ -19,11 +19,17 @@ const (
 // forecaster, the paper's method and the length of the predicted series are two of
 // them. It is safe for concurrent use.
 type Auto struct {
+	// reading is held across each read of the disk, and is taken before mu. A type enters
+	// memory only under it, so what a read returns cannot have gone stale meanwhile.
+	reading sync.Mutex
+	// mu is never held across a read of the disk, since the scheduler waits for it.
 	mu         sync.Mutex
 	pool       *ensemble.Pool
 	sizePool   *ensemble.Pool // outputs are the same size on every node
 	types      typeCache
+	prefetcher prefetcher
 	forecaster Forecaster
+	models     *Models // the forecaster, if it is on the disk; both locks are held to change it
 	paper      paperMethod
 	outside    []ensemble.Outside
 }
@@ -44,23 +50,42 @@ func NewAuto() *Auto {
 
 // Use swaps the forecaster, which may be nil. The one before is not called again.
 func (a *Auto) Use(f Forecaster) {
+	a.reading.Lock()
+	defer a.reading.Unlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.forecaster = f
+	a.models, _ = f.(*Models)
 }
 
-// Predict implements Estimator.
+// Predict implements Estimator. It may read the disk.
 func (a *Auto) Predict(r *workflow.Run, hosts []workflow.Host, out []Estimate) bool {
+	t := a.lockType(r.Type)
+	defer a.mu.Unlock()
+	return a.predict(t, a.forecaster, r, hosts, out)
+}
+
+// predictFromMemory is Predict, but never waits for the disk: it has what is missing read in
+// the background. Until then the type is not known or, if only its LSTM is missing, goes without.
+func (a *Auto) predictFromMemory(r *workflow.Run, hosts []workflow.Host, out []Estimate) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	t := a.types.get(r.Type)
+	t, found := a.types.find(r.Type)
+	if found && !a.lacksLSTM(r.Type) {
+		return a.predict(t, a.forecaster, r, hosts, out)
+	}
+	a.prefetch(r.Type)
+	return a.predict(t, nil, r, hosts, out)
+}
+
+func (a *Auto) predict(t *taskType, f Forecaster, r *workflow.Run, hosts []workflow.Host, out []Estimate) bool {
 	if t == nil {
 		return false
 	}
 	s := t.Runtimes.Survey(a.pool, r)
 	const batch = 256 // bounds an LSTM's memory
 	for some := range slices.Chunk(hosts, batch) {
-		for i, outside := range a.consult(t, r, some, forecast(a.forecaster, r, some)) {
+		for i, outside := range a.consult(t, r, some, forecast(f, r, some)) {
 			p50 := s.On(&some[i], outside)
 			out[i] = Estimate{p50, t.Runtimes.Ceiling.Limit(t.Runtimes.Margin.P90(p50), &some[i])}
 		}
@@ -84,10 +109,10 @@ func (a *Auto) consult(t *taskType, r *workflow.Run, hosts []workflow.Host, f *F
 }
 
 // OutputBytes predicts the size of all a run's outputs, if its type has had any measured.
+// It may read the disk.
 func (a *Auto) OutputBytes(r *workflow.Run) (float64, bool) {
-	a.mu.Lock()
+	t := a.lockType(r.Type)
 	defer a.mu.Unlock()
-	t := a.types.get(r.Type)
 	if t == nil || t.Outputs.Seen == 0 {
 		return 0, false
 	}
@@ -99,11 +124,11 @@ func sizesOf(r *workflow.Run) *workflow.Run {
 	return &workflow.Run{InputBytes: r.InputBytes, InputSizes: r.InputSizes}
 }
 
-// Learn implements Estimator.
+// Learn implements Estimator. It may read the disk.
 func (a *Auto) Learn(row *workflow.HistoryRow) {
-	a.mu.Lock()
+	t := a.lockType(row.Type)
 	defer a.mu.Unlock()
-	t, host := a.types.get(row.Type), []workflow.Host{row.Host}
+	host := []workflow.Host{row.Host}
 	if t == nil {
 		t = &taskType{Runtimes: ensemble.Model{Window: runtimeWindow}, Outputs: ensemble.Model{Window: outputWindow}}
 	}

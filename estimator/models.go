@@ -89,18 +89,30 @@ func (m *Models) Forecast(r *workflow.Run, hosts []workflow.Host) *Forecast {
 	}
 	f, err := m.run(r, hosts)
 	if err != nil {
-		m.loaded.Remove(r.Type)
-		if m.loaded.Add(r.Type, nil); m.Fault != nil {
-			m.Fault(r.Type, err)
-		}
+		m.keep(r.Type, nil, err)
 	}
 	return f
+}
+
+// lacks reports whether a forecast for a type would read the disk.
+func (m *Models) lacks(taskType string) bool {
+	return m.Types[taskType] != "" && !m.loaded.Contains(taskType)
+}
+
+// keep takes in a type's model, or the error for which it goes without.
+func (m *Models) keep(taskType string, l *lstm, err error) {
+	m.loaded.Remove(taskType)
+	m.loaded.Add(taskType, l)
+	if err != nil && m.Fault != nil {
+		m.Fault(taskType, err)
+	}
 }
 
 func (m *Models) run(r *workflow.Run, hosts []workflow.Host) (_ *Forecast, err error) {
 	l, found := m.loaded.Get(r.Type)
 	if !found {
-		if l, err = m.load(r.Type); err != nil {
+		l, err = m.read(r.Type)
+		if err != nil {
 			return nil, err
 		}
 		m.loaded.Add(r.Type, l)
@@ -126,7 +138,8 @@ func (m *Models) run(r *workflow.Run, hosts []workflow.Host) (_ *Forecast, err e
 	return f, nil
 }
 
-func (m *Models) load(taskType string) (*lstm, error) {
+// read changes nothing in m, so it may run beside the other methods.
+func (m *Models) read(taskType string) (*lstm, error) {
 	data, err := m.Model(taskType)
 	if err != nil {
 		return nil, err
@@ -140,7 +153,10 @@ func (m *Models) load(taskType string) (*lstm, error) {
 		return nil, err
 	}
 	l.session, err = ort.NewSession(data, []string{bundle.RunInput}, []string{bundle.SeriesOutput})
-	return l, err
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
 }
 
 // ModelMetrics returns the names of the series that a model predicts, after the time.

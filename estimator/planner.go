@@ -34,7 +34,7 @@ func runOf(w *workflow.Workflow, task int, submitted time.Time) workflow.Run {
 
 // Revise replaces a workflow's first guesses with what has been learned, so that its
 // ranks and its tasks' deadlines follow. With sizes, it revises those of outputs too.
-// It changes the workflow, which must therefore be the caller's own.
+// It changes the workflow, which must therefore be the caller's own. It may read the disk.
 func (p *Planner) Revise(w *workflow.Workflow, submitted time.Time, sizes bool) {
 	var estimate [1]Estimate
 	for _, i := range w.Order() {
@@ -66,7 +66,9 @@ func (p *Planner) runOfTask(t *sched.Task) workflow.Run {
 	return runOf(w.Spec, t.Index, p.Time(w.SubmittedAt))
 }
 
-// RunTimes implements sched.Estimator, for the tasks of revised workflows.
+// RunTimes implements sched.Estimator, for the tasks of revised workflows. With an archive it
+// never waits for the disk, and does not know a type that has yet to be read. With none, as in
+// the simulator, it waits for an LSTM, so that its answers never depend on timing.
 func (p *Planner) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64) bool {
 	t.Workflow.Spec.Recount(t.Index) // its parents' outputs may have been measured since
 	p.hosts, p.estimates = p.hosts[:0], p.estimates[:0]
@@ -74,7 +76,11 @@ func (p *Planner) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64)
 		p.hosts, p.estimates = append(p.hosts, HostOf(n)), append(p.estimates, Estimate{})
 	}
 	r := p.runOfTask(t)
-	if !p.Predict(&r, p.hosts, p.estimates) {
+	predict := p.Predict
+	if p.types.hasArchive() {
+		predict = p.predictFromMemory
+	}
+	if !predict(&r, p.hosts, p.estimates) {
 		return false
 	}
 	for i, e := range p.estimates {

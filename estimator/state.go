@@ -60,37 +60,48 @@ type typeCache struct {
 	storing                   sync.Map
 	cached                    *simplelru.LRU[string, cachedType]
 	archive                   Archive
-	upgrade                   func(*taskType) // from the first format
 }
 
-func (c *typeCache) get(name string) *taskType {
-	if t := c.changed[name]; t != nil || c.cached == nil {
-		return t
+func (c *typeCache) hasArchive() bool { return c.cached != nil }
+
+// find looks only in memory. A type is nil, but found, if the archive is known not to hold it.
+func (c *typeCache) find(name string) (t *taskType, found bool) {
+	t = c.changed[name]
+	if t != nil || !c.hasArchive() {
+		return t, true
 	}
-	if entry, found := c.cached.Get(name); found {
-		return entry.taskType
-	}
-	var data []byte
-	var err error
-	if waiting, found := c.storing.Load(name); found {
-		data = *waiting.(*[]byte)
-	} else {
-		data, err = c.archive.Type(name)
-	}
-	var t *taskType
+	entry, found := c.cached.Get(name)
+	return entry.taskType, found
+}
+
+// storedType has no taskType if the archive has none of that name.
+type storedType struct {
+	*taskType
+	outdated bool // it is in the first format
+}
+
+// read returns a type that is not in memory, and reports any error to the archive. Alone
+// of these methods, it needs no lock.
+func (c *typeCache) read(name string) (storedType, error) {
+	data, err := c.latest(name)
+	var stored storedType
 	if data != nil && err == nil {
-		t = &taskType{}
-		err = decode(data, t)
+		stored.taskType = &taskType{}
+		err = decode(data, stored.taskType)
+		stored.outdated = err == nil && data[0] == firstFormat
 	}
 	if err != nil {
 		c.archive.Fault(name, err)
-		return nil
 	}
-	if t != nil && data[0] == firstFormat {
-		c.upgrade(t)
+	return stored, err
+}
+
+func (c *typeCache) latest(name string) ([]byte, error) {
+	waiting, found := c.storing.Load(name)
+	if found {
+		return *waiting.(*[]byte), nil
 	}
-	c.cache(name, t)
-	return t
+	return c.archive.Type(name)
 }
 
 // cachedType has no taskType if the archive has none of that name.
@@ -126,14 +137,11 @@ func (c *typeCache) change(name string, t *taskType) {
 }
 
 // Restore returns an Auto that keeps a bounded number of types in memory. Shared is
-// from the last checkpoint, or nil. The caller then has it learn the rows since.
+// from the last checkpoint, or nil. The caller then has it learn the rows since, and
+// closes it before the archive.
 func Restore(shared []byte, archive Archive) (*Auto, error) {
 	a := NewAuto()
 	a.types.archive = archive
-	a.types.upgrade = func(t *taskType) {
-		t.Runtimes.Upgrade(a.pool)
-		t.Outputs.Upgrade(a.sizePool)
-	}
 	a.types.cached, _ = simplelru.NewLRU(cachedBytes, func(_ string, t cachedType) { a.types.cachedBytes -= t.bytes }) // fails only for a size below 1
 	if shared != nil {
 		if err := decode(shared, &sharedState{a.pool, a.sizePool}); err != nil {

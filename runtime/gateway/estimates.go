@@ -18,6 +18,10 @@ func (g *Gateway) startEstimator() error {
 	if err != nil {
 		return err
 	}
+	g.historySeq, err = g.store.LastHistorySeq()
+	if err != nil {
+		return err
+	}
 	auto, err := estimator.Restore(shared, estimator.Archive{Type: g.store.TaskType, Fault: func(name string, err error) {
 		g.log().Error("what was learned of a type cannot be read", "type", name, "error", err)
 	}})
@@ -43,7 +47,7 @@ func (g *Gateway) startEstimator() error {
 // takes its true place among the history's rows.
 func (g *Gateway) checkpoint(force bool) {
 	if c := g.estimates.Checkpoint(force); c != nil {
-		g.store.Record(func(tx *store.Tx) error { return tx.SaveEstimates(c) }, func(err error) {
+		g.store.Record(func(tx *store.Tx) error { return tx.SaveEstimates(c, g.historySeq) }, func(err error) {
 			if err == nil {
 				c.Stored()
 			}

@@ -65,6 +65,8 @@ type Gateway struct {
 	notifier  *notify.Notifier
 	estimates *estimator.Planner
 
+	historySeq int64 // of the last row written; the store's writer owns it
+
 	// lifetime ends when running tasks are to be stopped, and background work with them.
 	lifetime   context.Context
 	end        context.CancelCauseFunc
@@ -182,6 +184,7 @@ func (g *Gateway) Close(grace time.Duration) error {
 	g.background.Wait()
 	var rolloutErr error
 	if g.Rollout != nil {
+		g.estimates.Close()
 		g.checkpoint(true)
 		rolloutErr = g.Rollout.Close()
 	}

@@ -82,7 +82,10 @@ func (g *Gateway) ended(now float64, a *attempt, r *runner.Result) {
 		a.offerOutputs(r.OutputBytes)
 		final, row := *status, g.learn(s, t, r)
 		g.sched.Finished(now, t)
-		g.store.Record(func(tx *store.Tx) error { return errors.Join(tx.SaveTask(s.Seq, a.task, &final), tx.AddHistory(row)) }, nil)
+		g.store.Record(func(tx *store.Tx) (err error) {
+			g.historySeq, err = tx.AddHistory(row)
+			return errors.Join(err, tx.SaveTask(s.Seq, a.task, &final))
+		}, nil)
 		g.checkpoint(false)
 	case s.Cancelling:
 		status.State, status.Error = api.Cancelled, r.Err.Error()

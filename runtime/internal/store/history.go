@@ -14,25 +14,43 @@ const (
 	MaxUsageRows   = 50_000
 )
 
-// AddHistory appends a row, and now and then drops the oldest.
-func (tx *Tx) AddHistory(row *workflow.HistoryRow) error {
+// AddHistory appends a row and returns its seq. Now and then it drops the oldest rows.
+func (tx *Tx) AddHistory(row *workflow.HistoryRow) (seq int64, err error) {
 	bare := *row
 	bare.Usage = nil
 	line, err := encode(&bare)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	seq, err := tx.insert("INSERT INTO history (row) VALUES (?)", line)
+	seq, err = tx.insert("INSERT INTO history (row) VALUES (?)", line)
 	if err == nil && row.Usage != nil {
-		if line, err = encode(row.Usage); err == nil {
-			err = tx.exec("INSERT INTO usage VALUES (?, ?)", seq, line)
-		}
+		err = tx.addUsage(seq, row.Usage)
 	}
-	if err != nil || seq%1000 != 0 {
+	if err == nil && seq%1000 == 0 {
+		err = tx.trimHistory(seq)
+	}
+	return seq, err
+}
+
+func (tx *Tx) addUsage(seq int64, usage workflow.Usage) error {
+	series, err := encode(usage)
+	if err != nil {
 		return err
 	}
-	return errors.Join(tx.exec("DELETE FROM history WHERE seq <= ?", seq-MaxHistoryRows), tx.exec("DELETE FROM usage WHERE seq <= ?", seq-MaxUsageRows),
-		tx.exec("DELETE FROM task_types WHERE seq <= ?", seq-MaxHistoryRows))
+	return tx.exec("INSERT INTO usage VALUES (?, ?)", seq, series)
+}
+
+func (tx *Tx) trimHistory(lastSeq int64) error {
+	return errors.Join(
+		tx.exec("DELETE FROM history WHERE seq <= ?", lastSeq-MaxHistoryRows),
+		tx.exec("DELETE FROM usage WHERE seq <= ?", lastSeq-MaxUsageRows),
+		tx.exec("DELETE FROM task_types WHERE seq <= ?", lastSeq-MaxHistoryRows))
+}
+
+// LastHistorySeq returns the seq of the history's last row, or 0.
+func (s *Store) LastHistorySeq() (seq int64, err error) {
+	err = s.readers.QueryRow("SELECT coalesce(max(seq), 0) FROM history").Scan(&seq)
+	return seq, err
 }
 
 // History calls each on the rows after the given one, oldest first, as JSON. It reads a
@@ -56,15 +74,15 @@ func (s *Store) History(after int64, each func(line []byte) error) error {
 	}
 }
 
-// SaveEstimates stores a checkpoint that stands for every row of the history so far.
-func (tx *Tx) SaveEstimates(c *estimator.Checkpoint) error {
-	const last = "(SELECT coalesce(max(seq), 0) FROM history)"
+// SaveEstimates stores a checkpoint that stands for the history up to and including row seq.
+func (tx *Tx) SaveEstimates(c *estimator.Checkpoint, seq int64) error {
 	for name, state := range c.Types {
-		if err := tx.exec("INSERT OR REPLACE INTO task_types VALUES (?, "+last+", ?)", name, state); err != nil {
+		err := tx.exec("INSERT OR REPLACE INTO task_types VALUES (?, ?, ?)", name, seq, state)
+		if err != nil {
 			return err
 		}
 	}
-	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('estimator', ?), ('estimator_seq', "+last+")", c.Shared)
+	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('estimator', ?), ('estimator_seq', ?)", c.Shared, seq)
 }
 
 // Estimates returns the shared part of the last checkpoint, or nil, and the last row
