@@ -94,6 +94,15 @@ linters:
             - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/runtime
             - github.com/verge-runtime/verge/internal
+            - github.com/verge-runtime/verge/sim
+        only-rollout-simulates:
+          list-mode: lax
+          files: ["${base-path}/runtime/**/*.go", "!${base-path}/runtime/internal/rollout/*.go", "!$test"]
+          deny: [{pkg: github.com/verge-runtime/verge/sim, desc: a gateway simulates only at the gate in rollout}]
+        only-the-server-draws:
+          list-mode: lax
+          files: ["${base-path}/runtime/**/*.go", "!${base-path}/runtime/server/*.go", "!$test"]
+          deny: [{pkg: gonum.org/v1/plot, desc: charts are drawn in runtime/server}]
   exclusions:
     presets: [std-error-handling]
 formatters:

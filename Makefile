@@ -118,6 +118,7 @@ wasm:
 
 # The guests that tests use; this needs wabt.
 test-guests:
+	cd runtime/internal/rollout/testdata && wat2wasm few-nodes.wat -o few-nodes.wasm
 	cd policies/testdata && for f in refused/*.wat; do wat2wasm $$f -o $${f%.wat}.wasm || exit; done && \
 	for f in faults/*.wat; do { echo '(module'; cat $$f frame.wat; echo ')'; } | wat2wasm - -o $${f%.wat}.wasm || exit; done
 

@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -14,6 +15,9 @@ import (
 
 // MaxDecisionTime is what a policy's median decision may take when it is checked.
 const MaxDecisionTime = 20 * time.Millisecond
+
+// ErrTooSlow is the one failure of Check that depends on the machine and its load.
+var ErrTooSlow = errors.New("the limit is " + MaxDecisionTime.String())
 
 // Check runs a policy on observations, which also warms it up, and fails at its
 // first fault.
@@ -29,7 +33,7 @@ func Check(p *Loaded, observations []*observation.Observation) error {
 		}
 		if took := time.Since(start); took > MaxDecisionTime {
 			if slow++; 2*slow > len(observations) {
-				return fmt.Errorf("policy %s: a decision takes it %v; the limit is %v", p.Name, took.Round(time.Millisecond), MaxDecisionTime)
+				return fmt.Errorf("policy %s: a decision takes it %v; %w", p.Name, took.Round(time.Millisecond), ErrTooSlow)
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func main() {
 	}
 	every(3*time.Second, func(round int) {
 		names := policies.BuiltIn()
-		must.Get(g.UsePolicy(ctx, &policies.Source{Name: names[round%len(names)]}))
+		must.Get(g.ForcePolicy(ctx, &policies.Source{Name: names[round%len(names)]}))
 		must.Get(g.UseShadow(ctx, &policies.Source{Name: names[(round+1)%len(names)]}))
 		g.Get("/v1/charts/power")
 		swaps.Add(1)

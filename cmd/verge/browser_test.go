@@ -141,6 +141,26 @@ func TestBrowserRunsAWorkflowAndSwapsAPolicy(t *testing.T) {
 	}
 }
 
+func TestBrowserOffersToForceAWorsePolicy(t *testing.T) {
+	nodes := filepath.Join(t.TempDir(), "nodes.yaml")
+	noError(t, os.WriteFile(nodes, []byte(`nodes:
+  - {name: slow, local: true, cores: 1, speed: 0.00001, idle_watts: 1, busy_watts: 2}
+  - {name: fast, local: true, cores: 1, idle_watts: 1, busy_watts: 2}`), 0o600))
+	r, b := serve(t, "--cluster", nodes, "--policy", "eft"), newBrowser(t)
+	for range 5 {
+		r.wait(r.submit("{deadline: 1m, tasks: [{name: a, run: sleep 0.1}]}"))
+	}
+	b.do(chromedp.Navigate(r.file(api.AddressFile)), chromedp.SendKeys("#token", r.file(api.TokenFile)+"\r"))
+	b.press("Policies")
+	b.sees("eft\tactive")
+	b.do(chromedp.SetUploadFiles("#upload", []string{must(filepath.Abs(guest("faults/trap")))}))
+	b.press("Use")
+	b.sees("policy trap.wasm is refused: it meets 0.0% of deadlines", "eft\t100.0%", "eft\tactive")
+	b.look("refused-policy")
+	b.press("Use anyway")
+	b.sees("trap.wasm\tactive")
+}
+
 func TestBrowserShowsReports(t *testing.T) {
 	t.Parallel()
 	dir, b := t.TempDir(), newBrowser(t)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,33 +58,50 @@ func checkPolicy(c *call, source *policies.Source, against string) (*check.Resul
 		return nil, err
 	}
 	defer p.Close()
-	s, sources := scenario.Site(), []*policies.Source{{Name: policies.Fallback}, {Name: policies.LastResort}}
-	if c.Client != nil {
-		if s, err = recentHistory(c); err == nil {
-			sources = sources[:1]
-			*sources[0], err = c.ActivePolicy(c.ctx)
-		}
-	} else if p.Nodes == len(scenario.Paper().Cluster.Nodes) {
-		s = scenario.Paper()
-	}
-	if against != "" && err == nil {
-		sources, err = readPolicies([]string{against})
-	}
+	workload, err := workloadFor(c, p)
 	if err != nil {
 		return nil, err
 	}
-	result := check.Conformance(p, s.Cluster)
-	if result.Workload = s.Name; result.Trials[0].Fault != "" || s.Count == 0 && len(s.Given()) < check.LeastWorkflows {
+	rivals, err := rivalsFor(c, against)
+	if err != nil {
+		return nil, err
+	}
+	result := check.Conformance(p, workload.Cluster)
+	result.Workload = workload.Name
+	if result.Trials[0].Fault != "" || !check.Comparable(workload) {
 		return result, nil
 	}
-	rivals := make([]*policies.Loaded, len(sources))
-	for i, source := range sources {
-		if rivals[i], err = source.Load(policies.UserCacheDir()); err != nil {
-			return nil, err
-		}
-		defer rivals[i].Close()
+	comparison := check.Comparison{Scenario: workload, Rivals: rivals, CacheDir: policies.UserCacheDir(), Workers: 2}
+	rows, reason, err := comparison.Run(c.ctx, p)
+	if err != nil {
+		return nil, err
 	}
-	return result, result.Compare(p, rivals, s)
+	result.Comparison = rows
+	if reason != "" {
+		result.Refusals = append(result.Refusals, reason)
+	}
+	return result, nil
+}
+
+func workloadFor(c *call, p *policies.Loaded) (*scenario.Scenario, error) {
+	switch {
+	case c.Client != nil:
+		return recentHistory(c)
+	case p.Nodes == len(scenario.Paper().Cluster.Nodes):
+		return scenario.Paper(), nil
+	}
+	return scenario.Site(), nil
+}
+
+func rivalsFor(c *call, against string) ([]*policies.Source, error) {
+	switch {
+	case against != "":
+		return readPolicies([]string{against})
+	case c.Client != nil:
+		active, err := c.ActivePolicy(c.ctx)
+		return []*policies.Source{&active}, err
+	}
+	return []*policies.Source{{Name: policies.Fallback}, {Name: policies.LastResort}}, nil
 }
 
 func readAll(body io.ReadCloser, err error) ([]byte, error) {
@@ -96,19 +112,20 @@ func readAll(body io.ReadCloser, err error) ([]byte, error) {
 	return io.ReadAll(body)
 }
 
+const historyName = "the gateway's history"
+
 func recentHistory(c *call) (*scenario.Scenario, error) {
-	const within, mostTasks = 7 * 24 * time.Hour, 20_000
 	nodes, nodesErr := readAll(c.ExportCluster(c.ctx))
-	text, err := readAll(c.ExportWorkflows(c.ctx, within, mostTasks))
+	text, err := readAll(c.ExportWorkflows(c.ctx, check.HistoryAge, check.HistoryTasks))
 	if err = cmp.Or(nodesErr, err); err != nil {
 		return nil, err
 	}
 	site, err := formats.ParseCluster("the gateway's cluster", nodes)
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
-		return scenario.Of("the gateway's history", site, nil), err
+		return scenario.Of(historyName, site, nil), err
 	}
-	workflows, err := formats.ParseWorkflows("the gateway's history", text)
-	return scenario.Of("the gateway's history", site, workflows), err
+	workflows, err := formats.ParseWorkflows(historyName, text)
+	return scenario.Of(historyName, site, workflows), err
 }
 
 func printCheck(w io.Writer, r *check.Result) error {
@@ -116,7 +133,7 @@ func printCheck(w io.Writer, r *check.Result) error {
 		return []string{t.Cluster, fmt.Sprintf("%.1f", t.DecisionUs), cmp.Or(t.Fault, "ok")}
 	})
 	if r.Comparison != nil {
-		err = errors.Join(err, printLines(w, "", fmt.Sprintf("Simulated on %s, %d workflows. Energy is modelled.", r.Workload, r.Comparison[0].Workflows), ""), report.WriteTable(w, r.Comparison))
+		err = errors.Join(err, printLines(w, ""), printComparison(w, r.Workload, r.Comparison))
 	} else if len(r.Refusals) == 0 {
 		err = errors.Join(err, printLines(w, "", fmt.Sprintf("There is no comparison, as %s has fewer than %d workflows.", r.Workload, check.LeastWorkflows)))
 	}
@@ -124,4 +141,9 @@ func printCheck(w io.Writer, r *check.Result) error {
 		err = errors.Join(err, printLines(w, "", r.Name+" passes."))
 	}
 	return err
+}
+
+func printComparison(w io.Writer, workload string, rows []report.Row) error {
+	heading := fmt.Sprintf("Simulated on %s, %d workflows. Energy is modelled.", workload, rows[0].Workflows)
+	return errors.Join(printLines(w, heading, ""), report.WriteTable(w, rows))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/sim/report"
 )
 
 var completePolicy = cobra.FixedCompletions(policies.BuiltIn(), cobra.ShellCompDirectiveDefault)
@@ -51,58 +53,92 @@ func useCommand() *cobra.Command {
 	var force bool
 	cmd := clientCommand(&cobra.Command{
 		Use: "use POLICY", Short: "Check a policy and swap it in, with no pause in the work", Args: cobra.ExactArgs(1),
-		Long:    "Check a policy as verge policy check does, and swap it in with no pause in the work.\nPOLICY is " + policyHelp + ".",
+		Long:    "Upload a policy. The gateway makes the checks of verge policy check, and swaps it in with no pause in the work.\nPOLICY is " + policyHelp + ".",
 		Example: "  verge policy use thrift\n  verge policy use ./policy.wasm --force", ValidArgsFunction: completePolicy,
 	}, func(c *call) error {
-		source, err := readPolicy(c.args[0])
-		if err != nil {
-			return err
+		active, err := usePolicy(c, force)
+		refused, ok := errors.AsType[*api.Error](err)
+		if ok && refused.Regression != nil {
+			printErr := printRegression(c.cmd.ErrOrStderr(), refused.Regression)
+			return errors.Join(fmt.Errorf("%w; --force leaves out this comparison", err), printErr)
 		}
-		if !force {
-			result, err := checkPolicy(c, source, "")
-			if err == nil && len(result.Refusals) > 0 {
-				err = cmp.Or(printCheck(c.cmd.ErrOrStderr(), result), refusal(result))
-			}
-			if err != nil {
-				return fmt.Errorf("%w; --force leaves out this check", err)
-			}
-		}
-		if !source.Signed {
-			active, err := c.UsePolicy(c.ctx, source)
-			return show(c, active, err, printActive)
-		}
-		list, err := uploadBundle(c, false)
-		if err != nil {
-			return err
-		}
-		return show(c, list.Policies[0], nil, printActive)
+		return show(c, active, err, printActive)
 	})
-	cmd.Flags().BoolVar(&force, "force", false, "leave out the check on this machine; the gateway still makes its own")
+	cmd.Flags().BoolVar(&force, "force", false, "do not compare it with the active policy; one that faults is still refused")
 	return cmd
 }
 
-func uploadBundle(c *call, asShadow bool) (api.Policies, error) {
+func usePolicy(c *call, force bool) (api.Policy, error) {
+	source, err := readPolicy(c.args[0])
+	switch {
+	case err != nil:
+		return api.Policy{}, err
+	case source.Signed:
+		return useBundle(c, force)
+	case force:
+		return c.ForcePolicy(c.ctx, source)
+	}
+	return c.UsePolicy(c.ctx, source)
+}
+
+func useBundle(c *call, force bool) (api.Policy, error) {
+	f, err := os.Open(c.args[0])
+	if err != nil {
+		return api.Policy{}, err
+	}
+	defer f.Close()
+	var list api.Policies
+	if force {
+		list, err = c.ForceBundle(c.ctx, f)
+	} else {
+		list, err = c.UseBundle(c.ctx, f, false)
+	}
+	if err != nil {
+		return api.Policy{}, err
+	}
+	return list.Policies[0], nil
+}
+
+func printRegression(w io.Writer, r *api.Regression) error {
+	var rows []report.Row
+	for _, s := range r.Comparison {
+		rows = append(rows, report.Row{
+			Policy: s.Policy, Workflows: s.Workflows, EnergyJ: s.EnergyJ, EnergyFloorJ: s.EnergyFloorJ,
+			MakespanMeanS: s.MakespanMeanS, DeadlineHitRate: s.DeadlineHitRate, CompletedRate: s.CompletedRate,
+			DecisionMeanUs: s.DecisionMeanUs, Fallbacks: s.Fallbacks, PaidHours: s.PaidHours, Cost: s.Cost,
+		})
+	}
+	if rows == nil {
+		return nil
+	}
+	return printComparison(w, historyName, rows)
+}
+
+func shadow(c *call) error {
+	list, err := changeShadow(c)
+	return show(c, list.Shadow, err, func(w io.Writer, r **policies.ShadowReport) error { return printLines(w, describeShadow(*r)) })
+}
+
+func changeShadow(c *call) (api.Policies, error) {
+	if len(c.args) == 0 {
+		return c.Policies(c.ctx)
+	}
+	if c.args[0] == "none" {
+		return c.DropShadow(c.ctx)
+	}
+	source, err := readPolicy(c.args[0])
+	if err != nil {
+		return api.Policies{}, err
+	}
+	if !source.Signed {
+		return c.UseShadow(c.ctx, source)
+	}
 	f, err := os.Open(c.args[0])
 	if err != nil {
 		return api.Policies{}, err
 	}
 	defer f.Close()
-	return c.UseBundle(c.ctx, f, asShadow)
-}
-
-func shadow(c *call) (err error) {
-	var list api.Policies
-	var source *policies.Source
-	if len(c.args) == 0 {
-		list, err = c.Policies(c.ctx)
-	} else if c.args[0] == "none" {
-		list, err = c.DropShadow(c.ctx)
-	} else if source, err = readPolicy(c.args[0]); err == nil && source.Signed {
-		list, err = uploadBundle(c, true)
-	} else if err == nil {
-		list, err = c.UseShadow(c.ctx, source)
-	}
-	return show(c, list.Shadow, err, func(w io.Writer, r **policies.ShadowReport) error { return printLines(w, describeShadow(*r)) })
+	return c.UseBundle(c.ctx, f, true)
 }
 
 func describeShadow(r *policies.ShadowReport) string {

@@ -73,6 +73,12 @@ func TestFromASitesHistoryToItsOwnPolicyAndBack(t *testing.T) {
 	contains(t, verge(t, "policy", "check", "default"), "default passes.")
 	_, err = try("policy", "use", guest+"/policy.wasm", "--data", r.data)
 	contains(t, err, "OVER FLOOR", "policy.wasm is refused: it meets 0.0% of deadlines, and eft 100.0%; --force")
+	verge(t, "policy", "keygen", dir+"/key")
+	verge(t, "policy", "pack", guest+"/policy.wasm", "--key", dir+"/key", "--out", dir+"/packed")
+	contains(t, r.http("POST", "/v1/policies/bundle", string(must(os.ReadFile(dir+"/packed")))), "422 ", `"regression":{"comparison":[{"policy":"policy.wasm","workflows":8,`)
+	contains(t, r.cli("policy", "use", dir+"/packed", "--force")+r.cli("policy", "rollback"), "is policy.wasm", "is eft")
+	verge(t, "policy", "pack", dir+"/packed", "--force", "--key", dir+"/key", "--out", dir+"/packed")
+	contains(t, r.cli("policy", "use", dir+"/packed")+r.cli("policy", "rollback"), "is policy.wasm", "is eft")
 
 	r.cli("policy", "shadow", guest+"/policy.wasm")
 	run(1)

@@ -31,6 +31,7 @@ func keygenCommand() *cobra.Command {
 func packCommand() *cobra.Command {
 	var keyFile, estimatorRef, out string
 	var serial int64
+	var force bool
 	cmd := &cobra.Command{
 		Use: "pack POLICY --key FILE --out FILE", Short: "Sign a policy, and perhaps an estimator, as one bundle for many gateways", Args: cobra.ExactArgs(1),
 		Example: "  verge policy pack ./policy --estimator ./estimator --key release.key --out site.verge", ValidArgsFunction: completePolicy,
@@ -39,6 +40,7 @@ func packCommand() *cobra.Command {
 	cmd.Flags().StringVar(&estimatorRef, "estimator", "", "a trained estimator's `folder` (default: a bundle's own)")
 	cmd.Flags().StringVar(&out, "out", "", "the bundle's `file`, which is replaced whole")
 	cmd.Flags().Int64Var(&serial, "serial", 0, "gateways take only a higher one than they have (default: the time, in milliseconds)")
+	cmd.Flags().BoolVar(&force, "force", false, "have gateways take it without comparing it with their active policy")
 	_, _ = cmd.MarkFlagRequired("key"), cmd.MarkFlagRequired("out") // they fail only for an unknown flag
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("serial") && serial < 1 {
@@ -54,7 +56,7 @@ func packCommand() *cobra.Command {
 		} else if old, err := policies.Read(out); fileExists(out) && (err != nil || !old.Signed) {
 			return fmt.Errorf("%s is not a bundle, so it will not be replaced", out)
 		}
-		p := &signed.Policy{Serial: cmp.Or(serial, time.Now().UnixMilli()), Name: source.Name, Module: source.Module, Bundle: source.Bundle}
+		p := &signed.Policy{Serial: cmp.Or(serial, time.Now().UnixMilli()), Name: source.Name, Module: source.Module, Bundle: source.Bundle, Force: force}
 		f, err := os.Create(out + ".partial")
 		if err != nil {
 			return err

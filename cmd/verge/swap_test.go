@@ -165,7 +165,7 @@ func TestSwapsUnderLoad(t *testing.T) {
 	// The least memory in each quarter of the run leaves out garbage that is yet to be collected.
 	least := slices.Repeat([]float64{math.Inf(1)}, 4)
 	for i := range *swaps {
-		if _, err := r.UsePolicy(t.Context(), sources[i%len(sources)]); err != nil {
+		if _, err := r.ForcePolicy(t.Context(), sources[i%len(sources)]); err != nil {
 			t.Error(err)
 		}
 		quarter := &least[4*i / *swaps]

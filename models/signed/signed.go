@@ -40,6 +40,8 @@ type Policy struct {
 	Name   string         `json:"name"`
 	Module []byte         `json:"module,omitempty"`
 	Bundle *bundle.Bundle `json:"bundle,omitempty"`
+	// Force has gateways take the policy even if it does worse than their active one.
+	Force bool `json:"force,omitzero"`
 }
 
 // Write signs a policy and an estimator, which may be nil, into a new file.

@@ -124,6 +124,8 @@ type Estimator struct {
 type Error struct {
 	Status  int    `json:"-"`
 	Message string `json:"error"`
+	// Regression is set if the refusal is one that force overrides.
+	Regression *Regression `json:"regression,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -313,6 +313,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "409": {description: The gateway has no cluster file., content: *error}
         "422": {description: The file is wrong. Nothing has changed., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
   /v1/nodes/nats-config:
     get:
       summary: What the servers of an outside NATS cluster must include. It holds the gateway's password there.
@@ -341,7 +342,11 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
     post:
       summary: Check a policy and make it the active one.
+      description: >-
+        The gateway tries the policy on its own cluster and on odd ones, and simulates it beside the active policy on the
+        last week's workflows. On a small board the answer can take about a minute.
       operationId: usePolicy
+      parameters: [{$ref: "#/components/parameters/force"}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/PolicySource"}}}
@@ -364,7 +369,9 @@ paths:
   /v1/policies/bundle:
     post:
       summary: Check a signed bundle, and swap in its policy and its estimator.
+      description: The policy passes the same checks as any other. Both are swapped in, or neither.
       operationId: useBundle
+      parameters: [{$ref: "#/components/parameters/force"}]
       requestBody: {required: true, content: {application/octet-stream: {}}}
       responses: &policyTaken
         "200": {$ref: "#/components/responses/Policies"}
@@ -374,6 +381,7 @@ paths:
         "409": {description: The bundle is older than the one that the gateway has., content: *error}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {description: It failed its checks. Nothing has changed., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
   /v1/policies/shadow:
     post:
@@ -424,6 +432,7 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "403": {$ref: "#/components/responses/Unsigned"}
         "422": {description: It failed its checks. Nothing has changed., content: *error}
+        "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
     delete:
       summary: Go on without a trained estimator. What the gateway has learned stays.
@@ -436,6 +445,11 @@ components:
     token: {type: http, scheme: bearer}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
+    force:
+      name: force
+      in: query
+      description: Leave out the comparison with the active policy. A policy that faults is still refused.
+      schema: {type: boolean, default: false}
   requestBodies:
     Named:
       required: true
@@ -482,6 +496,30 @@ components:
       required: [error]
       properties:
         error: {type: string}
+        regression:
+          type: object
+          description: Present if a policy was refused for its comparison with the active one, which force leaves out.
+          properties:
+            comparison:
+              type: array
+              description: The refused policy, then the active one. Absent if they could not be compared.
+              items: {$ref: "#/components/schemas/Simulated"}
+    Simulated:
+      type: object
+      description: How a policy did on the gateway's recent workflows.
+      required: [policy, workflows, energy_j, energy_floor_j, makespan_mean_s, completed_rate, decision_mean_us, fallbacks]
+      properties:
+        policy: {type: string}
+        workflows: {type: integer}
+        energy_j: {type: number}
+        energy_floor_j: {type: number}
+        makespan_mean_s: {type: number}
+        deadline_hit_rate: {type: number, description: Absent if no workflow had a deadline.}
+        completed_rate: {type: number}
+        decision_mean_us: {type: number}
+        fallbacks: {type: integer}
+        paid_awake_hours: {type: number}
+        cost: {type: number}
     Workflow:
       type: object
       required: [id, name, state, submitted_at]

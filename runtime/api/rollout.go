@@ -44,3 +44,25 @@ type Updates struct {
 	CheckedAt time.Time `json:"checked_at,omitzero"`
 	Error     string    `json:"error,omitempty"` // why the last check brought nothing
 }
+
+// Regression comes with the refusal of a policy for its comparison with the active one.
+// The same request with force=true leaves the comparison out.
+type Regression struct {
+	// Comparison has the refused policy, then the active one. It is empty if they could not be compared.
+	Comparison []Simulated `json:"comparison,omitempty"`
+}
+
+// Simulated is how a policy did on the gateway's recent workflows.
+type Simulated struct {
+	Policy          string   `json:"policy"`
+	Workflows       int      `json:"workflows"`
+	EnergyJ         float64  `json:"energy_j"`
+	EnergyFloorJ    float64  `json:"energy_floor_j"`
+	MakespanMeanS   float64  `json:"makespan_mean_s"`
+	DeadlineHitRate *float64 `json:"deadline_hit_rate,omitempty"` // nil if no workflow had a deadline
+	CompletedRate   float64  `json:"completed_rate"`
+	DecisionMeanUs  float64  `json:"decision_mean_us"`
+	Fallbacks       int      `json:"fallbacks"`
+	PaidHours       float64  `json:"paid_awake_hours,omitzero"`
+	Cost            float64  `json:"cost,omitzero"`
+}

@@ -65,7 +65,9 @@ func New(address, token, fingerprint string) (*Client, error) {
 func (c *Client) request(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
 	r, err := http.NewRequestWithContext(ctx, method, c.base+path, body)
 	if err == nil {
-		r.URL.RawQuery = query.Encode()
+		if query != nil { // or else the path may have its own
+			r.URL.RawQuery = query.Encode()
+		}
 		r.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	return r, err
@@ -206,9 +208,15 @@ func (c *Client) Policies(ctx context.Context) (api.Policies, error) {
 	return decode[api.Policies](c.open(ctx, "/v1/policies", nil))
 }
 
-// UsePolicy uploads a policy, which becomes active if it passes the gateway's checks.
+// UsePolicy uploads a policy, which becomes active if it passes the gateway's checks. If it is
+// refused only for doing worse than the active one, the *api.Error has a Regression.
 func (c *Client) UsePolicy(ctx context.Context, source *policies.Source) (api.Policy, error) {
 	return post[policies.Source, api.Policy](ctx, c, "/v1/policies", source)
+}
+
+// ForcePolicy is UsePolicy without the comparison with the active policy.
+func (c *Client) ForcePolicy(ctx context.Context, source *policies.Source) (api.Policy, error) {
+	return post[policies.Source, api.Policy](ctx, c, "/v1/policies?force=true", source)
 }
 
 // RollBack returns to the policy before the active one.

@@ -50,3 +50,8 @@ func (c *Client) UseBundle(ctx context.Context, bundle io.Reader, asShadow bool)
 	}
 	return decode[api.Policies](c.do(ctx, http.MethodPost, path, "application/octet-stream", bundle))
 }
+
+// ForceBundle swaps in a signed bundle without comparing its policy with the active one.
+func (c *Client) ForceBundle(ctx context.Context, bundle io.Reader) (api.Policies, error) {
+	return decode[api.Policies](c.do(ctx, http.MethodPost, "/v1/policies/bundle?force=true", "application/octet-stream", bundle))
+}

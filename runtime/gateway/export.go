@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -34,11 +35,25 @@ func (g *Gateway) ExportCluster(w io.Writer) error {
 // ExportWorkflows writes those that were submitted within some time and have run to their
 // end, as a file for the simulator: the newest, up to about so many tasks.
 func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks int) error {
+	return g.eachReplay(g.exportedCluster(), within, mostTasks, func(w *workflow.Workflow) error { return vergeyaml.WriteWorkflow(out, w) })
+}
+
+// history returns what ExportCluster and ExportWorkflows would write.
+func (g *Gateway) history(ctx context.Context, within time.Duration, mostTasks int) (*cluster.Cluster, []*workflow.Workflow, error) {
+	c := g.exportedCluster()
+	var replays []*workflow.Workflow
+	err := g.eachReplay(c, within, mostTasks, func(w *workflow.Workflow) error {
+		replays = append(replays, w)
+		return ctx.Err()
+	})
+	return c, replays, err
+}
+
+func (g *Gateway) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks int, visit func(*workflow.Workflow) error) error {
 	chosen, err := g.store.Recent(time.Now().Add(-within), mostTasks)
 	if err != nil {
 		return err
 	}
-	c := g.exportedCluster()
 	speeds := map[string]float64{}
 	for _, n := range c.Nodes {
 		speeds[n.Name] = n.Speed
@@ -62,7 +77,7 @@ func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks
 			}
 		}
 		if _, misfit := workflow.NewRanker(c).Rank(replay); misfit == nil {
-			if err := vergeyaml.WriteWorkflow(out, replay); err != nil {
+			if err := visit(replay); err != nil {
 				return err
 			}
 		}

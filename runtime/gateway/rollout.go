@@ -17,6 +17,8 @@ func (g *Gateway) openRollout() (err error) {
 		TrustedKeys:   g.config.TrustedKeys,
 		BundleURL:     g.config.BundleURL,
 		PollEvery:     g.config.PollEvery,
+		CompareFor:    rollout.DefaultCompareFor,
+		History:       g.history,
 		Cluster:       g.cluster.Load,
 		SpareBytes:    g.folder.spareBytes,
 		UseForecaster: g.estimates.Use,

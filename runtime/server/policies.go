@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"io"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -28,12 +30,24 @@ func readPolicy(c *echo.Context) (*policies.Source, error) {
 	return source, nil
 }
 
+func isForced(c *echo.Context) (bool, error) {
+	force, err := strconv.ParseBool(cmp.Or(c.QueryParam("force"), "false"))
+	if err != nil {
+		return false, refusal.Invalid.Errorf("force must be true or false")
+	}
+	return force, nil
+}
+
 func (h *handlers) usePolicy(c *echo.Context) error {
+	force, err := isForced(c)
+	if err != nil {
+		return err
+	}
 	source, err := readPolicy(c)
 	if err != nil {
 		return err
 	}
-	active, err := h.rollout.Policies.Use(source)
+	active, err := h.rollout.Policies.Use(c.Request().Context(), source, force)
 	return reply(c, active, err)
 }
 
@@ -54,7 +68,11 @@ func (h *handlers) dropShadow(c *echo.Context) error {
 }
 
 func (h *handlers) useBundle(c *echo.Context) error {
-	return h.receiveBundle(c, h.rollout.Bundles.Use)
+	force, err := isForced(c)
+	if err != nil {
+		return err
+	}
+	return h.receiveBundle(c, func(bundle io.Reader) error { return h.rollout.Bundles.Use(c.Request().Context(), bundle, force) })
 }
 
 func (h *handlers) useShadowBundle(c *echo.Context) error {

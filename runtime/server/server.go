@@ -161,6 +161,9 @@ func (h *handlers) describe(c *echo.Context, err error) *api.Error {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message}
 	}
+	if worse, ok := errors.AsType[*rollout.RegressionError](err); ok {
+		return &api.Error{Status: http.StatusUnprocessableEntity, Message: worse.Error(), Regression: &worse.Regression}
+	}
 	if errors.Is(err, store.ErrClosed) || errors.Is(err, context.Canceled) {
 		return &api.Error{Status: http.StatusServiceUnavailable, Message: store.ErrClosed.Error()}
 	}

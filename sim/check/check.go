@@ -1,8 +1,9 @@
 // Package check tries a policy before it is put in service: on odd clusters, against the
-// clock, and beside the policy that it would replace.
+// clock, and beside the policy that it would replace. A gateway and verge policy check both use it.
 package check
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,7 +19,12 @@ type Trial struct {
 	Cluster    string  `json:"cluster"`
 	DecisionUs float64 `json:"decision_us"`
 	Fault      string  `json:"fault,omitempty"`
+	// TooSlow says that Fault is only the time that decisions took on this machine.
+	TooSlow bool `json:"-"`
 }
+
+// Refusal is the sentence for a trial that has a Fault.
+func (t *Trial) Refusal() string { return fmt.Sprintf("on %s: %s", t.Cluster, t.Fault) }
 
 // Result is all that was found.
 type Result struct {
@@ -30,31 +36,44 @@ type Result struct {
 	Refusals   []string     `json:"refusals"`
 }
 
-// Conformance tries a policy on a site's cluster and, unless it serves only one size, on odd ones.
+// Conformance tries a policy on a site's cluster, and then on the odd ones.
 func Conformance(p *policies.Loaded, site *cluster.Cluster) *Result {
 	r := &Result{Identity: p.Identity, Refusals: []string{}}
-	r.try(p, "the site's", site)
+	r.Trials = append([]Trial{try(p, "the site's", site)}, OddClusters(p)...)
+	for _, trial := range r.Trials {
+		if trial.Fault != "" {
+			r.Refusals = append(r.Refusals, trial.Refusal())
+		}
+	}
+	return r
+}
+
+// OddClusters tries a policy on clusters that a site may turn into, unless it serves only one size.
+func OddClusters(p *policies.Loaded) []Trial {
 	if p.Nodes != 0 {
-		return r
+		return nil
 	}
 	paper := scenario.Paper().Cluster
-	of := func(nodes []cluster.Node) *cluster.Cluster {
-		return &cluster.Cluster{Latency: paper.Latency, Nodes: nodes}
+	on := func(name string, nodes []cluster.Node) Trial {
+		return try(p, name, &cluster.Cluster{Latency: paper.Latency, Nodes: nodes})
 	}
-	r.try(p, "one node", of(paper.Nodes[:1]))
-	for _, tier := range []cluster.Tier{cluster.Edge, cluster.Cloud} {
-		r.try(p, "only the "+tier.String(), of(slices.DeleteFunc(slices.Clone(paper.Nodes), func(n cluster.Node) bool { return n.Tier != tier })))
+	only := func(tier cluster.Tier) []cluster.Node {
+		return slices.DeleteFunc(slices.Clone(paper.Nodes), func(n cluster.Node) bool { return n.Tier != tier })
 	}
 	mostlyGone := slices.Clone(paper.Nodes)
 	for i := range mostlyGone {
 		mostlyGone[i].Removed = i != len(mostlyGone)/2
 	}
-	r.try(p, "one eligible node of 24", of(mostlyGone))
-	r.try(p, "1,000 nodes", of(slices.Repeat(paper.Nodes, 42)[:1000]))
-	return r
+	return []Trial{
+		on("one node", paper.Nodes[:1]),
+		on("only the edge", only(cluster.Edge)),
+		on("only the cloud", only(cluster.Cloud)),
+		on("one eligible node of 24", mostlyGone),
+		on("1,000 nodes", slices.Repeat(paper.Nodes, 42)[:1000]),
+	}
 }
 
-func (r *Result) try(p *policies.Loaded, name string, c *cluster.Cluster) {
+func try(p *policies.Loaded, name string, c *cluster.Cluster) Trial {
 	trial := Trial{Cluster: name}
 	probes, err := policies.Probes(c)
 	for round := 0; round < 2 && err == nil; round++ { // the first warms it up
@@ -63,51 +82,8 @@ func (r *Result) try(p *policies.Loaded, name string, c *cluster.Cluster) {
 		trial.DecisionUs = float64(time.Since(start).Nanoseconds()) / 1e3 / float64(max(len(probes), 1))
 	}
 	if err != nil {
-		trial.Fault, r.Refusals = err.Error(), append(r.Refusals, fmt.Sprintf("on %s: %v", name, err))
+		trial.Fault = err.Error()
+		trial.TooSlow = errors.Is(err, policies.ErrTooSlow)
 	}
-	r.Trials = append(r.Trials, trial)
-}
-
-// LeastWorkflows is how many it takes to tell a regression from chance.
-const LeastWorkflows = 5
-
-// Compare simulates the policy beside its rivals, and refuses a clear regression from all of them.
-func (r *Result) Compare(p *policies.Loaded, rivals []*policies.Loaded, s *scenario.Scenario) (err error) {
-	if err := s.Prepare(); err != nil {
-		return err
-	}
-	if r.Comparison, err = (&report.Comparison{Scenario: s, Seed: 1, Workers: 2}).RunLoaded(append([]*policies.Loaded{p}, rivals...)); err != nil {
-		return err
-	}
-	var reasons []string
-	for i := range rivals {
-		reasons = append(reasons, regression(&r.Comparison[0], &r.Comparison[1+i]))
-	}
-	if !slices.Contains(reasons, "") {
-		r.Refusals = append(r.Refusals, reasons[0])
-	}
-	return nil
-}
-
-// regression lets a policy trade: energy for deadlines or, where there are none, time for energy.
-func regression(ours, theirs *report.Row) string {
-	const (
-		lostDeadlines, gainedDeadlines = 0.02, 0.01
-		moreEnergy, lessEnergy, slower = 1.1, 0.95, 2
-	)
-	gain, energy := ours.HitRate()-theirs.HitRate(), ours.EnergyJ/theirs.EnergyJ
-	chance := max(lostDeadlines, 1.5/float64(ours.Workflows))
-	switch {
-	case ours.Fallbacks > 0:
-		return fmt.Sprintf("it failed on %d of %d decisions; the first time, %v", ours.Fallbacks, ours.Tasks, ours.FirstFault)
-	case theirs.CompletedRate-ours.CompletedRate > chance:
-		return fmt.Sprintf("it completes %.1f%% of workflows, and %s %.1f%%", 100*ours.CompletedRate, theirs.Policy, 100*theirs.CompletedRate)
-	case -gain > chance:
-		return fmt.Sprintf("it meets %.1f%% of deadlines, and %s %.1f%%", 100*ours.HitRate(), theirs.Policy, 100*theirs.HitRate())
-	case energy > moreEnergy && gain < gainedDeadlines && (ours.DeadlineHitRate != nil || ours.MakespanMeanS*moreEnergy > theirs.MakespanMeanS):
-		return fmt.Sprintf("it uses %.0f%% more energy than %s, and gains nothing for it", 100*(energy-1), theirs.Policy)
-	case ours.MakespanMeanS > slower*theirs.MakespanMeanS && energy > lessEnergy && ours.DeadlineHitRate == nil:
-		return fmt.Sprintf("workflows take it %.1f s against %.1f s with %s, and it saves nothing", ours.MakespanMeanS, theirs.MakespanMeanS, theirs.Policy)
-	}
-	return ""
+	return trial
 }

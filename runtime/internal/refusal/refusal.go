@@ -2,7 +2,10 @@
 // The server gives each kind its HTTP status.
 package refusal
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Kind is why a request is refused.
 type Kind uint8
@@ -24,13 +27,17 @@ const (
 type Error struct {
 	Kind    Kind
 	Message string
+	cause   error
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns a refusal of this kind.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Errorf returns a refusal of this kind. It wraps an error that is given with %w.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &Error{k, fmt.Sprintf(format, args...)}
+	err := fmt.Errorf(format, args...)
+	return &Error{Kind: k, Message: err.Error(), cause: errors.Unwrap(err)}
 }
 
 // ErrDiskFull refuses what would have to be stored.

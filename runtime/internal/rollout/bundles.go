@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,10 +25,10 @@ type Bundles struct {
 	estimator *Estimator
 
 	taking sync.Mutex // one bundle at a time
-	digest string     // of the newest that was taken; guarded by taking
 
 	mu      sync.Mutex
 	updates api.Updates
+	digest  string // of the newest that was taken
 }
 
 func (b *Bundles) load() error {
@@ -53,8 +54,17 @@ func (b *Bundles) status() *api.Updates {
 	return new(b.updates)
 }
 
-// Use swaps in a bundle's policy and its estimator, both or neither.
-func (b *Bundles) Use(upload io.Reader) error { return b.open(upload, b.take) }
+func (b *Bundles) isNewest(digest string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return digest == b.digest
+}
+
+// Use swaps in a bundle's policy and its estimator, both or neither. Force is as for
+// Policies.Use, and a bundle may also have been signed with it.
+func (b *Bundles) Use(ctx context.Context, upload io.Reader, force bool) error {
+	return b.open(upload, func(bundle *signed.Bundle) error { return b.take(ctx, bundle, force) })
+}
 
 // UseAsShadow makes a bundle's policy the shadow.
 func (b *Bundles) UseAsShadow(upload io.Reader) error {
@@ -85,29 +95,30 @@ func (b *Bundles) open(upload io.Reader, use func(*signed.Bundle) error) error {
 }
 
 // take keeps serials in order only where keys are trusted: otherwise anyone could sign any serial.
-func (b *Bundles) take(bundle *signed.Bundle) error {
+func (b *Bundles) take(ctx context.Context, bundle *signed.Bundle, force bool) error {
+	level := scrutinyOf(force || bundle.Force)
 	taken := b.status()
 	if taken == nil {
-		return b.apply(bundle, store.NoChange)
+		return b.apply(ctx, bundle, level, store.NoChange)
 	}
-	if bundle.Serial <= taken.Serial && bundle.Digest != b.digest {
+	if bundle.Serial <= taken.Serial && !b.isNewest(bundle.Digest) {
 		return refusal.Conflict.Errorf("the bundle is refused: its serial is %d, and the gateway has taken %d", bundle.Serial, taken.Serial)
 	}
-	if err := b.apply(bundle, store.Set(store.NewestBundle, fmt.Sprintln(bundle.Serial, bundle.Digest))); err != nil {
+	if err := b.apply(ctx, bundle, level, store.Set(store.NewestBundle, fmt.Sprintln(bundle.Serial, bundle.Digest))); err != nil {
 		return err
 	}
-	b.digest = bundle.Digest
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.updates.Serial = bundle.Serial
+	b.digest = bundle.Digest
 	return nil
 }
 
 // apply stores the policy, the estimator's name and the serial in one commit.
-func (b *Bundles) apply(bundle *signed.Bundle, saveSerial store.Change) error {
+func (b *Bundles) apply(ctx context.Context, bundle *signed.Bundle, level scrutiny, saveSerial store.Change) error {
 	changePolicy := func(saveEstimator store.Change) error {
 		also := func(tx *store.Tx) error { return errors.Join(saveSerial(tx), saveEstimator(tx)) }
-		_, err := b.policies.change(policies.FromSigned(bundle), also)
+		_, err := b.policies.change(ctx, policies.FromSigned(bundle), level, also)
 		return err
 	}
 	archive, err := bundle.Estimator()

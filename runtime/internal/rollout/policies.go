@@ -9,7 +9,6 @@ import (
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -18,9 +17,19 @@ type Policies struct {
 	config   *Config
 	lifetime context.Context
 	slot     policies.Slot
+	gate     gate
+	// turn is held by the one candidate that is at the gate, which bounds the gate's memory.
+	// A roll-back does not need it.
+	turn chan struct{}
 
 	mu     sync.Mutex // held while the active policy changes
 	active store.Policy
+}
+
+func newPolicies(lifetime context.Context, config *Config) *Policies {
+	p := &Policies{config: config, lifetime: lifetime, turn: make(chan struct{}, 1)}
+	p.gate = gate{config: config, samples: p.slot.Samples}
+	return p
 }
 
 func (p *Policies) decide(o *observation.Observation) policies.Decision {
@@ -50,23 +59,55 @@ func (p *Policies) record(d *policies.Decision, took time.Duration) {
 	}
 }
 
-// Use makes a policy the active one, if it passes its checks.
-func (p *Policies) Use(source *policies.Source) (api.Policy, error) {
+// Use makes a policy the active one, if it passes the gate. Force leaves out the comparison
+// with the active policy, and nothing else.
+func (p *Policies) Use(ctx context.Context, source *policies.Source, force bool) (api.Policy, error) {
 	if err := p.config.allowUnsigned(source); err != nil {
 		return api.Policy{}, err
 	}
-	return p.change(source, store.NoChange)
+	return p.change(ctx, source, scrutinyOf(force), store.NoChange)
 }
 
-// change makes a policy the active one, and stores another change in the same commit.
-func (p *Policies) change(source *policies.Source, also store.Change) (api.Policy, error) {
-	defer p.config.OnGarbage()
-	loaded, err := p.prepare(source)
-	if err != nil {
-		return api.Policy{}, refusal.Unusable.Errorf("%v", err)
+// change takes a policy through the gate, and stores another change in the commit that makes it active.
+func (p *Policies) change(ctx context.Context, source *policies.Source, level scrutiny, also store.Change) (api.Policy, error) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return api.Policy{}, ctx.Err()
 	}
+	defer p.config.OnGarbage()
+	for {
+		active, err := p.tryChange(ctx, source, level, also)
+		if !errors.Is(err, errRivalGone) {
+			return active, err
+		}
+	}
+}
+
+// errRivalGone says that a roll-back came during a comparison, which is therefore made again.
+var errRivalGone = errors.New("the active policy has changed")
+
+func (p *Policies) tryChange(ctx context.Context, source *policies.Source, level scrutiny, also store.Change) (api.Policy, error) {
+	var rival *policies.Source
+	var rivalSeq int64
+	var err error
+	if level == againstActive {
+		rival, rivalSeq, err = p.activeSource()
+		if err != nil {
+			return api.Policy{}, err
+		}
+	}
+	loaded, err := p.gate.admit(ctx, source, level, rival)
+	if err != nil {
+		return api.Policy{}, err
+	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if rival != nil && rivalSeq != p.active.Seq {
+		return api.Policy{}, errors.Join(errRivalGone, loaded.Close())
+	}
 	record := activeRecord(loaded)
 	err = p.commit(func(tx *store.Tx) error { return errors.Join(tx.AddPolicy(&record, source), also(tx)) })
 	if err != nil {
@@ -84,28 +125,12 @@ func (p *Policies) commit(change store.Change) error {
 	return store.AsDiskFull(p.config.Store.Try(change))
 }
 
-// prepare loads, checks and warms up a policy, while the active one goes on deciding.
-func (p *Policies) prepare(source *policies.Source) (*policies.Loaded, error) {
-	probes, err := policies.Probes(p.config.Cluster())
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := source.Load(p.config.CacheDir)
-	if err != nil {
-		return nil, err
-	}
-	if err := policies.Check(loaded, append(probes, p.slot.Samples()...)); err != nil {
-		return nil, errors.Join(err, loaded.Close())
-	}
-	return loaded, nil
-}
-
 func (p *Policies) prepareStored(seq int64) (*policies.Loaded, error) {
 	source, err := p.config.Store.PolicySource(seq)
 	if err != nil {
 		return nil, err
 	}
-	return p.prepare(source)
+	return p.gate.prepare(source)
 }
 
 // activate is called with mu held.
@@ -121,9 +146,15 @@ func (p *Policies) activate(loaded *policies.Loaded, record store.Policy) {
 
 // ActiveSource returns what it takes to load the active policy elsewhere.
 func (p *Policies) ActiveSource() (*policies.Source, error) {
+	source, _, err := p.activeSource()
+	return source, err
+}
+
+func (p *Policies) activeSource() (source *policies.Source, seq int64, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.config.Store.PolicySource(p.active.Seq)
+	source, err = p.config.Store.PolicySource(p.active.Seq)
+	return source, p.active.Seq, err
 }
 
 func (p *Policies) list() ([]api.Policy, error) {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/models/signed"
+	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
 const downloadTimeout = 10 * time.Minute
@@ -55,28 +57,34 @@ func (b *Bundles) recordPoll(err error) {
 type poller struct {
 	bundles    *Bundles
 	conditions http.Header // with which the server does not send the same file again
+	served     string      // the digest of the bundle that they describe
+
+	// The gate's refusal of a bundle stands, so that it is not compiled and simulated at every poll.
+	refused string
+	reason  error
 }
 
 func (p *poller) poll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	download, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	response, err := p.get(ctx)
+	response, err := p.get(download)
 	if err != nil {
 		return withoutURL(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotModified {
-		return nil
+		return p.outcome()
 	}
 	p.conditions = nil
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("the server answered with status %d", response.StatusCode)
 	}
-	if err := p.bundles.open(response.Body, p.take); err != nil {
+	err = p.bundles.open(response.Body, func(bundle *signed.Bundle) error { return p.consider(ctx, bundle) })
+	if err != nil {
 		return err
 	}
 	p.conditions = conditionsFor(response.Header)
-	return nil
+	return p.outcome()
 }
 
 func (p *poller) get(ctx context.Context) (*http.Response, error) {
@@ -88,11 +96,37 @@ func (p *poller) get(ctx context.Context) (*http.Response, error) {
 	return http.DefaultClient.Do(request)
 }
 
-func (p *poller) take(bundle *signed.Bundle) error {
-	if bundle.Digest == p.bundles.digest { // so a roll-back stands
+// consider returns an error only if the next poll should try the same bundle again. It passes
+// over the newest that was taken, so that a roll-back stands.
+func (p *poller) consider(ctx context.Context, bundle *signed.Bundle) error {
+	p.served = bundle.Digest
+	if p.bundles.isNewest(bundle.Digest) || bundle.Digest == p.refused {
 		return nil
 	}
-	return p.bundles.take(bundle)
+	err := p.bundles.take(ctx, bundle, false)
+	if !isLasting(err) {
+		return err
+	}
+	p.refused = bundle.Digest
+	p.reason = err
+	return nil
+}
+
+// outcome is the reason why the served bundle was refused, unless it has been forced in since.
+func (p *poller) outcome() error {
+	if p.served == p.refused && !p.bundles.isNewest(p.served) {
+		return p.reason
+	}
+	return nil
+}
+
+// isLasting tells a refusal for what a bundle holds from one for a full disk or a busy moment.
+func isLasting(err error) bool {
+	if _, ok := errors.AsType[*RegressionError](err); ok {
+		return true
+	}
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Kind == refusal.Unusable && !errors.Is(err, policies.ErrTooSlow)
 }
 
 // withoutURL drops the URL from an error, as it may hold a password.

@@ -9,7 +9,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
-// RollBack returns to the policy before the active one.
+// RollBack returns to the policy before the active one. It makes no comparison, and waits for none.
 func (p *Policies) RollBack() (api.Policy, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -68,7 +68,7 @@ func (p *Policies) withdraw(faulty *policies.Loaded, fault error) {
 	save := func(tx *store.Tx) error { return tx.UpdatePolicy(&record) }
 	if err != nil {
 		source := &policies.Source{Name: policies.LastResort}
-		loaded, err = p.prepare(source)
+		loaded, err = p.gate.prepare(source)
 		if err != nil {
 			p.config.Log.Error("no policy loads, so "+policies.Fallback+" goes on deciding", "error", err)
 			return

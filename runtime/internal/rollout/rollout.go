@@ -2,6 +2,8 @@
 // shadow and the trained estimator. It takes new ones from uploads and from a polled URL, and
 // withdraws a policy that keeps failing.
 //
+// Every new policy goes through Policies.change, and so through the one gate.
+//
 // Its locks are its own. A decision waits only for another decision, never for a change.
 package rollout
 
@@ -15,6 +17,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -35,9 +38,14 @@ type Config struct {
 	TrustedKeys []ed25519.PublicKey
 	BundleURL   string
 	PollEvery   time.Duration
+	// CompareFor limits one attempt to simulate a new policy beside the active one.
+	CompareFor time.Duration
 
 	// Cluster returns the cluster as the scheduler has it.
 	Cluster func() *cluster.Cluster
+	// History returns the workflows that ended within some time as the simulator replays them, oldest
+	// first, and the cluster to replay them on. It takes the newest, up to about so many tasks.
+	History func(ctx context.Context, within time.Duration, mostTasks int) (*cluster.Cluster, []*workflow.Workflow, error)
 	// SpareBytes returns how much of the disk an upload may take.
 	SpareBytes func() (int64, error)
 	// UseForecaster is given each trained estimator, or nil, and must not use the one before again.
@@ -94,7 +102,7 @@ type Rollout struct {
 // Open loads the stored policy and estimator. Work under way stops when ctx ends.
 func Open(ctx context.Context, config Config) (*Rollout, error) {
 	r := &Rollout{
-		Policies:  &Policies{config: &config, lifetime: ctx},
+		Policies:  newPolicies(ctx, &config),
 		Shadow:    &Shadow{config: &config},
 		Estimator: &Estimator{config: &config},
 	}

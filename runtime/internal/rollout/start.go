@@ -9,17 +9,26 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
-// start fills the slot.
+// start fills the slot. Config.StartWith counts as forced: a comparison would delay the start,
+// and a refusal would leave the site with no gateway.
 func (p *Policies) start() error {
+	stored, err := p.config.Store.Policies()
+	if err != nil {
+		return err
+	}
 	source, marker, err := p.newStartingPolicy()
 	if err != nil {
 		return err
 	}
-	if source != nil {
-		_, err := p.change(source, store.Set(store.StartingPolicy, marker))
-		return err
+	if source == nil {
+		return p.restore(stored)
 	}
-	return p.restore()
+	level := onOddClusters
+	if len(stored) == 0 {
+		level = onThisSite // as for every verge run
+	}
+	_, err = p.change(p.lifetime, source, level, store.Set(store.StartingPolicy, marker))
+	return err
 }
 
 // newStartingPolicy reads Config.StartWith, and returns nil if the last start was given the
@@ -49,21 +58,17 @@ func (p *Policies) newStartingPolicy() (source *policies.Source, marker string, 
 }
 
 // restore activates the policy that was active when the gateway last ran, or else a built-in one.
-func (p *Policies) restore() error {
-	stored, err := p.config.Store.Policies()
-	if err != nil {
-		return err
-	}
+func (p *Policies) restore(stored []store.Policy) error {
 	i := slices.IndexFunc(stored, func(record store.Policy) bool { return record.State == store.PolicyActive })
 	if i < 0 {
-		_, err := p.change(&policies.Source{Name: policies.Preferred()}, store.NoChange)
+		_, err := p.change(p.lifetime, &policies.Source{Name: policies.Preferred()}, onThisSite, store.NoChange)
 		return err
 	}
 	record := stored[i]
 	loaded, err := p.prepareStored(record.Seq)
 	if err != nil {
 		p.config.Log.Error("the active policy does not load, so it goes on standby", "error", err)
-		_, err := p.change(&policies.Source{Name: policies.LastResort}, store.NoChange)
+		_, err := p.change(p.lifetime, &policies.Source{Name: policies.LastResort}, onThisSite, store.NoChange)
 		return err
 	}
 	if record.Version != loaded.Version { // an upgrade has brought a new built-in one

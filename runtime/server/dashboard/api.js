@@ -10,7 +10,8 @@ export async function call(path, options = {}) {
   const response = await fetch("/v1" + path, { ...options, cache: "no-store", headers: { Authorization: "Bearer " + token.get() } });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("refused"));
-  throw new Error((await response.json()).error);
+  const refusal = await response.json();
+  throw new Error(refusal.error, { cause: refusal });
 }
 
 export const get = async (path) => (await call(path)).json();

@@ -17,17 +17,34 @@ export function policies() {
     list.show({ policies: all.policies, updates: all.updates });
     shadow.show(all.shadow ?? null);
   });
-  const change = (path) => async () => {
-    await upload(path, names.value, [...files.files]);
-    [files.value, names.disabled] = ["", false];
+  const override = h("div");
+  const change = (path, query = "") => async () => {
+    override.replaceChildren();
+    try {
+      await upload(path, query, names.value, [...files.files]);
+    } catch (error) {
+      const regression = error.cause?.regression;
+      if (regression) override.append(comparison(regression), row(action("Use anyway", changeErrors, change(path, "?force=true"))));
+      throw error;
+    }
+    files.value = "";
+    names.disabled = false;
   };
+  // The offer is for the policy that was refused, so it goes when another is chosen.
+  for (const input of [names, files]) input.addEventListener("change", () => override.replaceChildren());
   return [
     section("Policies", list, errors),
     half("Change", field("Built in", "", names), field("Or upload", "a .wasm file, a signed bundle, or the three files of a policy's folder", files),
-      row(action("Use", changeErrors, change("/policies"), { class: "main" }), action("Shadow", changeErrors, change("/policies/shadow"))), changeErrors,
-      muted("The gateway refuses a policy that faults. To compare one with the active policy first, run verge policy check.")),
+      row(action("Use", changeErrors, change("/policies"), { class: "main" }), action("Shadow", changeErrors, change("/policies/shadow"))), changeErrors, override,
+      muted("The gateway refuses a policy that faults, or that does clearly worse than the active one on the last week's workflows. That check can take a minute.")),
     half("Shadow", shadow),
   ];
+}
+
+function comparison(regression) {
+  const percent = (share) => (share === undefined ? "-" : (100 * share).toFixed(1) + "%");
+  const rows = (regression.comparison ?? []).map((r) => [r.policy, percent(r.deadline_hit_rate), amount(r.energy_j, "J"), seconds(r.makespan_mean_s)]);
+  return table(["Simulated", "Deadlines met", "Energy", "Mean time"], rows, "There are no figures to compare.");
 }
 
 const base64 = (file) => new Promise((resolve, reject) => {
@@ -35,7 +52,7 @@ const base64 = (file) => new Promise((resolve, reject) => {
   reader.readAsDataURL(file);
 });
 
-async function upload(path, builtIn, files) {
+async function upload(path, query, builtIn, files) {
   const source = { name: files[0]?.name ?? builtIn };
   if (files.length === 1 && source.name.endsWith(".wasm")) {
     source.module = await base64(files[0]);
@@ -47,9 +64,9 @@ async function upload(path, builtIn, files) {
     }));
     Object.assign(source, { name: "uploaded", bundle: { manifest, tier, node } });
   } else if (files.length) {
-    return send(path + "/bundle", files[0]);
+    return send(path + "/bundle" + query, files[0]);
   }
-  return send(path, JSON.stringify(source));
+  return send(path + query, JSON.stringify(source));
 }
 
 function shadowReport(s) {
