@@ -81,7 +81,7 @@ func TestALogKeepsItsStartAndItsEnd(t *testing.T) {
 func TestTasksGetNothingOfTheGateways(t *testing.T) {
 	r := newRig(t, "--policy", "eft")
 	r.data = r.path("data") // which the tasks' user can enter
-	w := r.start().wait(r.submit(`tasks: [{name: a, run: 'id -u; env; cat /proc/$PPID/environ; cd $SHARED/data && echo entered; cat token state/verge.db'}]`))
+	w := r.start().wait(r.submit(`tasks: [{name: a, run: 'set +e; id -u; env; cat /proc/$PPID/environ; cd $SHARED/data && echo entered; cat token state/verge.db'}]`))
 	log := string(must(r.Log(t.Context(), w.ID, "a", 0, 0)))
 	contains(t, log, "VERGE_TASK=a", "entered")
 	if strings.Contains(log, "GATEWAY_SECRET") {

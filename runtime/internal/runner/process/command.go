@@ -6,13 +6,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/script"
 )
 
-// maxInlineBytes is well below the kernel's limit on one argument.
-const maxInlineBytes = 64 << 10
+const (
+	posixShell = "/bin/sh"
+	// maxInlineBytes is well below the kernel's limit on one argument.
+	maxInlineBytes = 64 << 10
+)
 
 // ErrNoBash is the failure of a script on a machine that lacks bash. Another shell
 // would misread some scripts, and hide failures in others.
@@ -22,19 +27,39 @@ var ErrNoBash = errors.New("this machine has no bash; install it, or begin the s
 func FindBash(searchPath string) (string, error) {
 	for _, dir := range filepath.SplitList(searchPath) {
 		bash := filepath.Join(dir, script.Bash)
-		info, err := os.Stat(bash)
-		if err == nil && filepath.IsAbs(bash) && !info.IsDir() && info.Mode()&0o111 != 0 {
+		if filepath.IsAbs(bash) && isExecutable(bash) {
 			return bash, nil
 		}
 	}
 	return "", ErrNoBash
 }
 
-// arguments returns a program and its arguments, which wait at the gate and then run a command.
+func isExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// bash remembers only what it has found, so that bash can be installed without a restart.
+func (d *Driver) bash(searchPath string) (string, error) {
+	if found, ok := d.bashes.Load(searchPath); ok {
+		return found.(string), nil
+	}
+	found, err := FindBash(searchPath + ":" + runner.SystemPath)
+	if err != nil {
+		return "", err
+	}
+	d.bashes.Store(searchPath, found)
+	return found, nil
+}
+
+// arguments returns a program and its arguments, which wait at the gate and then run a job's command.
 func (d *Driver) arguments(job *runner.Job) ([]string, error) {
+	if text, ok := forPOSIXShell(job); ok {
+		return []string{posixShell, "-c", gate + text, "sh"}, nil
+	}
 	s := script.Prepare(job.Command)
 	if !s.Chosen {
-		bash, err := FindBash(job.Path + ":" + runner.SystemPath)
+		bash, err := d.bash(job.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +73,61 @@ func (d *Driver) arguments(job *runner.Job) ([]string, error) {
 	if err := writeNew(file, s.Text, job.User); err != nil {
 		return nil, fmt.Errorf("writing its script: %w", err)
 	}
-	return slices.Concat([]string{"/bin/sh", "-c", gate + `exec "$@"`, "sh"}, s.Interpreter, []string{file}), nil
+	return slices.Concat([]string{posixShell, "-c", gate + `exec "$@"`, "sh"}, s.Interpreter, []string{file}), nil
+}
+
+// forPOSIXShell returns a job's command for /bin/sh, if that would do just what bash would.
+func forPOSIXShell(job *runner.Job) (text string, ok bool) {
+	if len(job.Command) > maxInlineBytes {
+		return "", false
+	}
+	plain, ok := script.AsPlain(job.Command, job.Env)
+	if !ok || plain.Program == "" {
+		return plain.Text, ok
+	}
+	return plain.Text, kernelRuns(findProgram(job, plain.Program))
+}
+
+// findProgram returns the file that a job's shell would run for a name, or "".
+func findProgram(job *runner.Job, name string) string {
+	dirs := []string{""}
+	if !strings.Contains(name, "/") {
+		dirs = filepath.SplitList(valueOf(job.Env, "PATH"))
+	}
+	for _, dir := range dirs {
+		path := filepath.Join(dir, name)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(job.Dir, path)
+		}
+		if isExecutable(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func valueOf(env []string, name string) string {
+	for _, pair := range env {
+		if value, found := strings.CutPrefix(pair, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// kernelRuns reports whether a file is a binary or has a #! line. A shell reads any other as
+// a script in its own language.
+func kernelRuns(path string) bool {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO put in its place must not block
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var magic [4]byte
+	if _, err := f.ReadAt(magic[:], 0); err != nil {
+		return false
+	}
+	return string(magic[:]) == "\x7fELF" || string(magic[:2]) == "#!"
 }
 
 func writeNew(path, text string, owner *runner.User) error {

@@ -4,6 +4,7 @@ package process
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +18,7 @@ type Driver struct {
 	SampleEvery time.Duration
 
 	monitor monitor
+	bashes  sync.Map // the path of bash, by the PATH on which it was found
 }
 
 // identity tells one process from every other. Ids are reused, so that takes the boot
