@@ -117,9 +117,9 @@ DROP TABLE old_tasks;
 CREATE TABLE notices (seq INTEGER PRIMARY KEY AUTOINCREMENT, notice TEXT NOT NULL) STRICT;
 `, `
 -- A notice's variables were NAME=value.
-UPDATE notices SET notice = json_set(json_remove(notice, '$.env'), '$.variables', (
+UPDATE notices SET notice = json_set(json_remove(notice, '$.env'), '$.variables', json((
 	SELECT json_group_array(json_object('name', substr(value, 1, instr(value, '=') - 1), 'value', substr(value, instr(value, '=') + 1)))
-	FROM json_each(notices.notice, '$.env')));
+	FROM json_each(notices.notice, '$.env'))));
 
 -- A schedule goes on reading from its last success, or else from its first run that is still kept.
 ALTER TABLE schedule_states ADD COLUMN succeeded_us INTEGER; -- when its latest successful run was due
