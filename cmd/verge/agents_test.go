@@ -88,7 +88,7 @@ func TestACutOffWorkerReportsLaterAndARestartedGatewayAdopts(t *testing.T) {
 	onBothBrokers(t, func(s *site) {
 		a := s.join("a")
 		id := s.submit(`tasks:
-  - {name: one, where: {node: a}, repeatable: false, outputs: [f], run: "echo >> $SHARED/ran1; echo x > $SHARED/began1; ` + until("go1") + `; echo 1 > f; echo x > $SHARED/done1"}
+  - {name: one, where: {node: a}, repeatable: false, outputs: [f], run: "echo x >> $SHARED/ran1; echo x > $SHARED/began1; ` + until("go1") + `; echo 1 > f; echo x > $SHARED/done1"}
   - {name: two, where: {node: a}, after: one, outputs: [g], run: "echo before; echo x >> $SHARED/began2; ` + until("go2") + `; echo after; cp f g"}`)
 		s.appears("began1")
 		a.cut(true)
@@ -108,8 +108,10 @@ func TestACutOffWorkerReportsLaterAndARestartedGatewayAdopts(t *testing.T) {
 		s.write("go2", "x")
 		s.ends(id, "succeeded: one succeeded 1, two succeeded 1")
 		contains(s.T, s.output(id, "g")+s.cli("logs", id, "two"), "1before\nafter\n")
-		if readFile(s.path("began2")) != "x" {
-			s.Error("the task began twice")
+		for _, name := range []string{"ran1", "began2"} {
+			if readFile(s.path(name)) != "x" {
+				s.Errorf("%s was not written exactly once", name)
+			}
 		}
 	}, "--lease", "30s")
 }

@@ -24,11 +24,22 @@ type Description struct {
 	Labels      map[string]string `json:"labels"`
 }
 
+type board struct {
+	model                string
+	idleWatts, busyWatts float64
+}
+
 // boards are known by their device tree's model. Their watts are from Jeff Geerling's sbc-reviews.
-var boards = []struct {
-	model      string
-	idle, busy float64
-}{{"raspberry pi 4", 1.6, 5}, {"raspberry pi 5", 2.8, 9.7}, {"orange pi 5", 1, 10}, {"rock 5c", 1.6, 9.5}}
+var boards = []board{{"raspberry pi 4", 1.6, 5}, {"raspberry pi 5", 2.8, 9.7}, {"orange pi 5", 1, 10}, {"rock 5c", 1.6, 9.5}}
+
+func findBoard(model string) (board, bool) {
+	for _, b := range boards {
+		if strings.Contains(strings.ToLower(model), b.model) {
+			return b, true
+		}
+	}
+	return board{}, false
+}
 
 // Describe returns this machine with a speed of 1. If it is not a known board, it
 // is taken to draw what a small board, or on x86 a small PC, does.
@@ -44,10 +55,9 @@ func Describe() (d Description) {
 		}
 	}
 	model, _ := os.ReadFile("/proc/device-tree/model") // only boards have one
-	for _, b := range boards {
-		if strings.Contains(strings.ToLower(string(model)), b.model) {
-			d.IdleWatts, d.BusyWatts = b.idle, b.busy
-		}
+	if b, known := findBoard(string(model)); known {
+		d.IdleWatts = b.idleWatts
+		d.BusyWatts = b.busyWatts
 	}
 	return d
 }
