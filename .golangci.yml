@@ -95,6 +95,9 @@ linters:
             - github.com/verge-runtime/verge/runtime
             - github.com/verge-runtime/verge/internal
             - github.com/verge-runtime/verge/sim
+        api:
+          files: ["${base-path}/runtime/api/*.go", "${base-path}/policies/info/*.go", "!$test"]
+          allow: [$gostd, github.com/verge-runtime/verge/policies/info]
         only-rollout-simulates:
           list-mode: lax
           files: ["${base-path}/runtime/**/*.go", "!${base-path}/runtime/internal/rollout/*.go", "!$test"]

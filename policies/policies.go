@@ -18,6 +18,7 @@ import (
 	"github.com/verge-runtime/verge/models/bundle"
 	"github.com/verge-runtime/verge/models/ort"
 	"github.com/verge-runtime/verge/models/signed"
+	"github.com/verge-runtime/verge/policies/info"
 	"github.com/verge-runtime/verge/policies/onnxhost"
 	"github.com/verge-runtime/verge/policies/wasmhost"
 	"github.com/verge-runtime/verge/wasm/modules"
@@ -62,18 +63,18 @@ func Read(ref string) (*Source, error) {
 	if slices.Contains(BuiltIn(), ref) {
 		return s, nil
 	}
-	info, err := os.Stat(ref)
+	file, err := os.Stat(ref)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no policy %q: give a .wasm file, a policy folder, or one of %s", ref, strings.Join(BuiltIn(), ", "))
 	case err != nil:
-	case info.IsDir():
+	case file.IsDir():
 		s.Bundle, err = bundle.ReadDir(ref)
 	case filepath.Ext(ref) == ".onnx" || filepath.Base(ref) == bundle.ManifestFile:
 		err = errors.New("name the policy's folder, not a file in it")
-	case info.Mode().IsRegular() && isSigned(ref):
-		s, err = readSigned(ref, info.Size())
-	case !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > wasmhost.MaxModuleBytes:
+	case file.Mode().IsRegular() && isSigned(ref):
+		s, err = readSigned(ref, file.Size())
+	case !file.Mode().IsRegular() || file.Size() == 0 || file.Size() > wasmhost.MaxModuleBytes:
 		err = fmt.Errorf("a module is a file that is not empty and is at most %d MiB", wasmhost.MaxModuleBytes>>20)
 	default:
 		s.Module, err = os.ReadFile(ref)
@@ -157,11 +158,7 @@ func (s *Source) Trained() (*bundle.Bundle, error) {
 }
 
 // Identity tells one policy from another.
-type Identity struct {
-	Name    string `json:"name"`
-	Kind    string `json:"kind"`    // wasm or onnx
-	Version string `json:"version"` // the start of the SHA-256 of its module, or of its two graphs
-}
+type Identity = info.Identity
 
 // Loaded is a policy that is ready to decide.
 type Loaded struct {
@@ -190,13 +187,13 @@ func (s *Source) load(cacheDir string) (*Loaded, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Loaded{p, Identity{s.Name, "onnx", version(slices.Concat(b.Tier, b.Node))}, p.Nodes()}, nil
+		return &Loaded{p, Identity{Name: s.Name, Kind: "onnx", Version: version(slices.Concat(b.Tier, b.Node))}, p.Nodes()}, nil
 	}
 	p, err := wasmhost.Load(full.Module, wasmhost.Options{Trusted: s.IsBuiltIn(), CacheDir: cacheDir})
 	if err != nil {
 		return nil, err
 	}
-	return &Loaded{p, Identity{s.Name, "wasm", version(full.Module)}, 0}, nil
+	return &Loaded{p, Identity{Name: s.Name, Kind: "wasm", Version: version(full.Module)}, 0}, nil
 }
 
 func version(content []byte) string {

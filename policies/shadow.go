@@ -5,22 +5,11 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/observation"
+	"github.com/verge-runtime/verge/policies/info"
 )
 
-// ShadowReport compares a shadow's choices with the live ones. Where they differ, the sums
-// are of the shadow's estimate less the live one's.
-type ShadowReport struct {
-	Identity
-	Since     time.Time `json:"since"`
-	Compared  int64     `json:"compared"`
-	Agreed    int64     `json:"agreed"`
-	Skipped   int64     `json:"skipped"` // it was behind
-	Faults    int64     `json:"faults"`
-	LastFault string    `json:"last_fault,omitempty"`
-	EnergyJ   float64   `json:"added_energy_j"`
-	FinishS   float64   `json:"finish_s"`
-	LatenessS float64   `json:"lateness_s"` // past tasks' deadlines
-}
+// ShadowReport compares a shadow's choices with the live ones.
+type ShadowReport = info.ShadowReport
 
 // Shadow shows a second policy the live observations, in the background, and changes nothing.
 type Shadow struct {

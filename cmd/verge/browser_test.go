@@ -148,7 +148,7 @@ func TestBrowserOffersToForceAWorsePolicy(t *testing.T) {
   - {name: fast, local: true, cores: 1, idle_watts: 1, busy_watts: 2}`), 0o600))
 	r, b := serve(t, "--cluster", nodes, "--policy", "eft"), newBrowser(t)
 	for range 5 {
-		r.wait(r.submit("{deadline: 1m, tasks: [{name: a, run: sleep 0.1}]}"))
+		r.wait(r.submit("deadline: 1m\ntasks: [{name: a, run: sleep 0.1}]"))
 	}
 	b.do(chromedp.Navigate(r.file(api.AddressFile)), chromedp.SendKeys("#token", r.file(api.TokenFile)+"\r"))
 	b.press("Policies")

@@ -6,7 +6,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/policies/info"
 )
 
 // OpenAPI is the document, in YAML.
@@ -100,7 +100,7 @@ const (
 
 // Policy is one that is or has been active.
 type Policy struct {
-	policies.Identity
+	info.Identity
 	State       PolicyState `json:"state"`
 	ActivatedAt time.Time   `json:"activated_at"`
 	Fault       string      `json:"fault,omitempty"`
@@ -108,10 +108,10 @@ type Policy struct {
 
 // Policies lists them, newest first, and the names of the built-in ones.
 type Policies struct {
-	Policies []Policy               `json:"policies"`
-	BuiltIn  []string               `json:"built_in"`
-	Shadow   *policies.ShadowReport `json:"shadow,omitempty"`
-	Updates  *Updates               `json:"updates,omitempty"`
+	Policies []Policy           `json:"policies"`
+	BuiltIn  []string           `json:"built_in"`
+	Shadow   *info.ShadowReport `json:"shadow,omitempty"`
+	Updates  *Updates           `json:"updates,omitempty"`
 }
 
 // Estimator describes the gateway's trained estimator. Without one, its Version is empty.
