@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/labstack/echo/v5"
 
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
@@ -64,16 +64,29 @@ func readJSON[T any](c *echo.Context, limit int64) (*T, error) {
 	return decodeJSON[T](data.Bytes())
 }
 
-func decodeJSON[T any](data []byte) (*T, error) {
+func decodeJSON[T any](data []byte, options ...json.Options) (*T, error) {
 	value := new(T)
-	err := json.Unmarshal(data, value, json.RejectUnknownMembers(true))
-	if e, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
-		err = fmt.Errorf("%s: unknown field", e.JSONPointer)
-	} else if ok {
-		err = fmt.Errorf("%s: the value is of the wrong type or out of range", cmp.Or(e.JSONPointer, "the request"))
+	err := json.Unmarshal(data, value, json.RejectUnknownMembers(true), json.JoinOptions(options...))
+	if err == nil {
+		return value, nil
 	}
-	if err != nil {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
 		return nil, refusal.Invalid.Errorf("%v", err)
+	case errors.Is(err, json.ErrUnknownName):
+		return nil, refusal.Invalid.Errorf("%s: unknown field", semantic.JSONPointer)
 	}
-	return value, nil
+	return nil, refusal.Invalid.Errorf("%s: the value is of the wrong type or out of range", cmp.Or(semantic.JSONPointer, "the request"))
+}
+
+// serializer stands in for echo's, which uses encoding/json. Answers keep that package's conventions.
+type serializer struct{}
+
+func (serializer) Serialize(c *echo.Context, value any, _ string) error {
+	return jsonv1.NewEncoder(c.Response()).Encode(value)
+}
+
+func (serializer) Deserialize(*echo.Context, any) error {
+	return errors.New("a request must be read with readJSON, which limits its size")
 }

@@ -2,11 +2,11 @@ package server
 
 import (
 	"bytes"
-	"cmp"
+	"net/http"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v5"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -17,9 +17,10 @@ import (
 const maxPlaceBytes = 4 << 20
 
 // question is the memory of one request. This call is on another scheduler's own path of
-// decisions, so it reuses that, and has a decoder of twice the usual one's speed.
+// decisions, so it reuses that, and has a decoder of its own.
 type question struct {
 	body    bytes.Buffer
+	decoder placeDecoder
 	request api.PlaceRequest
 }
 
@@ -35,13 +36,22 @@ func (h *handlers) place(c *echo.Context) error {
 	if bytes.Count(q.body.Bytes(), []byte(",")) > 20*cluster.MaxNodes {
 		return refusal.Invalid.Errorf("the request has more than the limit of %d nodes", cluster.MaxNodes)
 	}
-	clear(q.request.Nodes[:cap(q.request.Nodes)])
-	q.request = api.PlaceRequest{Nodes: q.request.Nodes[:0]}
-	rest, err := fastjson.Parse(q.body.Bytes(), &q.request, fastjson.DisallowUnknownFields|fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
-	if err != nil || len(rest) > 0 {
-		_, clearer := decodeJSON[api.PlaceRequest](q.body.Bytes())
-		return cmp.Or[error](clearer, refusal.Invalid.Errorf("the request is not valid: %v", err))
+	request := &q.request
+	if !q.decoder.decode(q.body.Bytes(), request) {
+		var err error
+		request, err = decodeJSON[api.PlaceRequest](q.body.Bytes(), placeOptions...)
+		if err != nil {
+			return err
+		}
 	}
-	placement, err := place.Answer(&q.request, h.rollout.Policies.Advise)
-	return reply(c, placement, err)
+	placement, err := place.Answer(request, h.rollout.Policies.Advise)
+	if err != nil {
+		return err
+	}
+	q.body.Reset()
+	if err := json.MarshalWrite(&q.body, &placement, placeOptions...); err != nil {
+		return err
+	}
+	q.body.WriteByte('\n')
+	return c.JSONBlob(http.StatusOK, q.body.Bytes())
 }

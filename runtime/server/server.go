@@ -84,7 +84,7 @@ func (h *handlers) routes(e *echo.Echo) {
 
 func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.Handler {
 	h := &handlers{g, g.Rollout, config.Limits, config.Log}
-	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse})
+	e := echo.NewWithConfig(echo.Config{Logger: h.log, HTTPErrorHandler: h.refuse, JSONSerializer: serializer{}})
 	e.Use(middleware.Recover(), requireToken(token))
 	h.routes(e)
 	e.GET("/", serveDashboard)
