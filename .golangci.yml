@@ -13,6 +13,13 @@ linters:
     # Which folders each folder may import; docs/architecture.md gives the reasons.
     depguard:
       rules:
+        one-json-library:
+          list-mode: lax
+          deny:
+            - pkg: encoding/json
+              desc: use github.com/go-json-experiment/json, or its v1 package for a format that encoding/json first wrote
+            - pkg: github.com/segmentio/encoding
+              desc: use github.com/go-json-experiment/json
         observation:
           files: ["**/core/observation/*.go", "!$test"]
           allow: [unsafe]

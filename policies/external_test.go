@@ -3,13 +3,14 @@ package policies_test
 import (
 	"crypto/ed25519"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"google.golang.org/protobuf/proto"
 

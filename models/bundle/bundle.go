@@ -5,12 +5,13 @@ package bundle
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // Format is the version of the folder's layout and of the manifest.

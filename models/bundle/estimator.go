@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"archive/zip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // EstimatorFormat is the version of a trained estimator's folder and of its graphs' inputs.

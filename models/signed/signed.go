@@ -10,13 +10,14 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/verge-runtime/verge/models/bundle"
 )

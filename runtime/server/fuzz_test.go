@@ -1,11 +1,12 @@
 package server
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/gateway"

@@ -3,9 +3,10 @@ package report
 import (
 	"cmp"
 	"encoding/csv"
-	"encoding/json"
 	"io"
 	"strconv"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/sched"

@@ -1,13 +1,14 @@
 package ensemble
 
 import (
-	"encoding/json"
 	"flag"
 	"maps"
 	"math"
 	"os"
 	"slices"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
