@@ -49,6 +49,7 @@ linters:
           deny: *ours
           allow:
             - github.com/verge-runtime/verge/models
+            - github.com/verge-runtime/verge/internal/durable
         policies:
           list-mode: lax
           files: ["${base-path}/policies/*.go", "${base-path}/policies/**/*.go", "!$test"]
@@ -88,6 +89,7 @@ linters:
             - github.com/verge-runtime/verge/estimator
             - github.com/verge-runtime/verge/sim
             - github.com/verge-runtime/verge/trainer
+            - github.com/verge-runtime/verge/internal/durable
             - github.com/verge-runtime/verge/wasm/heuristics
         runtime:
           list-mode: lax

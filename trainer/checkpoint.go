@@ -10,6 +10,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/trainer/internal/nn"
 )
 
@@ -44,11 +45,7 @@ func (t *Trainer) SaveCheckpoint(dir string) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, CheckpointFile)
-	if err := os.WriteFile(path+".partial", data, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+".partial", path)
+	return durable.WriteFile(filepath.Join(dir, CheckpointFile), data, 0o644)
 }
 
 // Resume takes up the run whose checkpoint is in a folder, with that run's budget.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/models/bundle"
 	"github.com/verge-runtime/verge/models/ort"
 	"github.com/verge-runtime/verge/models/signed"
@@ -57,15 +58,9 @@ func packCommand() *cobra.Command {
 			return fmt.Errorf("%s is not a bundle, so it will not be replaced", out)
 		}
 		p := &signed.Policy{Serial: cmp.Or(serial, time.Now().UnixMilli()), Name: source.Name, Module: source.Module, Bundle: source.Bundle, Force: force}
-		f, err := os.Create(out + ".partial")
+		err = durable.Replace(out, 0o644, func(f *os.File) error { return signed.Write(f, key, p, estimator) })
 		if err != nil {
-			return err
-		}
-		defer os.Remove(f.Name())
-		if err := cmp.Or(signed.Write(f, key, p, estimator), f.Close()); err != nil {
-			return err
-		} else if err := os.Rename(f.Name(), out); err != nil {
-			return err
+			return fmt.Errorf("writing %s: %w", out, err)
 		}
 		return printLines(cmd.OutOrStdout(), fmt.Sprintf("%s holds %s, with serial %d.", out, p.Name, p.Serial))
 	}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/verge-runtime/verge/internal/durable"
 )
 
 // Format is the version of the folder's layout and of the manifest.
@@ -19,9 +21,6 @@ const Format = 1
 
 // MaxFileBytes is the size of the largest file in a bundle.
 const MaxFileBytes = 16 << 20
-
-// partial ends the name of a file until all of it has been written.
-const partial = ".partial"
 
 // The files of a bundle.
 const (
@@ -153,15 +152,9 @@ func (b *Bundle) Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
+	var files []durable.File
 	for _, f := range b.files() {
-		if err := os.WriteFile(filepath.Join(dir, f.name+partial), *f.data, 0o644); err != nil {
-			return err
-		}
+		files = append(files, durable.File{Name: f.name, Data: *f.data})
 	}
-	for _, f := range b.files() {
-		if err := os.Rename(filepath.Join(dir, f.name+partial), filepath.Join(dir, f.name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return durable.WriteFiles(dir, files, 0o644)
 }

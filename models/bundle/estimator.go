@@ -14,6 +14,8 @@ import (
 	"strconv"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"github.com/verge-runtime/verge/internal/durable"
 )
 
 // EstimatorFormat is the version of a trained estimator's folder and of its graphs' inputs.
@@ -130,7 +132,7 @@ func readUpTo(dir fs.FS, name string, limit int64) ([]byte, error) {
 // effect on the estimator there until SaveEstimator.
 func SaveModel(dir string, model []byte) (string, error) {
 	hash := digest(model)
-	return hash, replaceFile(filepath.Join(dir, modelFile(hash)), model)
+	return hash, durable.WriteFile(filepath.Join(dir, modelFile(hash)), model, 0o644)
 }
 
 // SaveEstimator replaces a folder's manifest, and then removes the models that only the
@@ -139,7 +141,7 @@ func SaveEstimator(dir string, types map[string]string) error {
 	old, _ := OpenEstimator(os.DirFS(dir)) // with none, there is nothing to remove
 	text, err := json.MarshalIndent(Estimator{Format: EstimatorFormat, Types: types}, "", "  ")
 	if err == nil {
-		err = replaceFile(filepath.Join(dir, EstimatorFile), append(text, '\n'))
+		err = durable.WriteFile(filepath.Join(dir, EstimatorFile), append(text, '\n'), 0o644)
 	}
 	if err != nil || old == nil {
 		return err
@@ -151,11 +153,4 @@ func SaveEstimator(dir string, types map[string]string) error {
 		}
 	}
 	return nil
-}
-
-func replaceFile(path string, data []byte) error {
-	if err := os.WriteFile(path+partial, data, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+partial, path)
 }

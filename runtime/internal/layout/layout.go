@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
-	"github.com/verge-runtime/verge/runtime/internal/durable"
 )
 
 // Layout is one workflow's folder. It is safe for concurrent use.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/internal/durable"
 )
 
 // stage copies the inputs into a new folder. They are copies, not links, so that a task

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/internal/durable"
 )
 
 // stamps holds the modification time that was given to each input and to all within it, by its

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/runtime/internal/durable"
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/redact"
 )
 

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/verge-runtime/verge/core/backoff"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 )
 
@@ -24,6 +25,11 @@ func PutPart(ctx context.Context, store jetstream.ObjectStore, name string, p *d
 	return err
 }
 
+// A replica that is behind gets about a second in all to catch up.
+const replicaRetries = 10
+
+var replicaBackoff = backoff.Policy{FirstS: 0.001, LongestS: 1}
+
 // GetPart fills in a part's data. Its checksum, which was signed, is checked where it is written.
 //
 // In a cluster any replica may answer, and one may be a moment behind. The store's own Get would then
@@ -35,8 +41,8 @@ func GetPart(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore, 
 		return errors.New("a part is too large")
 	}
 	info, err := store.GetInfo(ctx, name)
-	for wait := time.Millisecond; errors.Is(err, jetstream.ErrObjectNotFound) && wait < time.Second; wait *= 2 {
-		time.Sleep(wait)
+	for failures := 1; errors.Is(err, jetstream.ErrObjectNotFound) && failures <= replicaRetries; failures++ {
+		time.Sleep(replicaBackoff.After(failures))
 		info, err = store.GetInfo(ctx, name)
 	}
 	if err != nil {

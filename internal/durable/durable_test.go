@@ -81,3 +81,18 @@ func TestRemoveAllTakesLockedFoldersAndFollowsNoLink(t *testing.T) {
 	_, err := os.Stat(filepath.Join(outside, "kept"))
 	check(t, err)
 }
+
+func TestOneFileThatCannotBeWrittenChangesNone(t *testing.T) {
+	dir := t.TempDir()
+	check(t, WriteFiles(dir, []File{{"a", []byte("old")}}, 0o600))
+	if WriteFiles(dir, []File{{"a", []byte("new")}, {"no-folder/b", nil}}, 0o600) == nil {
+		t.Fatal("a file was written into a folder that is not there")
+	}
+	text, err := os.ReadFile(filepath.Join(dir, "a"))
+	check(t, err)
+	left, err := os.ReadDir(dir)
+	check(t, err)
+	if string(text) != "old" || len(left) != 1 {
+		t.Errorf("a holds %q, and the folder %v", text, left)
+	}
+}
