@@ -6,16 +6,20 @@ import (
 	"strings"
 )
 
-// Plain is a command that means the same to any POSIX shell as to bash, which takes longer to start.
+// Plain is a script that means the same to any POSIX shell as to bash, which takes longer to start.
 type Plain struct {
 	// Text is for /bin/sh.
 	Text string
-	// Program is the name or the path of what it runs. It is empty for a builtin.
-	Program string
+	// Programs has the name or the path of what each of its commands runs, or "" for a builtin.
+	Programs []string
 }
 
-// plainCommand matches a name and its arguments on one line, in which nothing can be expanded.
-var plainCommand = regexp.MustCompile(`^([\w./][\w./+-]*)((?:[ \t]+(?:[\w./+:,@%=-]|'[^'\n]*'|"[^"$\\\n` + "`" + `]*")+)*)$`)
+// plainCommand matches the first command of a line, if nothing in it can be expanded: its name,
+// its arguments, and a redirection of its output to a file in the present folder.
+var plainCommand = regexp.MustCompile(`^([\w./][\w./+-]*)` +
+	`((?:[ \t]+(?:[\w./+:,@%=-]|'[^'\n]*'|"[^"$\\\n\x60]*")+)*)` +
+	`(?:[ \t]+(>>?[ \t]*\w[\w.+-]*))?` +
+	`[ \t]*(?:;[ \t]*|$)`)
 
 var exitStatus = regexp.MustCompile(`^(0|[1-9][0-9]?)$`)
 
@@ -28,19 +32,41 @@ var bashWords = strings.Fields(`. alias bg bind break builtin caller case cd com
 // shellPrefixes begin the names of the variables that change what a shell does with a plain command.
 var shellPrefixes = []string{"BASH", "SHELLOPTS=", "POSIX", "EXECIGNORE=", "IFS=", "OPTIND="}
 
-// AsPlain reports whether a command is plain, in an environment of NAME=value pairs.
-func AsPlain(command string, env []string) (Plain, bool) {
-	command = strings.Trim(command, " \t\n")
-	parts := plainCommand.FindStringSubmatch(command)
-	if parts == nil || slices.ContainsFunc(env, steersShell) {
+// AsPlain reports whether a script is plain, in an environment of NAME=value pairs.
+func AsPlain(text string, env []string) (Plain, bool) {
+	rest := strings.Trim(text, " \t\n")
+	if rest == "" || strings.HasSuffix(rest, ";") || slices.ContainsFunc(env, steersShell) {
 		return Plain{}, false
 	}
-	name := parts[1]
-	if slices.Contains(bashWords, name) {
-		return Plain{Text: command}, isAlike(name, strings.TrimLeft(parts[2], " \t"))
+	var programs []string
+	commands := []string{"set -e"}
+	for rest != "" {
+		parts := plainCommand.FindStringSubmatch(rest)
+		if parts == nil {
+			return Plain{}, false
+		}
+		rest = rest[len(parts[0]):]
+		name, arguments, redirection := parts[1], parts[2], parts[3]
+		program := name
+		if slices.Contains(bashWords, name) {
+			if !isAlike(name, strings.TrimLeft(arguments, " \t")) {
+				return Plain{}, false
+			}
+			program = ""
+		}
+		command := name + arguments
+		switch {
+		case redirection != "":
+			// Opening the file apart gives a failure the status that it has in bash. In dash it would be 2.
+			command = "command exec 4" + redirection + " || exit 1; " + command + " >&4 4>&-; exec 4>&-"
+		case rest == "" && program != "":
+			// Bash becomes the last program that it runs, so a signal that ends that is reported as one.
+			command = "exec " + command
+		}
+		commands = append(commands, command)
+		programs = append(programs, program)
 	}
-	// Bash becomes the last program that it runs, so a signal that ends that is reported as one.
-	return Plain{Text: "exec " + command, Program: name}, true
+	return Plain{Text: strings.Join(commands, "; "), Programs: programs}, true
 }
 
 func steersShell(pair string) bool {

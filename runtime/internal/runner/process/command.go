@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/verge-runtime/verge/runtime/internal/runner"
@@ -76,16 +77,32 @@ func (d *Driver) arguments(job *runner.Job) ([]string, error) {
 	return slices.Concat([]string{posixShell, "-c", gate + `exec "$@"`, "sh"}, s.Interpreter, []string{file}), nil
 }
 
+// hasSmallShell reports whether /bin/sh is one that starts sooner than bash. It is often bash itself.
+var hasSmallShell = sync.OnceValue(func() bool {
+	path, _ := filepath.EvalSymlinks(posixShell)
+	return slices.Contains([]string{"dash", "busybox"}, filepath.Base(path))
+})
+
 // forPOSIXShell returns a job's command for /bin/sh, if that would do just what bash would.
 func forPOSIXShell(job *runner.Job) (text string, ok bool) {
-	if len(job.Command) > maxInlineBytes {
+	if !hasSmallShell() || len(job.Command) > maxInlineBytes {
 		return "", false
 	}
 	plain, ok := script.AsPlain(job.Command, job.Env)
-	if !ok || plain.Program == "" {
-		return plain.Text, ok
+	if !ok || len(plain.Text) > maxInlineBytes {
+		return "", false
 	}
-	return plain.Text, kernelRuns(findProgram(job, plain.Program))
+	for i, name := range plain.Programs {
+		if name == "" {
+			continue
+		}
+		path := findProgram(job, name)
+		mayBeRewritten := i > 0 && strings.HasPrefix(path, job.Dir+"/")
+		if mayBeRewritten || !kernelRuns(path) {
+			return "", false
+		}
+	}
+	return plain.Text, true
 }
 
 // findProgram returns the file that a job's shell would run for a name, or "".

@@ -15,8 +15,9 @@ import (
 // rig runs real commands, which may write to the folder $SHARED.
 type rig struct {
 	*testing.T
-	runner *runner.Runner
-	shared string
+	runner   *runner.Runner
+	shared   string
+	programs string // once they are written
 }
 
 func newRig(t *testing.T) *rig {
