@@ -38,7 +38,7 @@ func (s *shell) fork(args []string, attributes *syscall.ProcAttr) error {
 	if err != nil {
 		return err
 	}
-	s.PID = pid
+	s.identity = identify(pid)
 	s.counters = openCounters(pid)
 	children.shells[pid] = s
 	return nil

@@ -61,7 +61,6 @@ func (d *Driver) spawn(job *runner.Job, args []string) (*shell, error) {
 	if err := s.fork(args, &syscall.ProcAttr{Dir: job.Dir, Env: job.Env, Files: files, Sys: attributes}); err != nil {
 		return nil, errors.Join(err, gateWriter.Close())
 	}
-	s.identity = identify(s.PID)
 	return s, nil
 }
 
