@@ -30,8 +30,8 @@ func TestEveryWayInPassesTheSameGate(t *testing.T) {
 	for name, change := range waysIn {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			worse := r.wantRegression(change(r, firstNode(), false), "policy first is refused: it meets 0.0% of deadlines, and eft 100.0%")
-			if c := worse.Comparison; len(c) != 2 || c[0].Policy != "first" || c[1].Workflows != 8 || *c[1].DeadlineHitRate != 1 {
+			c := r.wantRegression(change(r, firstNode(), false), "policy first is refused: it meets 0.0% of deadlines, and eft 100.0%")
+			if len(c) != 2 || c[0].Policy != "first" || c[1].Workflows != 8 || *c[1].DeadlineHitRate != 1 {
 				t.Errorf("%+v", c)
 			}
 			r.wantRefusal(change(r, fewNodes(), true), refusal.Unusable, "on 1,000 nodes")

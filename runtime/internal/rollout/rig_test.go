@@ -25,6 +25,7 @@ import (
 	"github.com/verge-runtime/verge/models/bundle"
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -193,13 +194,13 @@ func (r *rig) wantRefusal(err error, kind refusal.Kind, text string) {
 	}
 }
 
-func (r *rig) wantRegression(err error, text string) *RegressionError {
+func (r *rig) wantRegression(err error, text string) []api.Simulated {
 	r.Helper()
 	worse, ok := errors.AsType[*RegressionError](err)
 	if !ok || !strings.Contains(err.Error(), text) {
 		r.Fatalf("got %v, want a regression with %q", err, text)
 	}
-	return worse
+	return worse.Comparison
 }
 
 // wantPolicies checks the stored policies, and that the active one is the one that decides.
