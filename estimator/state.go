@@ -10,8 +10,8 @@ import (
 	"github.com/verge-runtime/verge/estimator/internal/ensemble"
 )
 
-// stateFormat is the first byte of each piece of stored state. CBOR follows it: gob would
-// spend longer on describing a small type than a gateway does on placing its task.
+// stateFormat is the first byte of each piece of stored state. CBOR follows it, in which
+// each ensemble.Model is a string of bytes.
 const stateFormat = 2
 
 // firstFormat had sizes as float32, other predictors, and no pool for outputs. It is
@@ -118,7 +118,7 @@ func (t *taskType) size() int {
 	w := &t.Neighbours.Window
 	runs := len(t.Runtimes.Runs) + len(t.Outputs.Runs)
 	inputs := len(t.Runtimes.Inputs) + len(t.Outputs.Inputs)
-	return 1800 + 24*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
+	return 1800 + 28*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
 }
 
 func (c *typeCache) cache(name string, t *taskType) {

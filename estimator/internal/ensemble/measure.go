@@ -13,7 +13,6 @@ type parts [workflow.MaxInputSizes]float64
 
 // inputs are the sizes of a run's inputs, in bytes.
 type inputs struct {
-	_     struct{} `cbor:",toarray"`
 	Total float64
 	Parts parts
 }

@@ -51,10 +51,19 @@ type Model struct {
 	Seen      int // runs ever learned
 	FitAt     int // the count at which the curves are next fitted
 	MeasureAt int // the count at which the measure is next chosen
+
+	order sizeOrder // nil until it is needed
+}
+
+func (m *Model) sizeOrder() sizeOrder {
+	if m.order == nil {
+		m.order = orderOf(m.Runs)
+	}
+	return m.order
 }
 
 type run struct {
-	_ struct{} `cbor:",toarray"` // stored without the names
+	_ struct{} `cbor:",toarray"` // the first format has no names
 	// LogSize is a float64 so that sizes a byte apart differ, up to a hundred terabytes.
 	LogSize  float64
 	Log      float32
@@ -111,6 +120,9 @@ func (m *Model) add(r *workflow.Run, log float64) int {
 	logSize := m.Measure.logSize(&in)
 	line := m.Curves.Line.at(math.Expm1(logSize))
 	m.Runs = append(m.Runs, run{LogSize: logSize, Log: float32(log), LogGuess: float32(logGuess(r)), Line: float32(line), Node: uint16(slot)})
+	if m.order != nil {
+		m.order = m.order.withNewest(m.Runs)
+	}
 	m.Curves.include(logSize)
 	m.Seen++
 	return slot
@@ -123,6 +135,7 @@ func (m *Model) keepLatest(count int) {
 		m.Nodes[r.Node].Runs--
 	}
 	m.Runs = slices.Delete(m.Runs, 0, dropped)
+	m.order = m.order.withoutOldest(dropped)
 	m.Inputs = slices.Delete(m.Inputs, 0, max(len(m.Inputs)-count, 0))
 }
 
@@ -170,6 +183,7 @@ func (m *Model) replay(p *Pool) {
 	all := m.Runs
 	first := max(len(all)-replayed, 1)
 	m.Record = record{}
+	m.order = orderOf(all[:first])
 	for i := first; i < len(all); i++ {
 		m.Runs = all[:i]
 		if i == first || i < replayed {
@@ -180,6 +194,7 @@ func (m *Model) replay(p *Pool) {
 		s.score(s.placeOf(int(r.Node)), NoOutside, float64(r.Log))
 		r.Line = float32(s.line)
 		m.Curves.include(r.LogSize)
+		m.order = m.order.withNewest(all[:i+1])
 	}
 	m.Runs = all
 	m.refit(p)

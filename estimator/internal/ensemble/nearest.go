@@ -9,31 +9,29 @@ type neighbour struct {
 	run      int32
 }
 
-// nearest keeps the closest runs offered, in order. Of equals, the first offered wins.
+// nearest is a list of runs, the closest first.
 type nearest struct {
 	count int
-	worst float32 // the distance to beat
 	items [mostNeighbours]neighbour
 }
 
-func (n *nearest) reset() { n.count, n.worst = 0, math.MaxFloat32 }
-
-func (n *nearest) offer(c neighbour, most int) {
-	if c.distance < n.worst {
-		n.insert(c, most)
-	}
+// add appends a run that is no closer than the others.
+func (n *nearest) add(c neighbour) {
+	n.items[n.count] = c
+	n.count++
 }
 
-func (n *nearest) insert(c neighbour, most int) {
+// offer keeps a run if it is among the closest so many. Of equals, the first offered wins.
+func (n *nearest) offer(c neighbour, most int) {
+	if n.count == most && c.distance >= n.items[most-1].distance {
+		return
+	}
 	n.count = min(n.count+1, most)
 	i := n.count - 1
 	for ; i > 0 && n.items[i-1].distance > c.distance; i-- {
 		n.items[i] = n.items[i-1]
 	}
 	n.items[i] = c
-	if n.count == most {
-		n.worst = n.items[most-1].distance
-	}
 }
 
 func (n *nearest) first(count int) []neighbour { return n.items[:min(n.count, count)] }

@@ -21,6 +21,7 @@ type Survey struct {
 	own     []nearest
 
 	all             nearest
+	ties            []int32
 	logSize, line   float64
 	bounds          bounds // on a vote, less the node's learned effect
 	statedBounds    bounds // on a vote, less its stated effect
@@ -58,7 +59,8 @@ func (m *Model) survey(p *Pool, logSize, logGuess float64) *Survey {
 	s.line = m.Curves.Line.at(math.Expm1(logSize))
 	s.stranger = math.NaN()
 	s.gatherEffects(m, p)
-	s.scan()
+	s.findNeighbours()
+	s.setBounds()
 	s.castShared(logGuess)
 	s.weights = m.Record.weights(&p.Prior, priorTrust*(1+1/(1+m.Record.Runs)))
 	if len(m.Runs) == 1 { // nobody has a record, and a guess that has changed says the most
@@ -67,19 +69,33 @@ func (m *Model) survey(p *Pool, logSize, logGuess float64) *Survey {
 	return s
 }
 
-// scan finds the neighbours, newest first so that the newest of equals win, and sets the bounds.
-func (s *Survey) scan() {
+// findNeighbours lists the runs nearest in size, on all nodes and on each.
+func (s *Survey) findNeighbours() {
+	s.all.count = 0
 	s.own = slices.Grow(s.own[:0], len(s.Nodes))[:len(s.Nodes)]
+	wanted := min(len(s.Runs), settings.many)
 	for i := range s.own {
-		s.own[i].reset()
+		s.own[i].count = 0
+		wanted += min(s.Nodes[i].Runs, ownMany)
 	}
-	s.all.reset()
+	s.sizeOrder().outwards(s.Runs, s.logSize, &s.ties, func(c neighbour) bool {
+		if s.all.count < settings.many {
+			s.all.add(c)
+			wanted--
+		}
+		own := &s.own[s.Runs[c.run].Node]
+		if own.count < ownMany {
+			own.add(c)
+			wanted--
+		}
+		return wanted > 0
+	})
+}
+
+func (s *Survey) setBounds() {
 	seen, stated := noBounds, noBounds
-	for i := len(s.Runs) - 1; i >= 0; i-- {
+	for i := range s.Runs {
 		r := &s.Runs[i]
-		c := neighbour{float32(math.Abs(r.LogSize - s.logSize)), int32(i)}
-		s.all.offer(c, settings.many)
-		s.own[r.Node].offer(c, ownMany)
 		seen = seen.including(float64(r.Log) - s.effects[r.Node])
 		stated = stated.including(float64(r.Log) - s.stated[r.Node])
 	}
@@ -112,7 +128,6 @@ func (s *Survey) placeOf(slot int) place {
 // fromOtherNodes is what runs elsewhere lead one to expect, or NaN if there are none.
 func (s *Survey) fromOtherNodes(own *nearest) float64 {
 	var others nearest
-	others.reset()
 	for i := range s.own {
 		if &s.own[i] == own {
 			continue
