@@ -110,7 +110,7 @@ type cachedType struct {
 	bytes int
 }
 
-// size is about what a type takes in memory: from 2 kB to some 120 kB.
+// size is about what a type takes in memory: from 2 kB to some 130 kB.
 func (t *taskType) size() int {
 	if t == nil {
 		return 200
@@ -118,7 +118,7 @@ func (t *taskType) size() int {
 	w := &t.Neighbours.Window
 	runs := len(t.Runtimes.Runs) + len(t.Outputs.Runs)
 	inputs := len(t.Runtimes.Inputs) + len(t.Outputs.Inputs)
-	return 1800 + 28*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
+	return 1900 + 36*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
 }
 
 func (c *typeCache) cache(name string, t *taskType) {

@@ -10,7 +10,7 @@ import (
 // MarshalBinary packs a model's exported fields. Encoding them by name took longer than
 // learning a run does, and a site with many types stores and reads one for most runs.
 func (m *Model) MarshalBinary() ([]byte, error) {
-	c := codec{data: make([]byte, 0, 640+22*len(m.Runs)+40*len(m.Inputs)+64*len(m.Nodes))}
+	c := codec{data: make([]byte, 0, 720+30*len(m.Runs)+40*len(m.Inputs)+64*len(m.Nodes))}
 	m.code(&c)
 	return c.data, nil
 }
@@ -20,7 +20,7 @@ func (m *Model) UnmarshalBinary(data []byte) error {
 	c := codec{data: data, reading: true}
 	m.code(&c)
 	onNoNode := func(r run) bool { return int(r.Node) >= len(m.Nodes) }
-	if c.short || len(c.data) > 0 || slices.ContainsFunc(m.Runs, onNoNode) {
+	if c.short || c.left() > 0 || slices.ContainsFunc(m.Runs, onNoNode) {
 		return errors.New("its model is damaged")
 	}
 	return nil
@@ -30,7 +30,7 @@ func (m *Model) UnmarshalBinary(data []byte) error {
 func (m *Model) code(c *codec) {
 	c.ints(&m.Window, &m.Seen, &m.FitAt, &m.MeasureAt)
 	codeList(c, &m.Runs, func(r *run) {
-		c.floats(&r.LogSize)
+		c.floats(&r.LogSize, &r.SubmittedS)
 		c.shortFloats(&r.Log, &r.LogGuess, &r.Line)
 		slot := int(r.Node)
 		c.ints(&slot)
@@ -65,18 +65,20 @@ func (m *Model) code(c *codec) {
 type codec struct {
 	data    []byte
 	reading bool
+	read    int  // bytes
 	short   bool // the data ended early
 }
 
+func (c *codec) left() int { return len(c.data) - c.read }
+
 // take returns the next bytes, or zeros if there are too few.
 func (c *codec) take(count int) []byte {
-	if count > len(c.data) {
+	if count > c.left() {
 		c.short = true
 		return make([]byte, count)
 	}
-	taken := c.data[:count]
-	c.data = c.data[count:]
-	return taken
+	c.read += count
+	return c.data[c.read-count : c.read]
 }
 
 func (c *codec) floats(values ...*float64) {
@@ -112,7 +114,7 @@ func (c *codec) ints(values ...*int) {
 			c.data = binary.AppendUvarint(c.data, uint64(*v))
 			continue
 		}
-		value, size := binary.Uvarint(c.data)
+		value, size := binary.Uvarint(c.data[c.read:])
 		if size <= 0 || value > math.MaxInt {
 			c.short = true
 			return
@@ -134,7 +136,7 @@ func (c *codec) flag(v *bool) {
 // length codes a count of items that each take at least a byte.
 func (c *codec) length(count int) int {
 	c.ints(&count)
-	if c.reading && count > len(c.data) {
+	if c.reading && count > c.left() {
 		c.short = true
 		return 0
 	}

@@ -70,6 +70,8 @@ type run struct {
 	LogGuess float32 // NaN if there was none
 	Line     float32 // the straight line's value here
 	Node     uint16
+	// SubmittedS is a Unix time, or 0. The first format does not have it.
+	SubmittedS float64 `cbor:"-"`
 }
 
 type node struct {
@@ -119,7 +121,11 @@ func (m *Model) add(r *workflow.Run, log float64) int {
 	}
 	logSize := m.Measure.logSize(&in)
 	line := m.Curves.Line.at(math.Expm1(logSize))
-	m.Runs = append(m.Runs, run{LogSize: logSize, Log: float32(log), LogGuess: float32(logGuess(r)), Line: float32(line), Node: uint16(slot)})
+	c := circumstancesOf(r)
+	m.Runs = append(m.Runs, run{
+		LogSize: logSize, Log: float32(log), Line: float32(line), Node: uint16(slot),
+		LogGuess: c.logGuess, SubmittedS: c.submittedS,
+	})
 	if m.order != nil {
 		m.order = m.order.withNewest(m.Runs)
 	}
@@ -137,13 +143,6 @@ func (m *Model) keepLatest(count int) {
 	m.Runs = slices.Delete(m.Runs, 0, dropped)
 	m.order = m.order.withoutOldest(dropped)
 	m.Inputs = slices.Delete(m.Inputs, 0, max(len(m.Inputs)-count, 0))
-}
-
-func logGuess(r *workflow.Run) float64 {
-	if r.GuessS > 0 {
-		return toLog(r.GuessS)
-	}
-	return math.NaN()
 }
 
 func (m *Model) slotFor(name string) int {
@@ -190,7 +189,7 @@ func (m *Model) replay(p *Pool) {
 			m.refit(p)
 		}
 		r := &all[i]
-		s := m.survey(p, r.LogSize, float64(r.LogGuess))
+		s := m.survey(p, r.LogSize, circumstances{r.LogGuess, r.SubmittedS})
 		s.score(s.placeOf(int(r.Node)), NoOutside, float64(r.Log))
 		r.Line = float32(s.line)
 		m.Curves.include(r.LogSize)

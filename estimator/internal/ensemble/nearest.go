@@ -23,9 +23,12 @@ func (n *nearest) add(c neighbour) {
 
 // offer keeps a run if it is among the closest so many. Of equals, the first offered wins.
 func (n *nearest) offer(c neighbour, most int) {
-	if n.count == most && c.distance >= n.items[most-1].distance {
-		return
+	if n.count < most || c.distance < n.items[most-1].distance {
+		n.insert(c, most)
 	}
+}
+
+func (n *nearest) insert(c neighbour, most int) {
 	n.count = min(n.count+1, most)
 	i := n.count - 1
 	for ; i > 0 && n.items[i-1].distance > c.distance; i-- {

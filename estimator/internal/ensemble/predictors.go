@@ -16,6 +16,11 @@ const (
 	byLine
 	byPower
 
+	byPeer // runs nearest in when they were submitted, and in their guess
+	byFewPeers
+	byManyPeers
+	byPeerCluster
+
 	byOwnNearest // among the runs on this node
 	byOwnFew
 	byOwnCluster
@@ -41,7 +46,7 @@ type Outside [2]float64
 var NoOutside = Outside{math.NaN(), math.NaN()}
 
 // castShared casts the votes that depend on the node only through its effect.
-func (s *Survey) castShared(logGuess float64) {
+func (s *Survey) castShared(c circumstances) {
 	var buffer [3]neighbour
 	latest := buffer[:min(len(buffer), len(s.Runs))]
 	for i := range latest {
@@ -64,7 +69,8 @@ func (s *Survey) castShared(logGuess float64) {
 	v[byStatedCluster] = s.among(s.all.cluster(), asStated)
 	v[byStatedLine] = s.Curves.StatedLine.at(math.Expm1(s.logSize))
 	v[byStatedLatest] = s.carried(latest[0].run, asStated)
-	v[byGuess] = s.fromGuess(logGuess)
+	v[byGuess] = s.fromGuess(float64(c.logGuess))
+	s.castPeers(c)
 }
 
 // cast returns all the votes on one node.

@@ -48,10 +48,10 @@ func (s *Survey) gatherEffects(m *Model, p *Pool) {
 // holds until the pool is next used.
 func (m *Model) Survey(p *Pool, r *workflow.Run) *Survey {
 	in := m.inputsOf(r)
-	return m.survey(p, m.Measure.logSize(&in), logGuess(r))
+	return m.survey(p, m.Measure.logSize(&in), circumstancesOf(r))
 }
 
-func (m *Model) survey(p *Pool, logSize, logGuess float64) *Survey {
+func (m *Model) survey(p *Pool, logSize float64, c circumstances) *Survey {
 	s := &p.survey
 	s.Model = m
 	s.pool = p
@@ -61,7 +61,7 @@ func (m *Model) survey(p *Pool, logSize, logGuess float64) *Survey {
 	s.gatherEffects(m, p)
 	s.findNeighbours()
 	s.setBounds()
-	s.castShared(logGuess)
+	s.castShared(c)
 	s.weights = m.Record.weights(&p.Prior, priorTrust*(1+1/(1+m.Record.Runs)))
 	if len(m.Runs) == 1 { // nobody has a record, and a guess that has changed says the most
 		s.weights[byGuess] = 1000
