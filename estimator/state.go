@@ -4,28 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-
-	"github.com/verge-runtime/verge/estimator/internal/ensemble"
 )
-
-// stateFormat is the first byte of each piece of stored state. CBOR follows it, in which
-// each ensemble.Model is a string of bytes.
-const stateFormat = 2
-
-// firstFormat had sizes as float32, other predictors, and no pool for outputs. It is
-// upgraded as it is read.
-const firstFormat = 1
-
-// sharedState is the part of a checkpoint that belongs to no type.
-type sharedState struct {
-	*ensemble.Pool
-	Outputs *ensemble.Pool
-}
-
-// Names come back as they went in, whatever their bytes.
-var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() // fails only for a bad option
 
 const (
 	// cachedBytes is the memory for types that are unchanged, and again for those that have changed.
@@ -43,7 +23,7 @@ type Archive struct {
 }
 
 // Checkpoint is what has changed since the one before. Stored whole, it stands for
-// every row learned so far.
+// every row learned so far. Its maps and bytes must not be changed.
 type Checkpoint struct {
 	Shared []byte
 	Types  map[string][]byte
@@ -57,7 +37,7 @@ type typeCache struct {
 	changed                   map[string]*taskType
 	rows                      int // since the last checkpoint
 	changedBytes, cachedBytes int
-	storing                   sync.Map
+	storing                   unstored
 	cached                    *simplelru.LRU[string, cachedType]
 	archive                   Archive
 }
@@ -87,7 +67,7 @@ func (c *typeCache) read(name string) (storedType, error) {
 	var stored storedType
 	if data != nil && err == nil {
 		stored.taskType = &taskType{}
-		err = decode(data, stored.taskType)
+		err = stored.decode(data)
 		stored.outdated = err == nil && data[0] == firstFormat
 	}
 	if err != nil {
@@ -97,9 +77,9 @@ func (c *typeCache) read(name string) (storedType, error) {
 }
 
 func (c *typeCache) latest(name string) ([]byte, error) {
-	waiting, found := c.storing.Load(name)
-	if found {
-		return *waiting.(*[]byte), nil
+	data := c.storing.find(name)
+	if data != nil {
+		return data, nil
 	}
 	return c.archive.Type(name)
 }
@@ -142,9 +122,12 @@ func (c *typeCache) change(name string, t *taskType) {
 func Restore(shared []byte, archive Archive) (*Auto, error) {
 	a := NewAuto()
 	a.types.archive = archive
+	a.types.storing.latest = map[string]*Checkpoint{}
 	a.types.cached, _ = simplelru.NewLRU(cachedBytes, func(_ string, t cachedType) { a.types.cachedBytes -= t.bytes }) // fails only for a size below 1
 	if shared != nil {
-		if err := decode(shared, &sharedState{a.pool, a.sizePool}); err != nil {
+		state := sharedState{a.pool, a.sizePool}
+		err := state.decode(shared)
+		if err != nil {
 			return nil, fmt.Errorf("reading what the estimator has learned: %w", err)
 		}
 	}
@@ -160,33 +143,52 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 	if c.rows == 0 || !force && c.rows < checkpointRows && c.changedBytes < cachedBytes {
 		return nil
 	}
-	point, waiting := &Checkpoint{Shared: encode(&sharedState{a.pool, a.sizePool}), Types: map[string][]byte{}}, map[string]*[]byte{}
+	shared := sharedState{a.pool, a.sizePool}
+	point := &Checkpoint{Shared: shared.encode(), Types: make(map[string][]byte, len(c.changed))}
+	point.Stored = func() { c.storing.remove(point) }
+	var scratch []byte
 	for name, t := range c.changed {
-		data := encode(t)
-		point.Types[name], waiting[name] = data, &data
-		c.storing.Store(name, &data)
+		point.Types[name] = t.encode(&scratch)
 		c.cache(name, t)
 	}
-	c.changed, c.rows, c.changedBytes = map[string]*taskType{}, 0, 0
-	point.Stored = func() {
-		for name, data := range waiting {
-			c.storing.CompareAndDelete(name, data)
-		}
-	}
+	c.storing.add(point)
+	clear(c.changed)
+	c.rows, c.changedBytes = 0, 0
 	return point
 }
 
-func encode[T any](state *T) []byte {
-	data, err := cbor.Marshal(state)
-	if err != nil {
-		panic(err) // only a type that CBOR cannot hold does this
-	}
-	return append([]byte{stateFormat}, data...)
+// unstored gives, for each type on its way to the archive, the latest checkpoint that
+// holds it. It is safe for concurrent use.
+type unstored struct {
+	mu     sync.Mutex
+	latest map[string]*Checkpoint
 }
 
-func decode[T any](data []byte, state *T) error {
-	if len(data) == 0 || data[0] < firstFormat || data[0] > stateFormat {
-		return fmt.Errorf("it is not in format %d or %d; a newer Verge may have written it", firstFormat, stateFormat)
+func (u *unstored) add(point *Checkpoint) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for name := range point.Types {
+		u.latest[name] = point
 	}
-	return decoding.Unmarshal(data[1:], state)
+}
+
+func (u *unstored) remove(point *Checkpoint) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for name := range point.Types {
+		if u.latest[name] == point {
+			delete(u.latest, name)
+		}
+	}
+}
+
+// find returns nil if the type is not on its way.
+func (u *unstored) find(name string) []byte {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	point := u.latest[name]
+	if point == nil {
+		return nil
+	}
+	return point.Types[name]
 }

@@ -3,11 +3,8 @@ package estimator_test
 import (
 	"bytes"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/fxamacker/cbor/v2"
 
 	"github.com/verge-runtime/verge/estimator"
 )
@@ -54,25 +51,6 @@ func TestStateInTheFirstFormatOpensWhole(t *testing.T) {
 	if predict(again, r) != predict(a, r) {
 		t.Errorf("stored again, it says %v in place of %v", predict(again, r), predict(a, r))
 	}
-	before, after := neighboursIn(t, types["gzip"]), neighboursIn(t, c.Types["gzip"])
-	if len(before.Targets) != 40 || !reflect.DeepEqual(before, after) {
-		t.Errorf("the LSTM's neighbours were %v, and are %v", before, after)
-	}
-}
-
-type storedNeighbours struct {
-	Columns [][]float64
-	Targets []float64
-}
-
-func neighboursIn(t *testing.T, state []byte) storedNeighbours {
-	var stored struct {
-		Neighbours struct{ Window storedNeighbours }
-	}
-	if err := cbor.Unmarshal(state[1:], &stored); err != nil {
-		t.Fatal(err)
-	}
-	return stored.Neighbours.Window
 }
 
 func TestStateInALaterFormatIsRefused(t *testing.T) {

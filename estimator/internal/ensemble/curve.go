@@ -72,8 +72,12 @@ func regress(points []point, prior, strength float64) (intercept, slope float64)
 			}
 			sums.add(p.x-x0, p.y, close/(miss*p.scale))
 		}
+		slopeBefore, interceptBefore := slope, intercept
 		slope = sums.slope(len(points), prior, strength)
 		intercept = sums.at(-x0, slope)
+		if round > 0 && slope == slopeBefore && intercept == interceptBefore {
+			break
+		}
 	}
 	return intercept, slope
 }
@@ -131,7 +135,10 @@ func (m *Model) refit(p *Pool) {
 	}
 	points = p.pointsOf(m.Runs, p.survey.stated)
 	c.StatedMedian = p.medianOf(points)
-	c.StatedLine = fitLine(points, c.Power)
+	c.StatedLine = c.Line
+	if !slices.Equal(p.survey.stated, p.survey.effects) {
+		c.StatedLine = fitLine(points, c.Power)
+	}
 }
 
 // pointsOf returns runs' log sizes, and their log amounts less the effects of their nodes.

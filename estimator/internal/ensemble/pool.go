@@ -18,6 +18,9 @@ type Pool struct {
 	Factor float64 // with which a new Margin starts
 	Prior  votes   // each predictor's usual share of the say
 
+	priorLogs   votes
+	priorLogged bool // priorLogs is up to date
+
 	survey Survey
 	points []point
 	logs   []float64

@@ -58,14 +58,15 @@ func lossesOf(v *votes, mid, log float64) (losses votes, mean float64) {
 
 // weights returns each predictor's say, at most 1. The longer the record, the more a small
 // lead counts; the shorter, the more the prior does, which is their say in other types.
-func (r *record) weights(prior *votes, trust float64) (w votes) {
-	const leastPrior = 0.05 / float64(len(w))
+func (r *record) weights(logPrior *votes, trust float64) (w votes) {
 	sharpness := settings.sharpness * math.Pow(r.Runs, 0.6)
+	penalty := 0.0
 	for k := range w {
-		w[k] = trust * math.Log(prior[k]+leastPrior)
-		if r.Runs > 0 {
-			w[k] -= sharpness*math.Log(r.Long[k]) + settings.haste*math.Log(r.Short[k])
+		// Predictors that have always agreed, or always abstained, have the same record.
+		if r.Runs > 0 && (k == 0 || r.Long[k] != r.Long[k-1] || r.Short[k] != r.Short[k-1]) {
+			penalty = sharpness*math.Log(r.Long[k]) + settings.haste*math.Log(r.Short[k])
 		}
+		w[k] = trust*logPrior[k] - penalty
 	}
 	best := slices.Max(w[:])
 	for k := range w {
@@ -79,7 +80,7 @@ const priorTrust = 0.5
 
 // learnPrior moves the prior towards a model's weights. It serves young types, so they teach it most.
 func (p *Pool) learnPrior(m *Model) {
-	weights := m.Record.weights(&p.Prior, priorTrust)
+	weights := m.Record.weights(p.logPrior(), priorTrust)
 	total := 0.0
 	for _, w := range weights {
 		total += w
@@ -88,4 +89,17 @@ func (p *Pool) learnPrior(m *Model) {
 	for k, w := range weights {
 		p.Prior[k] += rate * (w/total - p.Prior[k])
 	}
+	p.priorLogged = false
+}
+
+// logPrior has a floor, so that no predictor is ruled out.
+func (p *Pool) logPrior() *votes {
+	const least = 0.05 / float64(len(p.Prior))
+	if !p.priorLogged {
+		for k, share := range p.Prior {
+			p.priorLogs[k] = math.Log(share + least)
+		}
+		p.priorLogged = true
+	}
+	return &p.priorLogs
 }

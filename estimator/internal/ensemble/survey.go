@@ -62,7 +62,7 @@ func (m *Model) survey(p *Pool, logSize float64, c circumstances) *Survey {
 	s.findNeighbours()
 	s.setBounds()
 	s.castShared(c)
-	s.weights = m.Record.weights(&p.Prior, priorTrust*(1+1/(1+m.Record.Runs)))
+	s.weights = m.Record.weights(p.logPrior(), priorTrust*(1+1/(1+m.Record.Runs)))
 	if len(m.Runs) == 1 { // nobody has a record, and a guess that has changed says the most
 		s.weights[byGuess] = 1000
 	}

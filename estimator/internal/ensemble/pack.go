@@ -7,23 +7,23 @@ import (
 	"slices"
 )
 
-// MarshalBinary packs a model's exported fields. Encoding them by name took longer than
+// Pack appends a model's exported fields to data. Encoding them by name takes longer than
 // learning a run does, and a site with many types stores and reads one for most runs.
-func (m *Model) MarshalBinary() ([]byte, error) {
-	c := codec{data: make([]byte, 0, 720+30*len(m.Runs)+40*len(m.Inputs)+64*len(m.Nodes))}
+func (m *Model) Pack(data []byte) []byte {
+	c := codec{data: data}
 	m.code(&c)
-	return c.data, nil
+	return c.data
 }
 
-// UnmarshalBinary reads what MarshalBinary wrote.
-func (m *Model) UnmarshalBinary(data []byte) error {
+// Unpack reads what Pack wrote into an empty model, and returns the data that follows.
+func (m *Model) Unpack(data []byte) (rest []byte, err error) {
 	c := codec{data: data, reading: true}
 	m.code(&c)
 	onNoNode := func(r run) bool { return int(r.Node) >= len(m.Nodes) }
-	if c.short || c.left() > 0 || slices.ContainsFunc(m.Runs, onNoNode) {
-		return errors.New("its model is damaged")
+	if c.short || slices.ContainsFunc(m.Runs, onNoNode) {
+		return nil, errors.New("its model is damaged")
 	}
-	return nil
+	return data[c.read:], nil
 }
 
 // code lists the stored fields, for both directions. A change to it is a new format.
@@ -155,7 +155,7 @@ func (c *codec) text(v *string) {
 func codeList[T any](c *codec, list *[]T, codeItem func(*T)) {
 	count := c.length(len(*list))
 	if c.reading && count > 0 {
-		*list = make([]T, count)
+		*list = make([]T, count, count+1) // it is usually read to learn one more
 	}
 	for i := range *list {
 		codeItem(&(*list)[i])
