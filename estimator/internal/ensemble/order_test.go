@@ -13,7 +13,9 @@ import (
 func TestTheOrderBySizeGivesWhatSortingDoes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	// Sizes repeat, and some differ by less than a distance can hold.
-	size := func() float64 { return [...]float64{0, 1, 3, 7, 1e13, 1e13 + 1, 1e13 + 2, 1e6 * rng.Float64()}[rng.IntN(8)] }
+	size := func() float64 {
+		return [...]float64{0, 1, 3, 7, 1e13, 1e13 + 1, 1e13 + 2, 1e6 * rng.Float64()}[rng.IntN(8)]
+	}
 	m, p := &Model{Window: 40}, NewPool()
 	for range 300 {
 		m.Learn(p, &workflow.Run{InputBytes: size()}, 1, NoOutside)
