@@ -107,7 +107,8 @@ func oneTask(t *testing.T, taskType string) *workflow.Workflow {
 
 // runTime returns 0 for a type that is not known.
 func runTime(t *testing.T, p *estimator.Planner, taskType string) float64 {
-	task := &sched.Task{Workflow: &sched.Workflow{Spec: oneTask(t, taskType)}}
+	spec := oneTask(t, taskType)
+	task := &sched.Task{Workflow: &sched.Workflow{Spec: spec}, Spec: &spec.Tasks[0]}
 	runS := []float64{-1}
 	if !p.RunTimes(task, []*cluster.Node{{Name: "box", Speed: 1}}, runS) {
 		return 0

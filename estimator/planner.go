@@ -63,14 +63,16 @@ func (p *Planner) Time(atS float64) time.Time {
 
 func (p *Planner) runOfTask(t *sched.Task) workflow.Run {
 	w := t.Workflow
-	return runOf(w.Spec, t.Index, p.Time(w.SubmittedAt))
+	return workflow.Run{ // its parents' outputs may have been measured since it was revised
+		Type: t.Spec.Type, Submitted: p.Time(w.SubmittedAt), GuessS: t.Spec.GuessS,
+		InputBytes: t.InputBytes(), InputSizes: w.Spec.InputSizesBy(t.Index, w.FileBytes),
+	}
 }
 
 // RunTimes implements sched.Estimator, for the tasks of revised workflows. With an archive it
 // never waits for the disk, and does not know a type that has yet to be read. With none, as in
 // the simulator, it waits for an LSTM, so that its answers never depend on timing.
 func (p *Planner) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64) bool {
-	t.Workflow.Spec.Recount(t.Index) // its parents' outputs may have been measured since
 	p.hosts, p.estimates = p.hosts[:0], p.estimates[:0]
 	for _, n := range nodes {
 		p.hosts, p.estimates = append(p.hosts, HostOf(n)), append(p.estimates, Estimate{})

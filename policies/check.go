@@ -57,8 +57,8 @@ func Probes(c *cluster.Cluster) (probes []*observation.Observation, err error) {
 	}
 	for i, deadlineS := range []float64{0, 1, 60, 1e5} {
 		now := float64(10 * i)
-		s.Resume(now, w, now, deadlineS, make([]sched.Past, len(w.Tasks))) // unlike Submit, it bears a cluster whose nodes have all left
-		if _, err := s.Step(now); err != nil {
+		s.Step(now, sched.Submit{ID: i, Spec: w, SubmittedAt: now, DeadlineS: deadlineS})
+		if _, err := s.Ready(now); err != nil {
 			return nil, err
 		}
 	}

@@ -6,15 +6,21 @@ import (
 	"github.com/verge-runtime/verge/core/sched"
 )
 
-// event is the end of a task, of a transfer or, with neither, of a node's waking.
+type eventKind uint8
+
+const (
+	succeeded eventKind = iota // an attempt
+	failed
+	arrived // a transfer
+	woke    // a node
+)
+
 type event struct {
-	at       float64
-	seq      uint64
-	task     *sched.Task
-	transfer *sched.Transfer
-	node     int32
-	failed   bool
-	expires  bool // the task has waited for a node as long as it may
+	at      float64
+	seq     uint64
+	task    *sched.Task
+	subject int // the attempt's serial, the transfer or the node
+	kind    eventKind
 }
 
 func (e *event) before(o *event) bool { return e.at < o.at || e.at == o.at && e.seq < o.seq }

@@ -51,10 +51,10 @@ func (e *env) credit(twins []*episode, missPrice float64) {
 			for i := range ep.steps {
 				s := &ep.steps[i]
 				w := s.task.Workflow
-				if totals[w.Seq] == nil {
-					totals[w.Seq] = make([]total, len(w.Tasks))
+				if totals[w.ID] == nil {
+					totals[w.ID] = make([]total, len(w.Tasks))
 				}
-				do(s, &totals[w.Seq][s.task.Index])
+				do(s, &totals[w.ID][s.task.Index])
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflo
 	for i := range ep.steps {
 		s := &ep.steps[i]
 		w := s.task.Workflow
-		a := &accounts[w.Seq]
+		a := &accounts[w.ID]
 		if a.last == nil {
 			a.cost = costOfEnd(w, s.atS+s.bestEndS)
 		}
@@ -81,7 +81,7 @@ func (ep *episode) shareOut(joulesPerTask float64, costOfEnd func(*sched.Workflo
 		a.endsAt, a.last = max(a.endsAt, s.atS+s.endS), s
 		a.cost = costOfEnd(w, a.endsAt)
 		s.reward = float32(valueScale * (before - a.cost - s.wastedJoules/joulesPerTask))
-		s.advantage = float32(valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.Seq])))
+		s.advantage = float32(valueScale * (a.cost - costOfEnd(w, ep.endsAt[w.ID])))
 	}
 	for _, a := range accounts {
 		if a.last != nil { // or it was skipped

@@ -54,11 +54,11 @@ func (ep *episode) play(w *worker, e *env, arrivals, exploration uint64, paper b
 			ep.placed++
 		},
 		Ended: func(w *sched.Workflow, now float64) {
-			for len(ep.endsAt) <= w.Seq {
+			for len(ep.endsAt) <= w.ID {
 				ep.endsAt = append(ep.endsAt, math.Inf(1))
 			}
 			if !w.Incomplete {
-				ep.endsAt[w.Seq] = now
+				ep.endsAt[w.ID] = now
 			}
 		},
 	})

@@ -46,7 +46,7 @@ func record(c *cluster.Cluster, arrivals []sim.Arrival, policy sched.Policy) *pl
 	}
 	p.result = must.Get(sim.Run(c, slices.Values(arrivals), policy, sim.Options{
 		Placed: func(t *sched.Task, _ *sched.Scheduler) {
-			p.nodes[t.Workflow.Seq][t.Index], orders[t.Workflow.Seq][t.Index], placed = t.Node, placed, placed+1
+			p.nodes[t.Workflow.ID][t.Index], orders[t.Workflow.ID][t.Index], placed = t.Node, placed, placed+1
 		},
 		Ended: func(_ *sched.Workflow, now float64) { p.endS = now },
 	}))
@@ -109,7 +109,7 @@ func simulation() {
 	c.Latency = cluster.Latency{}
 	random := record(c, arrivals, policies.Native(heuristics.Random))
 	race("Simulating given placements", "plain", random, func() {
-		r := must.Get(sim.Run(c, slices.Values(arrivals), nil, sim.Options{Given: func(t *sched.Task) int { return random.nodes[t.Workflow.Seq][t.Index] }}))
+		r := must.Get(sim.Run(c, slices.Values(arrivals), nil, sim.Options{Given: func(t *sched.Task) int { return random.nodes[t.Workflow.ID][t.Index] }}))
 		if r.EnergyJoules != random.result.EnergyJoules {
 			panic("the given placements gave another schedule")
 		}

@@ -7,9 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/verge-runtime/verge/core/journal"
 )
 
@@ -17,15 +14,13 @@ import (
 // that fails leaves the earlier journals alone.
 type journalFile struct {
 	*os.File
-	path    string
-	encoder *jsontext.Encoder
+	path string
 }
 
 func openJournal(path string) (*journalFile, error) {
 	if old, err := os.Open(path); err == nil {
 		defer old.Close()
-		const mark = `{"op":`
-		if start, err := io.ReadAll(io.LimitReader(old, int64(len(mark)))); err != nil || !strings.HasPrefix(mark, string(start)) {
+		if start, err := io.ReadAll(io.LimitReader(old, int64(len(journal.Mark)))); err != nil || !strings.HasPrefix(journal.Mark, string(start)) {
 			return nil, fmt.Errorf("%s is not a journal, so it will not be replaced", path)
 		}
 	}
@@ -33,11 +28,7 @@ func openJournal(path string) (*journalFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &journalFile{f, path, jsontext.NewEncoder(f, jsontext.AllowInvalidUTF8(true))}, nil
-}
-
-func (j *journalFile) write(e *journal.Entry) {
-	_ = json.MarshalEncode(j.encoder, e, json.OmitZeroStructFields(true)) // a full disk costs the journal, and no more
+	return &journalFile{f, path}, nil
 }
 
 // keep puts the journal at its path, and the one before at PATH.1.

@@ -215,7 +215,7 @@ func TestExpiresCutsTheLeaseShort(t *testing.T) {
 	id := s.submit(`expires: 1s
 tasks:
   - {name: holds, where: {node: dying}, run: echo x > f, outputs: [f]}
-  - {name: runs, where: {node: dying}, after: holds, run: "echo x > $SHARED/began; ` + until("never") + `"}
+  - {name: runs, where: {node: dying}, after: holds, inputs: [f], run: "echo x > $SHARED/began; ` + until("never") + `"}
   - {name: sound, where: {node: local}, run: "true"}
   - {name: gather, where: {node: local}, after: [holds, runs, sound], gather: succeeded, run: "true"}`)
 	s.appears("began")

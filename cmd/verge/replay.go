@@ -1,16 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/verge-runtime/verge/core/journal"
@@ -62,19 +58,8 @@ func replay(path string, p *policies.Loaded) ([]agreement, error) {
 		return nil, err
 	}
 	defer f.Close()
-	decoder, line, counts := jsontext.NewDecoder(bufio.NewReader(f)), 0, []agreement{}
-	err = journal.Replay(func() (*journal.Entry, error) {
-		line++
-		e := &journal.Entry{}
-		if err := json.UnmarshalDecode(decoder, e); errors.Is(err, io.ErrUnexpectedEOF) { // the gateway was killed, or is writing
-			return nil, io.EOF
-		} else if _, wrong := errors.AsType[*json.SemanticError](err); wrong {
-			return nil, errors.New("it is not an entry of a journal, as verge serve --journal writes")
-		} else if err != nil {
-			return nil, err
-		}
-		return e, nil
-	}, func(o *observation.Observation, recorded *journal.Entry) {
+	counts := []agreement{}
+	line, err := journal.Replay(f, func(o *observation.Observation, recorded *journal.Entry) {
 		i := slices.IndexFunc(counts, func(a agreement) bool { return a.Policy == recorded.Policy && a.Version == recorded.Version })
 		if i < 0 {
 			i, counts = len(counts), append(counts, agreement{Policy: recorded.Policy, Version: recorded.Version})

@@ -86,23 +86,23 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 
-	id, err := g.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, NextFile: submission.Reader()})
+	id, err := g.Admission.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, NextFile: submission.Reader()})
 	if err != nil {
 		return err
 	}
-	if g.Wait(interrupted, id); interrupted.Err() != nil {
-		if err := g.Cancel(context.Background(), id); err != nil {
+	if g.Admission.Wait(interrupted, id); interrupted.Err() != nil {
+		if err := g.Admission.Cancel(context.Background(), id); err != nil {
 			return err
 		}
-		g.Wait(context.Background(), id)
+		g.Admission.Wait(context.Background(), id)
 	}
 	result := runResult{Outputs: []string{}}
-	for _, n := range g.Nodes().Nodes {
+	for _, n := range g.Nodes.List().Nodes {
 		if n.State != api.Offline {
 			result.EnergyJ, result.nodes = result.EnergyJ+n.EnergyJ, result.nodes+1
 		}
 	}
-	if result.Workflow, err = g.Status(id); err != nil {
+	if result.Workflow, err = g.Records.Status(id); err != nil {
 		return err
 	}
 	if err := f.deliver(cmd, g, &result); err != nil {
@@ -120,7 +120,7 @@ type runResult struct {
 }
 
 func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult) error {
-	write, err := g.Outputs(r.ID)
+	write, err := g.Records.Outputs(r.ID)
 	if err != nil {
 		return err
 	}

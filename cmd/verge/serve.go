@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/models/signed"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -124,12 +125,12 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	defer endpoint.Close()
 	keepJournal := func() error { return nil }
 	if f.journal != "" {
-		journal, err := openJournal(f.journal)
+		file, err := openJournal(f.journal)
 		if err != nil {
 			return err
 		}
-		defer journal.close()
-		f.config.Journal, keepJournal = journal.write, journal.keep
+		defer file.close()
+		f.config.Journal, keepJournal = journal.NewWriter(file), file.keep
 	}
 	g, err := gateway.Open(f.config)
 	if err != nil {

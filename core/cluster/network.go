@@ -1,6 +1,9 @@
 package cluster
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // link is one direction of a wire: a queue that files pass through in turn.
 type link struct{ bps, freeAt float64 }
@@ -45,6 +48,13 @@ func NewLinks(c *Cluster) *Links {
 		l.ports[i] = port{wire, wire, c.Nodes[i].Tier}
 	}
 	return l
+}
+
+// Clone returns links with the same queues.
+func (l *Links) Clone() *Links {
+	c := *l
+	c.ports = slices.Clone(l.ports)
+	return &c
 }
 
 // TakeQueues carries over what was queued before the cluster changed.

@@ -52,6 +52,9 @@ type Power struct {
 	awakeWatts float64 // idle power above the base
 	coreWatts  float64
 
+	on      bool // its machine may be running, whatever the model says
+	onSince float64
+
 	wokeAt    float64
 	awakeS    float64 // up to wokeAt
 	busyCores int
@@ -73,6 +76,7 @@ func NewPower(n *Node) Power {
 func (p *Power) Change(now float64, n *Node) {
 	old := *p
 	*p = NewPower(n)
+	p.on, p.onSince = old.on, now
 	if !old.Asleep(now) {
 		p.holds, p.busyCores, p.changedAt, p.wokeAt, p.readyAt = old.holds+1, old.busyCores, now, now, old.readyAt
 		p.sleepsAt = math.Inf(1)
@@ -100,7 +104,9 @@ func (p *Power) ReadyAt(now float64) float64 {
 // Hold keeps the node awake until a matching Release, and reports whether it
 // had to be woken.
 func (p *Power) Hold(now float64) (woken bool) {
-	if woken = p.Asleep(now); woken {
+	woken = p.Asleep(now)
+	if woken {
+		p.SetOn(now, p.on)
 		p.joules += p.awakeWatts * (p.sleepsAt - p.wokeAt)
 		p.awakeS += p.sleepsAt - p.wokeAt
 		p.wokeAt, p.readyAt = now, now+p.wakeS
@@ -110,9 +116,34 @@ func (p *Power) Hold(now float64) (woken bool) {
 	return woken
 }
 
+// Rouse notes that the node is awake, though nothing holds it. It sleeps again after its usual time.
+func (p *Power) Rouse(now float64) {
+	if p.Hold(now) {
+		p.readyAt = now
+	}
+	p.Release(now)
+}
+
+// SetOn says whether the machine may be running. While it is, it counts as awake even if it is Asleep.
+func (p *Power) SetOn(now float64, on bool) {
+	overS := p.overS(now)
+	p.awakeS += overS
+	p.joules += p.awakeWatts * overS
+	p.on, p.onSince = on, now
+}
+
+// overS is how long it has been on while it should have been asleep, since SetOn.
+func (p *Power) overS(now float64) float64 {
+	if !p.on {
+		return 0
+	}
+	return max(now-max(p.sleepsAt, p.onSince), 0)
+}
+
 // Release undoes one Hold.
 func (p *Power) Release(now float64) {
-	if p.holds--; p.holds == 0 {
+	p.holds--
+	if p.holds == 0 {
 		p.sleepsAt = max(now, p.readyAt) + p.afterS
 	}
 }
@@ -130,11 +161,13 @@ func (p *Power) AddJoules(joules float64) { p.joules += joules }
 // Joules returns the energy drawn above the base up to now.
 func (p *Power) Joules(now float64) float64 {
 	return p.joules + p.coreWatts*float64(p.busyCores)*(now-p.changedAt) +
-		p.awakeWatts*(min(now, p.sleepsAt)-p.wokeAt)
+		p.awakeWatts*(min(now, p.sleepsAt)-p.wokeAt+p.overS(now))
 }
 
 // AwakeS returns the time for which a node that can sleep has been awake.
-func (p *Power) AwakeS(now float64) float64 { return p.awakeS + (min(now, p.sleepsAt) - p.wokeAt) }
+func (p *Power) AwakeS(now float64) float64 {
+	return p.awakeS + (min(now, p.sleepsAt) - p.wokeAt) + p.overS(now)
+}
 
 // Project returns how long the node stays awake anyway, given work that keeps it
 // busy until busyUntil, and the energy that a task finishing at finish adds.

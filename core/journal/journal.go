@@ -1,198 +1,106 @@
-// Package journal records all that a driver tells a scheduler, and plays it again. The
-// scheduler has no other input, so the same journal gives the same observations, to the bit.
+// Package journal writes down every event that control is given, with the answers of its policy and
+// its estimator, and plays them again. Control has no other input, so the same journal gives the same
+// observations, to the bit.
 package journal
 
 import (
 	"hash/crc32"
+	"io"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/sched"
-	"github.com/verge-runtime/verge/core/workflow"
 )
 
 // Format is the version of a journal's entries.
-const Format = 1
+const Format = 2
 
-// Entry is one call. Op is its name, and says which other fields are set.
+// Mark begins every line of a journal.
+const Mark = `{"op":`
+
+// The entries that are not events. An event's Op is the name of its type.
+const (
+	opNew       = "new"
+	opReady     = "ready"
+	opEstimated = "estimated"
+	opDecided   = "decided"
+)
+
+// Entry is one line. Op says which other fields are set.
 type Entry struct {
-	Op       string  `json:"op"`
-	At       float64 `json:"at,omitzero"`
-	Workflow int     `json:"workflow,omitzero"` // its Seq
-	Task     int     `json:"task,omitzero"`
-	Node     int     `json:"node,omitzero"`
-	Transfer int     `json:"transfer,omitzero"` // counted from 0
-	Flag     bool    `json:"flag,omitzero"`
-	Value    float64 `json:"value,omitzero"`
+	Op    string         `json:"op"`
+	At    float64        `json:"at"`
+	Event jsontext.Value `json:"event"`
 
-	Format      int                `json:"format,omitzero"`
-	Seed        uint64             `json:"seed,omitzero,string"`
-	Cluster     *cluster.Cluster   `json:"cluster,omitzero"`
-	Spec        *workflow.Workflow `json:"spec,omitzero"`
-	Past        []sched.Past       `json:"past,omitempty"`
-	OutputBytes []float64          `json:"output_bytes,omitempty"`
-	RunS        []float64          `json:"run_s,omitempty"`
-	Policy      string             `json:"policy,omitempty"`
-	Version     string             `json:"version,omitempty"`
-	Observed    uint32             `json:"observed,omitzero"` // a checksum
+	Format     int     `json:"format"`
+	Seed       uint64  `json:"seed,string"`
+	LeaseS     float64 `json:"lease_s"`
+	Estimating bool    `json:"estimating"`
+
+	RunS []float64 `json:"run_s"` // none if the estimator did not know
+
+	Node     int    `json:"node"`
+	Policy   string `json:"policy"`
+	Version  string `json:"version"`
+	Observed uint32 `json:"observed"` // a checksum
 }
 
-// Scheduler is a sched.Scheduler that writes down each call that can change it.
-type Scheduler struct {
-	*sched.Scheduler
-	write     func(*Entry) // nil for no journal
-	unstepped bool
-	transfers map[*sched.Transfer]int
-	sent      int
-	foreign   map[int]float64
-}
+var options = json.JoinOptions(json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
 
-// New is sched.New for a cluster that is yet to be given.
-func New(p sched.Policy, seed uint64, write func(*Entry)) *Scheduler {
-	s := &Scheduler{Scheduler: sched.New(&cluster.Cluster{}, p, seed), write: write, transfers: map[*sched.Transfer]int{}, foreign: map[int]float64{}}
-	s.note(Entry{Op: "new", Format: Format, Seed: seed})
-	return s
-}
+// Writer writes a journal. A nil Writer writes nothing.
+type Writer struct{ encoder *jsontext.Encoder }
 
-func (s *Scheduler) note(e Entry) {
-	if s.write != nil {
-		s.unstepped = true
-		s.write(new(e))
+// NewWriter returns one that writes a line at a time.
+func NewWriter(w io.Writer) *Writer { return &Writer{jsontext.NewEncoder(w, options)} }
+
+func (w *Writer) write(e Entry) {
+	if w != nil {
+		_ = json.MarshalEncode(w.encoder, new(e), options) // a full disk costs the journal, and no more
 	}
 }
 
-func (s *Scheduler) noteTask(op string, now float64, t *sched.Task, e Entry) {
-	if s.write == nil {
+// Begin notes how control is set up.
+func (w *Writer) Begin(c control.Config) {
+	w.write(Entry{Op: opNew, Format: Format, Seed: c.Seed, LeaseS: c.LeaseS, Estimating: c.Estimator != nil})
+}
+
+// Step notes an event, with none of the commands, variables or output that it may hold.
+func (w *Writer) Step(now float64, event control.Event) {
+	if w == nil {
 		return
 	}
-	e.Op, e.At, e.Workflow, e.Task = op, now, t.Workflow.Seq, t.Index
-	for _, f := range t.Spec.Outputs { // the driver corrects them when it has measured them
-		e.OutputBytes = append(e.OutputBytes, t.Workflow.Spec.Files[f].Bytes)
-	}
-	s.note(e)
+	data, _ := json.Marshal(withoutText(event), options) // Replay reports one that is missing
+	w.write(Entry{Op: reflect.TypeOf(event).Name(), At: now, Event: data})
 }
+
+// Ready notes a call of it.
+func (w *Writer) Ready(now float64) { w.write(Entry{Op: opReady, At: now}) }
 
 // Decided is for the policy to call, with its choice.
-func (s *Scheduler) Decided(o *observation.Observation, node int, policy, version string) {
-	if s.write != nil {
-		s.note(Entry{Op: "decided", Node: node, Policy: policy, Version: version, Observed: crc32.ChecksumIEEE(o.Bytes())})
+func (w *Writer) Decided(o *observation.Observation, node int, policy, version string) {
+	if w != nil {
+		w.write(Entry{Op: opDecided, Node: node, Policy: policy, Version: version, Observed: crc32.ChecksumIEEE(o.Bytes())})
 	}
 }
 
+// Estimator returns one whose answers are noted.
+func (w *Writer) Estimator(e sched.Estimator) sched.Estimator { return estimator{w, e} }
+
 type estimator struct {
-	*Scheduler
+	writer *Writer
 	sched.Estimator
 }
 
 func (e estimator) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64) bool {
 	known := e.Estimator.RunTimes(t, nodes, runS)
-	e.noteTask("estimated", 0, t, Entry{Flag: known, RunS: runS})
+	if !known {
+		runS = nil
+	}
+	e.writer.write(Entry{Op: opEstimated, RunS: runS})
 	return known
-}
-
-// The rest are the scheduler's own methods.
-
-func (s *Scheduler) UseEstimator(e sched.Estimator) { s.Scheduler.UseEstimator(estimator{s, e}) }
-
-func (s *Scheduler) Step(now float64) (*sched.Effects, error) {
-	if s.unstepped { // with nothing new, a step does nothing
-		s.note(Entry{Op: "step", At: now})
-	}
-	effects, err := s.Scheduler.Step(now)
-	if s.unstepped = false; s.write != nil && err == nil {
-		for _, x := range effects.Transfers {
-			s.transfers[x], s.sent = s.sent, s.sent+1
-		}
-	}
-	return effects, err
-}
-
-func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
-	if s.write != nil {
-		s.note(Entry{Op: "reconfigure", At: now, Cluster: c.WithoutCommands()})
-	}
-	s.Scheduler.Reconfigure(now, c)
-}
-
-func (s *Scheduler) Resume(now float64, spec *workflow.Workflow, submittedAt, deadlineS float64, past []sched.Past) *sched.Workflow {
-	for i := range spec.Tasks {
-		spec.Recount(i)
-	}
-	if s.write != nil {
-		outline := spec.Outline()
-		outline.DeadlineS = deadlineS
-		s.note(Entry{Op: "resume", At: now, Spec: outline, Value: submittedAt, Past: past})
-	}
-	return s.Scheduler.Resume(now, spec, submittedAt, deadlineS, past)
-}
-
-func (s *Scheduler) Withdraw(now float64, w *sched.Workflow) {
-	s.note(Entry{Op: "withdraw", At: now, Workflow: w.Seq})
-	s.Scheduler.Withdraw(now, w)
-}
-
-func (s *Scheduler) Cancel(now float64, w *sched.Workflow) {
-	s.note(Entry{Op: "cancel", At: now, Workflow: w.Seq})
-	s.Scheduler.Cancel(now, w)
-}
-
-func (s *Scheduler) Finished(now float64, t *sched.Task) {
-	s.noteTask("finished", now, t, Entry{})
-	s.Scheduler.Finished(now, t)
-}
-
-func (s *Scheduler) Failed(now float64, t *sched.Task, again bool) {
-	s.noteTask("failed", now, t, Entry{Flag: again})
-	s.Scheduler.Failed(now, t, again)
-}
-
-func (s *Scheduler) Abandon(now float64, t *sched.Task) {
-	s.noteTask("abandon", now, t, Entry{})
-	s.Scheduler.Abandon(now, t)
-}
-
-func (s *Scheduler) Retry(t *sched.Task) {
-	if t.State == sched.Blocked { // or else its workflow may be long gone
-		s.noteTask("retry", 0, t, Entry{})
-	}
-	s.Scheduler.Retry(t)
-}
-
-func (s *Scheduler) Arrived(now float64, x *sched.Transfer) {
-	s.note(Entry{Op: "arrived", At: now, Transfer: s.transfers[x]})
-	delete(s.transfers, x)
-	s.Scheduler.Arrived(now, x)
-}
-
-func (s *Scheduler) Woke(i int) {
-	s.note(Entry{Op: "woke", Node: i})
-	s.Scheduler.Woke(i)
-}
-
-func (s *Scheduler) Hold(now float64, i int) {
-	s.note(Entry{Op: "hold", At: now, Node: i})
-	s.Scheduler.Hold(now, i)
-}
-
-func (s *Scheduler) Release(now float64, i int) {
-	s.note(Entry{Op: "release", At: now, Node: i})
-	s.Scheduler.Release(now, i)
-}
-
-func (s *Scheduler) SetAvailable(now float64, i int, available bool) {
-	s.note(Entry{Op: "available", At: now, Node: i, Flag: available})
-	s.Scheduler.SetAvailable(now, i, available)
-}
-
-func (s *Scheduler) SetForeignLoad(i int, cores float64) {
-	if s.foreign[i] != cores {
-		s.foreign[i] = cores
-		s.note(Entry{Op: "foreign", Node: i, Value: cores})
-	}
-	s.Scheduler.SetForeignLoad(i, cores)
-}
-
-func (s *Scheduler) BeginDay(now, spent float64) {
-	s.note(Entry{Op: "day", At: now, Value: spent})
-	s.Scheduler.BeginDay(now, spent)
 }

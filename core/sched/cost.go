@@ -22,8 +22,7 @@ func (s *Scheduler) SpentToday(now float64) float64 {
 	return cost - s.spending.baseline
 }
 
-// BeginDay starts the count for the daily cap again, from what has already been spent.
-func (s *Scheduler) BeginDay(now, spent float64) {
+func (s *Scheduler) beginDay(now, spent float64) {
 	_, cost := s.Bill(now)
 	s.spending.baseline = cost - spent
 	s.unpark()

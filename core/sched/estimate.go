@@ -31,7 +31,8 @@ type estimates struct {
 
 func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
 	e := &s.estimates
-	if e.known, e.runtimeS = false, t.Spec.RuntimeS; e.Estimator == nil {
+	e.known, e.runtimeS = false, t.Spec.RuntimeS
+	if e.Estimator == nil {
 		return
 	}
 	e.places, e.nodes, e.answers, e.runS = e.places[:0], e.nodes[:0], e.answers[:0], e.runS[:0]
@@ -41,7 +42,8 @@ func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
 			e.places, e.nodes, e.answers = append(e.places, i), append(e.nodes, n.spec), append(e.answers, 0)
 		}
 	}
-	if e.known = len(e.nodes) > 0 && e.RunTimes(t, e.nodes, e.answers); e.known {
+	e.known = len(e.nodes) > 0 && e.RunTimes(t, e.nodes, e.answers)
+	if e.known {
 		e.runtimeS = 0
 		for k, i := range e.places {
 			e.runS[i] = e.answers[k]

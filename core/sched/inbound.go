@@ -23,8 +23,8 @@ func (s *Scheduler) estimateInbound(now float64, t *Task, first, end int) {
 		e := &t.Spec.Edges[k]
 		switch from := s.sender(t.Workflow, e); {
 		case from < 0:
-		case s.cluster.Network == cluster.Ideal:
-			s.estimateIdeal(from, e.Bytes, first, end)
+		case t.Workflow.files == nil:
+			s.estimateIdeal(from, t.Workflow.edgeBytes(e), first, end)
 		case len(e.Files) > 0:
 			if len(s.held[from]) == 0 {
 				s.senders = append(s.senders, from)
@@ -58,14 +58,14 @@ func (s *Scheduler) estimateIdeal(from int, bytes float64, first, end int) {
 func (s *Scheduler) estimateShared(w *Workflow, from int) {
 	files, bytes := 0, 0.0
 	for _, e := range s.held[from] {
-		files, bytes = files+len(e.Files), bytes+e.Bytes
+		files, bytes = files+len(e.Files), bytes+w.edgeBytes(e)
 		for _, f := range e.Files {
 			for _, x := range w.files[f].copies {
-				in := &s.inbound[x.To]
+				in := &s.inbound[x.to]
 				in.copies++
-				in.copiedBytes += w.Spec.Files[f].Bytes
-				if !x.arrived {
-					in.arrivesAt = cluster.Later(in.arrivesAt, x.ArrivesAt)
+				in.copiedBytes += w.FileBytes(f)
+				if x.transfer != arrived {
+					in.arrivesAt = cluster.Later(in.arrivesAt, x.arrivesAt)
 				}
 			}
 		}

@@ -9,9 +9,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
-// Reconfigure takes up a changed cluster, in which each node has kept its index and new
-// ones follow. Tasks that wait on a node that has changed are placed again.
-func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
+func (s *Scheduler) reconfigure(now float64, c *cluster.Cluster) {
 	count, links := len(c.Nodes), cluster.NewLinks(c)
 	if s.links != nil {
 		links.TakeQueues(s.links)
@@ -30,7 +28,7 @@ func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
 			n.power.Change(now, spec)
 			n.free = wholeOf(spec)
 			for _, r := range n.running {
-				n.free = n.free.minus(r.room)
+				n.free = n.free.minus(r.resources)
 			}
 			n.outdatePlans()
 		}
@@ -49,8 +47,7 @@ func (s *Scheduler) Reconfigure(now float64, c *cluster.Cluster) {
 	s.unpark()
 }
 
-// Hold keeps a node awake until Release, and wakes it if need be.
-func (s *Scheduler) Hold(now float64, i int) {
+func (s *Scheduler) hold(now float64, i int) {
 	n := &s.nodes[i]
 	if n.power.Hold(now) && n.spec.Sleep.WakeS > 0 {
 		n.waking = true
@@ -58,19 +55,18 @@ func (s *Scheduler) Hold(now float64, i int) {
 	}
 }
 
-// Release undoes one Hold.
-func (s *Scheduler) Release(now float64, i int) { s.nodes[i].power.Release(now) }
-
-// Woke reports that a node has woken.
-func (s *Scheduler) Woke(i int) {
-	s.nodes[i].waking = false
+func (s *Scheduler) woke(now float64, i int, unasked bool) {
+	n := &s.nodes[i]
+	if unasked {
+		n.power.Rouse(now)
+	}
+	n.waking = false
 	s.mayStart(i)
 }
 
-// SetAvailable takes a node out of use, or puts it back. Tasks that wait on a node
-// taken out are placed again; its running tasks are the driver's to finish or fail.
-func (s *Scheduler) SetAvailable(now float64, i int, available bool) {
-	if s.nodes[i].unavailable = !available; available {
+func (s *Scheduler) setAvailable(now float64, i int, available bool) {
+	s.nodes[i].unavailable = !available
+	if available {
 		s.unpark()
 	} else {
 		s.evict(now, &s.nodes[i])
@@ -90,7 +86,9 @@ func (s *Scheduler) park(t *Task) {
 		s.parked = slices.DeleteFunc(s.parked, func(t *Task) bool { return t.State != Ready })
 		s.parked = slices.Grow(s.parked, len(s.parked))
 	}
-	s.parked, s.effects.Parked, t.parked = append(s.parked, t), append(s.effects.Parked, t), true
+	t.parked = true
+	s.parked = append(s.parked, t)
+	s.effects.Parked = append(s.effects.Parked, t.ID())
 }
 
 func (s *Scheduler) unpark() {
@@ -99,24 +97,6 @@ func (s *Scheduler) unpark() {
 		s.ready.push(t)
 	}
 	s.parked = nil
-}
-
-// SetForeignLoad says how many of a node's cores are busy with work that is not Verge's.
-// That work holds up no task's start, but shares the cores with it.
-func (s *Scheduler) SetForeignLoad(i int, cores float64) { s.nodes[i].foreignCores = cores }
-
-// Occupy counts work that the scheduler did not place as running on an awake node,
-// and as expected to end after forS. It is never reported to have ended, so it
-// suits a scheduler that is made to answer one question.
-func (s *Scheduler) Occupy(now float64, i, cores int, memoryBytes, forS float64) {
-	n := &s.nodes[i]
-	wakeS := n.power.ReadyAt(now) - now
-	n.power.Hold(now - wakeS)
-	if cores == 0 && memoryBytes == 0 {
-		n.power.Release(now)
-		return
-	}
-	n.occupy(now, release{now + forS, forS, room{cores, cores, memoryBytes}})
 }
 
 // NodeStatus is the state of one node at some time.
@@ -129,21 +109,25 @@ type NodeStatus struct {
 	Totals
 }
 
-// Totals are modelled, and count from the first submission.
+// Totals are modelled. Energy counts from the first submission; time awake and cost do too, unless the node came later than the scheduler.
 type Totals struct{ EnergyJoules, AwakeS, Cost float64 }
 
 // Status returns the state of node i.
 func (s *Scheduler) Status(now float64, i int) NodeStatus {
 	n := &s.nodes[i]
 	status := NodeStatus{n.power.Asleep(now), n.power.Held(), n.spec.Cores - n.free.cores, len(n.running), n.unfinished - len(n.running), n.earlier}
-	if s.submitted > 0 {
-		spanS := now - max(s.firstAt, n.countedFrom)
+	spanS := 0.0
+	if s.admitted > 0 {
+		spanS = now - max(s.firstAt, n.countedFrom)
 		status.EnergyJoules += n.spec.BaseWatts()*spanS + n.power.Joules(now)
-		if n.spec.Sleep != nil {
-			spanS = n.power.AwakeS(now)
-		}
-		status.AwakeS, status.Cost = status.AwakeS+spanS, status.Cost+spanS/3600*n.spec.PricePerHour
 	}
+	if n.spec.Sleep != nil {
+		spanS = n.power.AwakeS(now)
+	} else if !math.IsInf(n.countedFrom, -1) {
+		spanS = now - n.countedFrom
+	}
+	status.AwakeS += spanS
+	status.Cost += spanS / 3600 * n.spec.PricePerHour
 	return status
 }
 

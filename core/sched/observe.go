@@ -49,7 +49,7 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 	work := spec.WorkCoreS()
 	*row = observation.Task{
 		RuntimeS: float32(s.estimates.runtimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
-		InputBytes: float32(spec.InputBytes), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
+		InputBytes: float32(t.InputBytes()), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
 		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS / s.topSpeed), Children: float32(len(spec.Children)),
 		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
 		LoadCores: finite(s.recent.loadCores(now)), CapacityCores: float32(sum.capacityCores), BestSpeed: float32(sum.bestSpeed),
@@ -87,8 +87,8 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		eligible := s.takes(now, n, t) && runS <= s.estimates.longestS
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
-			roomAt, plannedUntil, stuck := n.outlook(now, priority, need)
-			start, busyUntil, eligible = cluster.Later(start, roomAt), cluster.Later(busyUntil, plannedUntil), offerStuck || !stuck
+			fitsAt, plannedUntil, stuck := n.outlook(now, priority, need)
+			start, busyUntil, eligible = cluster.Later(start, fitsAt), cluster.Later(busyUntil, plannedUntil), offerStuck || !stuck
 		}
 		if !eligible {
 			row.Eligible, row.TransferS, row.StartS, row.WaitS, row.RunS = 0, 0, 0, 0, 0

@@ -8,10 +8,10 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 )
 
-// release is the time at which a task is expected to give back its room.
+// release is the time at which a task is expected to give back its resources.
 type release struct {
 	at, runS float64
-	room
+	resources
 }
 
 func insertRelease(sorted []release, r release) []release {
@@ -25,11 +25,11 @@ func insertRelease(sorted []release, r release) []release {
 }
 
 // plan projects a node's unfinished tasks, as a newcomer of one priority would
-// find them: each task ahead of it takes the room that comes free first and keeps
-// it until its expected finish, even while its inputs are still on their way.
+// find them: each task ahead of it takes the resources that come free first and keeps
+// them until its expected finish, even while its inputs are still on their way.
 type plan struct {
-	from      float64   // when the last booked task gets its room
-	free      room      // at that time
+	from      float64   // when the last booked task gets its resources
+	free      resources // at that time
 	releases  []release // after that time, in order
 	busyUntil float64
 	overdueAt float64 // when the first running task passes its estimate
@@ -48,46 +48,46 @@ const (
 )
 
 func (n *node) outdatePlans() {
-	for i := range n.lanes {
-		p := &n.lanes[i].plan
+	for i := range n.queues {
+		p := &n.queues[i].plan
 		p.changes = min(p.changes+1, neverPlanned)
 	}
 }
 
-// roomAt returns when there is room for need, how many releases that takes, and
+// fitsAt returns when need fits, how many releases that takes, and
 // what is free then.
-func (p *plan) roomAt(need room) (at float64, taken int, free room) {
+func (p *plan) fitsAt(need resources) (at float64, taken int, free resources) {
 	at, free = p.from, p.free
 	for ; taken < len(p.releases) && !free.holds(need); taken++ {
-		at, free = p.releases[taken].at, free.plus(p.releases[taken].room)
+		at, free = p.releases[taken].at, free.plus(p.releases[taken].resources)
 	}
 	return at, taken, free
 }
 
 func (p *plan) book(t *Task, nodeReadyAt float64) {
 	need := t.needs()
-	at, taken, free := p.roomAt(need)
+	at, taken, free := p.fitsAt(need)
 	finish := cluster.Later(at, cluster.Later(t.inputsAt, nodeReadyAt)) + t.RunS
 	p.from, p.free = at, free.minus(need)
 	p.releases = insertRelease(slices.Delete(p.releases, 0, taken), release{finish, t.RunS, need})
 	p.busyUntil = cluster.Later(p.busyUntil, finish)
 }
 
-// outlook returns when a task of some priority would find room on the node, until
+// outlook returns when a task of some priority would fit on the node, until
 // when the node is busy without it, and whether it would wait where a task has hung.
-func (n *node) outlook(now float64, priority int, need room) (roomAt, busyUntil float64, stuck bool) {
-	own := n.lane(priority)
-	all := &n.lanes[len(n.lanes)-1]
+func (n *node) outlook(now float64, priority int, need resources) (fitsAt, busyUntil float64, stuck bool) {
+	own := n.queue(priority)
+	all := &n.queues[len(n.queues)-1]
 	n.refresh(now, all)
 	if own != all {
 		n.refresh(now, own)
 	}
-	roomAt, _, _ = own.plan.roomAt(need)
-	return roomAt, all.plan.busyUntil, all.plan.hung && roomAt > now
+	fitsAt, _, _ = own.plan.fitsAt(need)
+	return fitsAt, all.plan.busyUntil, all.plan.hung && fitsAt > now
 }
 
-// refresh remakes a lane's plan if enough has changed.
-func (n *node) refresh(now float64, l *lane) {
+// refresh remakes a queue's plan if enough has changed.
+func (n *node) refresh(now float64, l *queue) {
 	p := &l.plan
 	if now > p.overdueAt {
 		p.changes = min(p.changes+1, neverPlanned)
@@ -104,8 +104,8 @@ func (n *node) refresh(now float64, l *lane) {
 		p.busyUntil = p.releases[len(p.releases)-1].at
 	}
 	readyAt := n.power.ReadyAt(now)
-	for i := 0; i < len(n.lanes) && n.lanes[i].priority >= l.priority; i++ {
-		for _, t := range [...]*Task{n.lanes[i].queued.first, n.lanes[i].receiving.first} {
+	for i := 0; i < len(n.queues) && n.queues[i].priority >= l.priority; i++ {
+		for _, t := range [...]*Task{n.queues[i].queued.first, n.queues[i].receiving.first} {
 			for ; t != nil; t = t.next {
 				p.book(t, readyAt)
 			}

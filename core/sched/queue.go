@@ -6,40 +6,40 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 )
 
-// room is an amount of a node: what is free on it, or what a task takes.
-type room struct {
+// resources is an amount of a node: what is free on it, or what a task takes.
+type resources struct {
 	cores       int
 	ordinary    int // of those cores, the ones that are not reserved
 	memoryBytes float64
 }
 
-func (t *Task) needs() room {
-	r := room{cores: t.Spec.Cores, memoryBytes: t.Spec.MemoryBytes}
+func (t *Task) needs() resources {
+	r := resources{cores: t.Spec.Cores, memoryBytes: t.Spec.MemoryBytes}
 	if t.Workflow.Spec.Priority == 0 {
 		r.ordinary = r.cores
 	}
 	return r
 }
 
-func (r room) holds(need room) bool {
+func (r resources) holds(need resources) bool {
 	return need.cores <= r.cores && need.ordinary <= r.ordinary && need.memoryBytes <= r.memoryBytes
 }
 
-func (r room) plus(o room) room {
-	return room{r.cores + o.cores, r.ordinary + o.ordinary, r.memoryBytes + o.memoryBytes}
+func (r resources) plus(o resources) resources {
+	return resources{r.cores + o.cores, r.ordinary + o.ordinary, r.memoryBytes + o.memoryBytes}
 }
 
-func (r room) minus(o room) room {
-	return room{r.cores - o.cores, r.ordinary - o.ordinary, r.memoryBytes - o.memoryBytes}
+func (r resources) minus(o resources) resources {
+	return resources{r.cores - o.cores, r.ordinary - o.ordinary, r.memoryBytes - o.memoryBytes}
 }
 
 // node is the scheduler's state of one node.
 type node struct {
 	spec         *cluster.Node
 	power        cluster.Power
-	free         room
+	free         resources
 	usedBytes    float64
-	lanes        []lane    // by descending priority; the last is always priority 0
+	queues       []queue   // by descending priority; the last is always priority 0
 	running      []release // by expected finish
 	unfinished   int
 	claimedCores int
@@ -55,8 +55,8 @@ type node struct {
 	joulesPerCoreS, perByte, outputSPerByte float64
 }
 
-// lane holds a node's waiting tasks of one priority.
-type lane struct {
+// queue holds a node's waiting tasks of one priority.
+type queue struct {
 	priority  int
 	queued    taskList
 	receiving taskList
@@ -66,15 +66,15 @@ type lane struct {
 // reset keeps only memory.
 func (n *node) reset(now float64, spec *cluster.Node) {
 	var releases []release
-	if len(n.lanes) > 0 {
-		releases = n.lanes[0].plan.releases[:0]
+	if len(n.queues) > 0 {
+		releases = n.queues[0].plan.releases[:0]
 	}
-	*n = node{power: cluster.NewPower(spec), free: wholeOf(spec), countedFrom: now, lanes: n.lanes[:0], running: n.running[:0]}
-	n.lane(0).plan.releases = releases
+	*n = node{power: cluster.NewPower(spec), free: wholeOf(spec), countedFrom: now, queues: n.queues[:0], running: n.running[:0]}
+	n.queue(0).plan.releases = releases
 }
 
-func wholeOf(spec *cluster.Node) room {
-	return room{spec.Cores, spec.Cores - spec.ReservedCores, spec.MemoryLimit()}
+func wholeOf(spec *cluster.Node) resources {
+	return resources{spec.Cores, spec.Cores - spec.ReservedCores, spec.MemoryLimit()}
 }
 
 // takes reports whether a task may be placed on a node.
@@ -82,31 +82,31 @@ func (s *Scheduler) takes(now float64, n *node, t *Task) bool {
 	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) && !(s.spending.capped && n.spec.PricePerHour > 0 && n.power.Asleep(now))
 }
 
-// lane returns the lane of a priority, which holds until another is made.
-func (n *node) lane(priority int) *lane {
+// queue returns the queue of a priority, which holds until another is made.
+func (n *node) queue(priority int) *queue {
 	i := 0
-	for i < len(n.lanes) && n.lanes[i].priority > priority {
+	for i < len(n.queues) && n.queues[i].priority > priority {
 		i++
 	}
-	if i == len(n.lanes) || n.lanes[i].priority != priority {
-		n.lanes = slices.Insert(n.lanes, i, lane{priority: priority, plan: plan{changes: neverPlanned}})
+	if i == len(n.queues) || n.queues[i].priority != priority {
+		n.queues = slices.Insert(n.queues, i, queue{priority: priority, plan: plan{changes: neverPlanned}})
 	}
-	return &n.lanes[i]
+	return &n.queues[i]
 }
 
-func (n *node) laneOf(t *Task) *lane { return n.lane(t.Workflow.Spec.Priority) }
+func (n *node) queueOf(t *Task) *queue { return n.queue(t.Workflow.Spec.Priority) }
 
 // add takes in a task that has just been placed.
 func (n *node) add(now float64, t *Task) {
-	own := n.laneOf(t)
+	own := n.queueOf(t)
 	own.receiving.append(t)
 	n.unfinished++
 	n.claimedCores += t.Spec.Cores
-	if n.unfinished == 1 || len(n.lanes) > 1 {
+	if n.unfinished == 1 || len(n.queues) > 1 {
 		n.outdatePlans() // nothing was planned, or the task may overtake what was
 	}
-	for i := range n.lanes {
-		if l := &n.lanes[i]; l.priority <= own.priority && l.plan.changes*exactUpTo < n.unfinished {
+	for i := range n.queues {
+		if l := &n.queues[i]; l.priority <= own.priority && l.plan.changes*exactUpTo < n.unfinished {
 			l.plan.book(t, n.power.ReadyAt(now))
 		}
 	}
@@ -119,9 +119,19 @@ func (n *node) occupy(now float64, r release) {
 	n.run(now, r)
 }
 
-// run takes room until a release.
+func (n *node) occupyFor(now, forS float64, need resources) {
+	wakeS := n.power.ReadyAt(now) - now
+	n.power.Hold(now - wakeS)
+	if need == (resources{}) {
+		n.power.Release(now)
+		return
+	}
+	n.occupy(now, release{now + forS, forS, need})
+}
+
+// run takes resources until a release.
 func (n *node) run(now float64, r release) {
-	n.free, n.usedBytes = n.free.minus(r.room), n.usedBytes+r.memoryBytes
+	n.free, n.usedBytes = n.free.minus(r.resources), n.usedBytes+r.memoryBytes
 	n.running = insertRelease(n.running, r)
 	n.power.AddCores(now, r.cores)
 	n.outdatePlans()
@@ -131,14 +141,14 @@ func (n *node) run(now float64, r release) {
 func (n *node) remove(now float64, t *Task) {
 	switch t.State {
 	case Receiving:
-		n.laneOf(t).receiving.remove(t)
+		n.queueOf(t).receiving.remove(t)
 	case Queued:
-		n.laneOf(t).queued.remove(t)
+		n.queueOf(t).queued.remove(t)
 	default:
 		r := release{t.StartedAt + t.RunS, t.RunS, t.needs()}
 		i := slices.Index(n.running, r)
 		n.running = slices.Delete(n.running, i, i+1)
-		n.free, n.usedBytes = n.free.plus(r.room), n.usedBytes-r.memoryBytes
+		n.free, n.usedBytes = n.free.plus(r.resources), n.usedBytes-r.memoryBytes
 		if len(n.running) == 0 {
 			n.free, n.usedBytes = wholeOf(n.spec), 0 // sheds rounding in the sums of memory
 		}
@@ -151,8 +161,8 @@ func (n *node) remove(now float64, t *Task) {
 
 // waiting lists the tasks placed here that have not started.
 func (n *node) waiting() (tasks []*Task) {
-	for i := range n.lanes {
-		for _, t := range [...]*Task{n.lanes[i].queued.first, n.lanes[i].receiving.first} {
+	for i := range n.queues {
+		for _, t := range [...]*Task{n.queues[i].queued.first, n.queues[i].receiving.first} {
 			for ; t != nil; t = t.next {
 				tasks = append(tasks, t)
 			}
@@ -163,7 +173,7 @@ func (n *node) waiting() (tasks []*Task) {
 
 // join puts a task whose inputs are there in its node's queue.
 func (s *Scheduler) join(t *Task) {
-	l := s.nodes[t.Node].laneOf(t)
+	l := s.nodes[t.Node].queueOf(t)
 	l.receiving.remove(t)
 	l.queued.append(t)
 	t.State = Queued
@@ -183,18 +193,18 @@ func (s *Scheduler) startQueued(now float64, n *node) {
 	if n.waking {
 		return
 	}
-	for i := range n.lanes {
-		queue := &n.lanes[i].queued
-		for t := queue.first; t != nil; t = queue.first {
+	for i := range n.queues {
+		line := &n.queues[i].queued
+		for t := line.first; t != nil; t = line.first {
 			need := t.needs()
 			if !n.free.holds(need) {
 				return
 			}
-			queue.remove(t)
+			line.remove(t)
 			t.State, t.StartedAt = Running, now
 			n.run(now, release{now + t.RunS, t.RunS, need})
 			s.recent.started(now-t.PlacedAt, t.RunS)
-			s.effects.Started = append(s.effects.Started, t)
+			s.effects.Started = append(s.effects.Started, t.ID())
 		}
 	}
 }

@@ -1,9 +1,9 @@
 // Package sched is the scheduler: a state machine with no clock, I/O, goroutine
-// or randomness of its own. A driver reports events, each with its time, then
-// calls Step and carries out the effects. The simulator, the trainer and the
-// gateway all drive this code, so a policy meets in service what it trained on.
+// or randomness of its own. Its driver, which is core/control wherever work runs,
+// passes each event to Step, then calls Ready and carries out the effects. Events and
+// effects are plain values, which name workflows and tasks by id.
 //
-// Submit and Finished are Algorithm 1 of the scheduling paper; Step is
+// Submit and Finished are Algorithm 1 of the scheduling paper; Ready is
 // Algorithm 3. Times are seconds on any clock that never goes back.
 package sched
 
@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/internal/table"
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/core/workflow"
 )
@@ -21,23 +22,6 @@ type Policy interface {
 	// Place returns the index of an eligible node; there is always one. It must
 	// neither change nor keep the observation.
 	Place(o *observation.Observation) (int, error)
-}
-
-// Effects is what a driver has to carry out or record.
-type Effects struct {
-	Placed    []*Task     // in the order in which the policy was asked
-	Wakes     []Wake      // report each with Woke
-	Transfers []*Transfer // report each with Arrived
-	Started   []*Task     // report each with Finished or Failed
-	Parked    []*Task     // have to wait, as no node that they fit can take them
-	Skipped   []*Task     // will never run
-	Ended     []*Workflow
-}
-
-// Wake asks for a sleeping node.
-type Wake struct {
-	Node    int
-	ReadyAt float64 // by the model
 }
 
 // Scheduler holds the unfinished workflows of one cluster. It is not safe for
@@ -52,11 +36,16 @@ type Scheduler struct {
 	topSpeed float64
 	nodes    []node
 
+	workflows     table.Table[Workflow]
+	transfers     []transfer // by id
+	freeTransfers []TransferID
+	misfit        error // of a workflow that had to fit
+
 	ready      taskHeap
 	readyCoreS float64
 	parked     []*Task // ready, but every node that they fit is unavailable
 	startable  []int   // nodes whose queue or free cores have changed
-	submitted  int
+	admitted   int
 	active     int
 	recent     recent
 	spending   spending
@@ -83,14 +72,29 @@ func New(c *cluster.Cluster, p Policy, seed uint64) *Scheduler {
 
 // Reset is New, in the memory of a scheduler that is no longer needed.
 func (s *Scheduler) Reset(c *cluster.Cluster, p Policy, seed uint64) {
-	*s = Scheduler{policy: p, seed: seed, effects: &Effects{}, reported: &Effects{}, nodes: s.nodes[:0], inbound: s.inbound, held: s.held, obs: s.obs}
-	s.Reconfigure(math.Inf(-1), c)
+	for w := range s.workflows.All() {
+		s.workflows.Delete(w.ID)
+	}
+	*s = Scheduler{
+		policy: p, seed: seed, effects: &Effects{}, reported: &Effects{},
+		workflows: s.workflows, nodes: s.nodes[:0], inbound: s.inbound, held: s.held, obs: s.obs,
+	}
+	s.reconfigure(math.Inf(-1), c)
 }
 
-// Step places every ready task, starts what can start, and returns all effects
-// since the last Step. They hold until the next one, so a driver may report
+// Workflow returns the state of a workflow, or nil. It is for reading, until the next event.
+func (s *Scheduler) Workflow(id int) *Workflow { return s.workflows.Get(id) }
+
+// Task is Workflow for a task, which must exist.
+func (s *Scheduler) Task(id TaskID) *Task { return &s.workflows.Get(id.Workflow).Tasks[id.Index] }
+
+// Ready places every ready task, starts what can start, and returns all effects
+// since the last Ready. They hold until the next one, so a driver may report
 // events as it reads them. If the policy fails, the task stays ready.
-func (s *Scheduler) Step(now float64) (*Effects, error) {
+func (s *Scheduler) Ready(now float64) (*Effects, error) {
+	if s.misfit != nil {
+		return nil, s.misfit
+	}
 	for len(s.ready) > 0 {
 		if err := s.place(now, s.ready.pop()); err != nil {
 			return nil, err
@@ -101,16 +105,8 @@ func (s *Scheduler) Step(now float64) (*Effects, error) {
 	}
 	s.startable = s.startable[:0]
 
-	e := s.reported
-	// Old effects must not keep ended workflows in memory.
-	clear(e.Placed)
-	clear(e.Transfers)
-	clear(e.Started)
-	clear(e.Parked)
-	clear(e.Skipped)
-	clear(e.Ended)
-	*e = Effects{e.Placed[:0], e.Wakes[:0], e.Transfers[:0], e.Started[:0], e.Parked[:0], e.Skipped[:0], e.Ended[:0]}
-	s.effects, s.reported = e, s.effects
+	s.reported.reset()
+	s.effects, s.reported = s.reported, s.effects
 	return s.reported, nil
 }
 
@@ -155,7 +151,8 @@ func (s *Scheduler) placeGiven(now float64, t *Task) error {
 		s.ready.push(t)
 		return t.Workflow.Spec.Errorf(t.Index, "node %d, which it was given, cannot take it", i)
 	}
-	if s.estimateRunTimes(now, t); s.cluster.Network == cluster.Ideal {
+	s.estimateRunTimes(now, t)
+	if t.Workflow.files == nil {
 		s.estimateInbound(now, t, i, i+1)
 	}
 	s.commit(now, t, i)
@@ -171,12 +168,12 @@ func (s *Scheduler) commit(now float64, t *Task, i int) {
 	t.Node, t.PlacedAt, t.RunS = i, now, s.estimates.on(i, n, t)
 	t.placements++
 	t.Workflow.placed++
-	s.Hold(now, i)
+	s.hold(now, i)
 	s.fetchInputs(now, t)
 	s.stopReading(now, t)
 	n.add(now, t)
 	if t.awaited == 0 {
 		s.join(t)
 	}
-	s.effects.Placed = append(s.effects.Placed, t)
+	s.effects.Placed = append(s.effects.Placed, t.ID())
 }

@@ -17,8 +17,9 @@ import (
 type rig struct {
 	*testing.T
 	*sched.Scheduler
-	choice int
-	seen   *observation.Observation
+	choice    int
+	submitted int
+	seen      *observation.Observation
 }
 
 func (r *rig) Place(o *observation.Observation) (int, error) {
@@ -47,16 +48,14 @@ func (r *rig) submit(now, deadlineS float64, w workflow.Workflow) *sched.Workflo
 	if err := w.Link(); err != nil {
 		r.Fatal(err)
 	}
-	submitted, err := r.Submit(now, &w, now, deadlineS)
-	if err != nil {
-		r.Fatal(err)
-	}
-	return submitted
+	r.submitted++
+	r.Step(now, sched.Submit{ID: r.submitted, Spec: &w, SubmittedAt: now, DeadlineS: deadlineS, MustFit: true})
+	return r.Workflow(r.submitted)
 }
 
 func (r *rig) step(now float64) *sched.Effects {
 	r.Helper()
-	effects, err := r.Step(now)
+	effects, err := r.Ready(now)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -102,7 +101,7 @@ func TestEstimatesCountQueuesSleepAndPriority(t *testing.T) {
 	r.want("start on a sleeping node", n.StartS, 3)
 	r.want("its added energy", n.AddedEnergyJ, 5*10+8*(3+10+5))
 
-	r.Woke(0)
+	r.Step(3, sched.Woke{})
 	r.one(3, 4, 0)
 	n = r.seen.Node(0)
 	r.want("start on the free core", n.StartS, 0)
@@ -145,7 +144,7 @@ func TestAHungTaskRepelsWorkMoreAsTimePasses(t *testing.T) {
 	}
 	r.one(100, 1, 0)
 	r.want("the hung node's eligibility", r.seen.Node(0).Eligible, 0)
-	r.SetAvailable(100, 1, false)
+	r.Step(100, sched.SetAvailable{Node: 1, Available: false})
 	r.one(100, 1, 0)
 	r.want("start there when no other node is left", r.seen.Node(0).StartS, 99.1)
 }
@@ -169,7 +168,7 @@ func TestALongQueueIsStillEstimatedClosely(t *testing.T) {
 	w := r.submit(0, 0, workflow.Workflow{Tasks: slices.Repeat([]workflow.Task{{RuntimeS: 1}}, tasks)})
 	r.step(0)
 	for i := range tasks / 2 { // each takes half its estimate
-		r.Finished(float64(i+1)/2, &w.Tasks[i])
+		r.Step(float64(i+1)/2, sched.Finished{Task: w.Tasks[i].ID()})
 		r.step(float64(i+1) / 2)
 	}
 	r.one(tasks/4, 1, 0)
@@ -181,12 +180,12 @@ func TestALongQueueIsStillEstimatedClosely(t *testing.T) {
 func TestWaitingTasksLeaveANodeThatIsLost(t *testing.T) {
 	r := newRig(t, cluster.Node{Cores: 1}, cluster.Node{Cores: 1})
 	running, queued := r.one(0, 5, 0), r.one(0, 5, 0)
-	r.SetAvailable(1, 0, false)
-	r.SetAvailable(1, 1, false)
+	r.Step(1, sched.SetAvailable{Node: 0, Available: false})
+	r.Step(1, sched.SetAvailable{Node: 1, Available: false})
 	if r.step(1); queued.State != sched.Ready || running.State != sched.Running {
 		t.Fatalf("with no node, the tasks are in states %d and %d", running.State, queued.State)
 	}
-	r.SetAvailable(2, 1, true)
+	r.Step(2, sched.SetAvailable{Node: 1, Available: true})
 	if r.step(2); queued.State != sched.Running || queued.Node != 1 {
 		t.Errorf("the task is in state %d on node %d", queued.State, queued.Node)
 	}
@@ -205,14 +204,14 @@ func TestRandomFailuresCancellationsAndLostNodes(t *testing.T) {
 			pending = append(pending, func() {
 				w := r.submit(now, 0, randomWorkflow(rng))
 				if ends[w] = 0; rng.IntN(3) == 0 {
-					pending = append(pending, func() { r.Cancel(now, w) })
+					pending = append(pending, func() { r.Step(now, sched.Cancel{Workflow: w.ID}) })
 				}
 			})
 		}
 		lost := rng.IntN(3)
 		pending = append(pending, func() {
-			r.SetAvailable(now, lost, false)
-			pending = append(pending, func() { r.SetAvailable(now, lost, true) })
+			r.Step(now, sched.SetAvailable{Node: lost, Available: false})
+			pending = append(pending, func() { r.Step(now, sched.SetAvailable{Node: lost, Available: true}) })
 		})
 		for len(pending) > 0 {
 			i := rng.IntN(len(pending))
@@ -221,22 +220,22 @@ func TestRandomFailuresCancellationsAndLostNodes(t *testing.T) {
 			event()
 			e := r.step(now)
 			for _, w := range e.Wakes {
-				pending = append(pending, func() { r.Woke(w.Node) })
+				pending = append(pending, func() { r.Step(now, sched.Woke{Node: w.Node}) })
 			}
 			for _, x := range e.Transfers {
-				pending = append(pending, func() { r.Arrived(now, x) })
+				pending = append(pending, func() { r.Step(now, sched.Arrived{Transfer: x.ID}) })
 			}
 			for _, task := range e.Started {
 				pending = append(pending, func() {
 					if outcome := rng.IntN(8); outcome > 1 {
-						r.Finished(now, task)
-					} else if r.Failed(now, task, outcome == 1); outcome == 1 {
-						pending = append(pending, func() { r.Retry(task) })
+						r.Step(now, sched.Finished{Task: task})
+					} else if r.Step(now, sched.Fail{Task: task, Again: outcome == 1}); outcome == 1 {
+						pending = append(pending, func() { r.Step(now, sched.Retry{Task: task}) })
 					}
 				})
 			}
 			for _, w := range e.Ended {
-				ends[w]++
+				ends[r.Workflow(w)]++
 			}
 		}
 		for w, count := range ends {

@@ -24,15 +24,16 @@ const (
 // Workflow is one submission of a workflow. Drivers only read its fields.
 type Workflow struct {
 	Spec        *workflow.Workflow
-	Seq         int // counts submissions from 0
+	ID          int
 	SubmittedAt float64
 	DeadlineS   float64 // from SubmittedAt; 0 for none
 	Tasks       []Task
 	Incomplete  bool // a task failed or was skipped, and no gather went ahead without it
 
-	files     []file // on the shared network only
-	open      int    // tasks that have not ended, and final outputs on their way
-	withdrawn bool
+	files     []file    // only if it was submitted on the shared network
+	open      int       // tasks that have not ended, and final outputs on their way
+	sizes     []float64 // by file, once any has been measured
+	admission int       // tells it from an earlier submission with its id
 	placed    int
 	workCoreS float64 // in tasks that are Blocked or Ready
 	overLimit taskHeap
@@ -70,6 +71,14 @@ type Task struct {
 	prev, next    *Task
 }
 
+// ID names the task in events.
+func (t *Task) ID() TaskID { return TaskID{t.Workflow.ID, t.Index} }
+
+// isDoomed reports whether so many of its parents have failed that it cannot run.
+func (t *Task) isDoomed() bool {
+	return t.failedParents > 0 && (!t.Spec.Partial || int(t.failedParents) == len(t.Spec.Parents))
+}
+
 // Parked reports whether the task is ready, but every node that it fits is unavailable.
 func (t *Task) Parked() bool { return t.parked && t.State == Ready }
 
@@ -82,7 +91,7 @@ func (t *Task) before(u *Task) bool {
 	case t.rankS != u.rankS:
 		return t.rankS > u.rankS
 	case a != b:
-		return a.Seq < b.Seq
+		return a.ID < b.ID
 	}
 	return t.Index < u.Index
 }
@@ -110,7 +119,8 @@ func (h *taskHeap) Pop() any {
 type taskList struct{ first, last *Task }
 
 func (l *taskList) append(t *Task) {
-	if t.prev = l.last; l.last == nil {
+	t.prev = l.last
+	if l.last == nil {
 		l.first = t
 	} else {
 		l.last.next = t

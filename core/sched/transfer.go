@@ -5,37 +5,38 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
-// Transfer is a file on its way to a node. On the ideal network, one transfer
-// stands for all the inputs of a task, and From and File are -1.
-type Transfer struct {
-	Workflow  *Workflow
-	File      int
-	From, To  int
-	ArrivesAt float64 // by the model
-
-	final   bool // its workflow cannot end before it arrives
-	arrived bool
-	waiters []waiter
-	first   [1]waiter // backs waiters, which seldom has more
+// transfer is the state of a Transfer. It may outlive its workflow.
+type transfer struct {
+	workflow, admission int
+	file                int
+	heldSender          int  // the node that it keeps awake, or -1
+	final               bool // its workflow cannot end before it arrives
+	waiters             []waiter
 }
 
 // waiter is one placement of a task; the task may have been placed again since.
-type waiter struct {
-	task      *Task
-	placement int32
-}
+type waiter struct{ task, placement int32 }
 
 // file is the state of one file on the shared network.
 type file struct {
-	readers int  // that have yet to be placed
-	holding bool // it keeps its producer's node awake for them
-	copies  []*Transfer
+	readers int32 // that have yet to be placed
+	holding bool  // it keeps its producer's node awake for them
+	copies  []fileCopy
 }
 
-func (f *file) copyOn(node int) *Transfer {
-	for _, x := range f.copies {
-		if x.To == node {
-			return x
+// fileCopy is a file at a node, or on its way there.
+type fileCopy struct {
+	to        int32
+	transfer  TransferID // or arrived
+	arrivesAt float64
+}
+
+const arrived TransferID = -1
+
+func (f *file) copyOn(node int) *fileCopy {
+	for i := range f.copies {
+		if int(f.copies[i].to) == node {
+			return &f.copies[i]
 		}
 	}
 	return nil
@@ -56,13 +57,11 @@ func (s *Scheduler) sender(w *Workflow, e *workflow.Edge) int {
 func (s *Scheduler) fetchInputs(now float64, t *Task) {
 	w := t.Workflow
 	t.inputsAt, t.awaited = now, 0
-	if s.cluster.Network == cluster.Ideal {
+	if w.files == nil {
 		n, in := &s.nodes[t.Node], &s.inbound[t.Node]
 		n.power.AddJoules(n.spec.TransferWatts * in.movingS)
 		if in.arrivesAt > now {
-			x := &Transfer{Workflow: w, File: -1, From: -1, To: t.Node, ArrivesAt: in.arrivesAt}
-			s.effects.Transfers = append(s.effects.Transfers, x)
-			t.await(x)
+			s.await(t, s.newTransfer(w, -1, t.Node, in.arrivesAt), in.arrivesAt)
 		}
 		return
 	}
@@ -73,99 +72,126 @@ func (s *Scheduler) fetchInputs(now float64, t *Task) {
 			continue
 		}
 		for _, f := range e.Files {
-			x := w.files[f].copyOn(t.Node)
-			if x == nil {
-				x = s.send(now, w, f, from, t.Node, s.nodes[t.Node].power.ReadyAt(now))
-				w.files[f].copies = append(w.files[f].copies, x)
+			c := w.files[f].copyOn(t.Node)
+			if c == nil {
+				c = s.send(now, w, f, from, t.Node, s.nodes[t.Node].power.ReadyAt(now))
 			}
-			if !x.arrived {
-				t.await(x)
+			if c.transfer != arrived {
+				s.await(t, c.transfer, c.arrivesAt)
 			}
 		}
 	}
 }
 
-func (t *Task) await(x *Transfer) {
-	if x.waiters == nil {
-		x.waiters = x.first[:0]
-	}
-	x.waiters = append(x.waiters, waiter{t, t.placements})
+func (s *Scheduler) await(t *Task, id TransferID, arrivesAt float64) {
+	x := &s.transfers[id]
+	x.waiters = append(x.waiters, waiter{int32(t.Index), t.placements})
 	t.awaited++
-	t.inputsAt = cluster.Later(t.inputsAt, x.ArrivesAt)
+	t.inputsAt = cluster.Later(t.inputsAt, arrivesAt)
+}
+
+func (s *Scheduler) newTransfer(w *Workflow, file, to int, arrivesAt float64) TransferID {
+	id := TransferID(len(s.transfers))
+	if last := len(s.freeTransfers) - 1; last >= 0 {
+		id = s.freeTransfers[last]
+		s.freeTransfers = s.freeTransfers[:last]
+	} else {
+		s.transfers = append(s.transfers, transfer{})
+	}
+	x := &s.transfers[id]
+	*x = transfer{workflow: w.ID, admission: w.admission, file: file, heldSender: -1, waiters: x.waiters[:0]}
+	s.effects.Transfers = append(s.effects.Transfers, Transfer{ID: id, Workflow: w.ID, File: file, To: to, ArrivesAt: arrivesAt})
+	return id
 }
 
 // send queues one file on the shared network. An output keeps its sender awake
 // until it has arrived; the workflow's own files are always at hand.
-func (s *Scheduler) send(now float64, w *Workflow, f, from, to int, start float64) *Transfer {
-	spec := &w.Spec.Files[f]
-	if spec.Producer != workflow.NoTask {
-		s.Hold(now, from)
+func (s *Scheduler) send(now float64, w *Workflow, f, from, to int, start float64) *fileCopy {
+	isOutput, bytes := w.Spec.Files[f].Producer != workflow.NoTask, w.FileBytes(f)
+	if isOutput {
+		s.hold(now, from)
 		start = cluster.Later(start, s.nodes[from].power.ReadyAt(now))
 	}
-	x := &Transfer{Workflow: w, File: f, From: from, To: to, ArrivesAt: s.links.Send(from, to, spec.Bytes, start)}
-	s.nodes[to].power.AddJoules(s.nodes[to].spec.TransferWatts * spec.Bytes / s.links.Bps(from, to))
-	s.effects.Transfers = append(s.effects.Transfers, x)
-	return x
+	arrivesAt := s.links.Send(from, to, bytes, start)
+	s.nodes[to].power.AddJoules(s.nodes[to].spec.TransferWatts * bytes / s.links.Bps(from, to))
+	id := s.newTransfer(w, f, to, arrivesAt)
+	if isOutput {
+		s.transfers[id].heldSender = from
+	}
+	copies := append(w.files[f].copies, fileCopy{int32(to), id, arrivesAt})
+	w.files[f].copies = copies
+	return &copies[len(copies)-1]
 }
 
-// Arrived reports that a transfer is complete.
-func (s *Scheduler) Arrived(now float64, x *Transfer) {
-	x.arrived = true
-	for _, w := range x.waiters {
-		if t := w.task; t.State == Receiving && t.placements == w.placement {
-			if t.awaited--; t.awaited == 0 {
-				t.inputsAt = now
-				s.join(t)
-			}
-		}
+func (s *Scheduler) arrived(now float64, id TransferID) {
+	x := &s.transfers[id]
+	s.freeTransfers = append(s.freeTransfers, id)
+	if x.heldSender >= 0 {
+		s.nodes[x.heldSender].power.Release(now)
 	}
-	x.waiters = nil
-	if x.File < 0 {
+	w := s.Workflow(x.workflow)
+	if w == nil || w.admission != x.admission {
 		return
 	}
-	spec := &x.Workflow.Spec.Files[x.File]
-	if spec.Producer != workflow.NoTask {
-		s.nodes[x.From].power.Release(now)
+	for _, waiter := range x.waiters {
+		t := &w.Tasks[waiter.task]
+		if t.State != Receiving || t.placements != waiter.placement {
+			continue
+		}
+		t.awaited--
+		if t.awaited == 0 {
+			t.inputsAt = now
+			s.join(t)
+		}
+	}
+	if x.file >= 0 {
+		w.files[x.file].markArrived(id)
 	}
 	if x.final {
-		s.closeOne(now, x.Workflow)
+		s.closeOne(now, w)
+	}
+}
+
+func (f *file) markArrived(id TransferID) {
+	for i := range f.copies {
+		if f.copies[i].transfer == id {
+			f.copies[i].transfer = arrived
+			return
+		}
 	}
 }
 
 // offerOutputs keeps a finished task's node awake for its readers, and sends its
 // final outputs home.
 func (s *Scheduler) offerOutputs(now float64, t *Task) {
-	if s.cluster.Network == cluster.Ideal {
+	w := t.Workflow
+	if w.files == nil {
 		return
 	}
-	w := t.Workflow
 	for _, i := range t.Spec.Outputs {
-		f := &w.files[i]
-		if f.readers > 0 {
+		if f := &w.files[i]; f.readers > 0 {
 			f.holding = true
-			s.Hold(now, t.Node)
+			s.hold(now, t.Node)
 		}
 		if w.Spec.Files[i].IsFinal() && s.home >= 0 && s.home != t.Node {
-			x := s.send(now, w, i, t.Node, s.home, now)
-			x.final = true
+			c := s.send(now, w, i, t.Node, s.home, now)
+			s.transfers[c.transfer].final = true
 			w.open++
-			if f.readers > 0 {
-				f.copies = append(f.copies, x)
-			}
 		}
 	}
 }
 
 // stopReading takes a task off the count of its inputs' unplaced readers.
 func (s *Scheduler) stopReading(now float64, t *Task) {
-	if t.hasRead || s.cluster.Network == cluster.Ideal {
+	w := t.Workflow
+	if t.hasRead || w.files == nil {
 		return
 	}
 	t.hasRead = true
-	w := t.Workflow
 	for _, i := range t.Spec.Inputs {
 		f := &w.files[i]
-		if f.readers--; f.readers == 0 && f.holding {
+		f.readers--
+		if f.readers == 0 && f.holding {
 			s.nodes[w.Tasks[w.Spec.Files[i].Producer].Node].power.Release(now)
 		}
 	}

@@ -17,13 +17,18 @@ const MaxInputSizes = 4
 // ordered by extension and then by name, because an input must keep its place from run
 // to run, and imported workflows keep neither the order nor the whole name.
 func (w *Workflow) InputSizes(task int) []float64 {
+	return w.InputSizesBy(task, func(file int) float64 { return w.Files[file].Bytes })
+}
+
+// InputSizesBy is InputSizes with other sizes than the workflow's own.
+func (w *Workflow) InputSizesBy(task int, bytesOf func(file int) float64) []float64 {
 	inputs := w.Tasks[task].Inputs
 	if len(inputs) < 2 {
 		return nil
 	}
-	parts, fit := w.groupInputs(inputs, func(name string) string { return name })
+	parts, fit := w.groupInputs(inputs, bytesOf, func(name string) string { return name })
 	if !fit {
-		parts, _ = w.groupInputs(inputs, path.Ext)
+		parts, _ = w.groupInputs(inputs, bytesOf, path.Ext)
 	}
 	if len(parts) < 2 {
 		return nil
@@ -44,7 +49,7 @@ type inputPart struct {
 }
 
 // groupInputs sums files by a key of their names, and reports whether each key got a part of its own.
-func (w *Workflow) groupInputs(files []int, keyOf func(name string) string) (parts []inputPart, fit bool) {
+func (w *Workflow) groupInputs(files []int, bytesOf func(file int) float64, keyOf func(name string) string) (parts []inputPart, fit bool) {
 	parts = make([]inputPart, 0, MaxInputSizes)
 	fit = true
 	for _, f := range files {
@@ -52,11 +57,11 @@ func (w *Workflow) groupInputs(files []int, keyOf func(name string) string) (par
 		i := slices.IndexFunc(parts, func(part inputPart) bool { return part.key == key })
 		switch {
 		case i >= 0:
-			parts[i].bytes += w.Files[f].Bytes
+			parts[i].bytes += bytesOf(f)
 		case len(parts) < MaxInputSizes:
-			parts = append(parts, inputPart{key, w.Files[f].Bytes})
+			parts = append(parts, inputPart{key, bytesOf(f)})
 		default:
-			parts[MaxInputSizes-1].bytes += w.Files[f].Bytes
+			parts[MaxInputSizes-1].bytes += bytesOf(f)
 			fit = false
 		}
 	}

@@ -26,6 +26,13 @@ func (w *Workflow) Recount(task int) {
 	}
 }
 
+// RecountAll is Recount for every task.
+func (w *Workflow) RecountAll() {
+	for task := range w.Tasks {
+		w.Recount(task)
+	}
+}
+
 func (w *Workflow) bytesOf(files []int) (sum float64) {
 	for _, f := range files {
 		sum += w.Files[f].Bytes

@@ -7,9 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"maps"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +19,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/runner/process"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
 
 // Config sets up an agent. Start from Defaults.
@@ -67,26 +66,21 @@ func FindBash(taskPath string) (string, error) { return process.FindBash(taskPat
 type agent struct {
 	Config
 	dir        *datadir.Dir
-	exec       *runner.Runner
+	runner     *runner.Runner
 	credential *wire.Credential
-	session    string
 	conn       *nats.Conn
 	bulk       bulkLink
 	files      files
+	load       loadMeter
 
-	listening, leaving atomic.Bool
-	ordered            atomic.Bool // since the last sweep
-	reconnected        chan struct{}
-	// lifetime ends when orders are to be stopped, and talking when the last have been answered.
-	lifetime, talking context.Context
-	orders            sync.WaitGroup
+	requested   atomic.Bool // since the last sweep
+	reconnected chan struct{}
+	talking     context.Context // ends when the last response has been sent, or given up
+	background  sync.WaitGroup
 
-	mu   sync.Mutex
-	busy map[string]context.CancelCauseFunc // by key
-	load loadMeter
+	mu     sync.Mutex
+	worker *worker.Worker
 }
-
-var errStopping = errors.New("the agent stopped while it ran")
 
 // Run joins if need be, and then works until ctx ends. It keeps trying while the gateway is out of reach.
 func Run(ctx context.Context, c Config) error {
@@ -107,18 +101,23 @@ func Join(ctx context.Context, c Config) error {
 }
 
 func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
-	a := &agent{Config: c, session: rand.Text()[:12], busy: map[string]context.CancelCauseFunc{}, reconnected: make(chan struct{}, 1)}
-	a.exec = &runner.Runner{Driver: &process.Driver{SampleEvery: c.MonitorEvery}, Path: c.TaskPath}
-	if a.exec.User, err = runner.LookUpUser(c.TaskUser); err != nil {
+	user, err := runner.LookUpUser(c.TaskUser)
+	if err != nil {
 		return err
 	}
-	if a.dir, err = datadir.Open(c.DataDir, a.exec.User); err != nil {
+	dir, err := datadir.Open(c.DataDir, user)
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, a.dir.Close()) }()
-	a.exec.WorkDir, a.files = a.dir.Work, files{root: a.dir.Files(), cache: cache{dir: filepath.Join(a.dir.State(), "cached")}}
-	a.exec.SecretsDir = cmp.Or(c.SecretsDir, a.dir.Secrets())
-	a.clearUp()
+	defer func() { err = errors.Join(err, dir.Close()) }()
+	a := &agent{
+		Config: c, dir: dir, reconnected: make(chan struct{}, 1),
+		files: files{root: dir.Files(), cache: cache{dir: filepath.Join(dir.State(), "cached")}},
+		runner: &runner.Runner{
+			Driver: &process.Driver{SampleEvery: c.MonitorEvery}, WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()),
+		},
+	}
+	a.recover()
 	if err := a.enrol(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -126,33 +125,30 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 }
 
 func (a *agent) work(ctx context.Context) {
-	var background sync.WaitGroup
-	lifetime, stopOrders := context.WithCancelCause(context.Background())
-	talking, stopTalking := context.WithCancel(context.Background())
-	a.lifetime, a.talking = lifetime, talking
-	for _, job := range []func(){a.listen, a.beat, a.sweep} {
-		background.Go(job)
-	}
+	talking, stopTalking := context.WithCancelCause(context.Background())
+	a.talking = talking
+	a.worker = worker.New(a, rand.Text()[:12], a.Heartbeat.Seconds())
+	a.do((*worker.Worker).Start)
+	a.background.Go(a.listen)
+	a.background.Go(a.sweep)
 	<-ctx.Done()
 	a.Log.Info("stopping")
-	a.mu.Lock()
-	a.leaving.Store(true)
-	a.mu.Unlock()
-	a.announce()
-	const lastWords = 4 * time.Second // for tasks to die, and their answers to be sent
-	stopping := time.AfterFunc(a.Grace, func() { stopOrders(errStopping) })
-	silence := time.AfterFunc(a.Grace+lastWords, stopTalking)
-	a.orders.Wait()
-	_, _ = stopping.Stop(), silence.Stop()
-	stopOrders(errStopping)
-	stopTalking()
-	background.Wait()
+	a.leave()
+	a.do(func(*worker.Worker) { stopTalking(worker.ErrStopping) })
+	a.background.Wait()
 	_ = a.conn.FlushTimeout(time.Second) // otherwise the gateway notices the silence
 }
 
-func (a *agent) beat() {
-	for a.pause(a.Heartbeat) {
-		a.announce()
+// leave gives running tasks their grace, and then a little longer to die and be reported.
+func (a *agent) leave() {
+	const lastWords = 4 * time.Second
+	left := make(chan struct{})
+	a.do(func(w *worker.Worker) { w.Leave(func() { close(left) }) })
+	stopping := time.AfterFunc(a.Grace, func() { a.do((*worker.Worker).StopAll) })
+	defer stopping.Stop()
+	select {
+	case <-left:
+	case <-time.After(a.Grace + lastWords):
 	}
 }
 
@@ -166,16 +162,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
-}
-
-// announce holds the lock while it sends, so that heartbeats go out in the order in which they were made.
-func (a *agent) announce() {
-	subject := wire.PresenceSubject(a.credential.ID)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	presence := &wire.Presence{
-		Version: wire.Version, Session: a.session, EveryS: a.Heartbeat.Seconds(), Listening: a.listening.Load(), Leaving: a.leaving.Load(),
-		ForeignCores: a.load.foreignCores(), Busy: slices.Collect(maps.Keys(a.busy)), Machine: a.Machine,
-	}
-	_ = a.conn.Publish(subject, wire.Seal(a.credential.Secret, subject, presence)) // another follows
 }

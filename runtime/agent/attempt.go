@@ -1,15 +1,12 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,146 +15,111 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
 
-// record is what the agent keeps of an attempt, for its own next start and the gateway's.
-// It need not be flushed: without it the attempt counts as interrupted, which is safe.
-type record struct {
-	Process runner.Handle `json:"process"`
-	Answer  *wire.Answer  `json:"answer,omitzero"`
+const (
+	recordSuffix = ".attempt"
+	logSuffix    = ".log"
+)
+
+func (f *files) ofRequest(r *wire.Request, suffix string) string {
+	return filepath.Join(f.folder(r.Workflow), r.Key+suffix)
 }
 
-const recordSuffix = ".attempt"
-
-func readRecord(path string) (r record, found bool) {
+// readRecord takes one that is damaged for that of an attempt that was interrupted.
+func readRecord(path string) *worker.Record {
 	data, err := os.ReadFile(path)
-	if json.Unmarshal(data, &r) != nil {
-		r = record{}
-	}
-	return r, err == nil
-}
-
-func (r record) write(path string) error {
-	f, err := durable.Create(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
-		return err
+		return nil
 	}
-	return errors.Join(json.MarshalWrite(f, r, jsontext.AllowInvalidUTF8(true)), f.Close())
+	record := &worker.Record{}
+	if json.Unmarshal(data, record) != nil {
+		return &worker.Record{}
+	}
+	return record
 }
 
-// clearUp ends what an earlier agent has left running.
-func (a *agent) clearUp() {
+func (a *agent) ReadRecord(r *wire.Request, done func(*worker.Record)) {
+	then(a, func() *worker.Record { return readRecord(a.files.ofRequest(r, recordSuffix)) }, done)
+}
+
+func (a *agent) WriteRecord(r *wire.Request, record worker.Record, done func(error)) {
+	then(a, func() error {
+		f, err := durable.Create(a.files.ofRequest(r, recordSuffix), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+		if err == nil {
+			err = errors.Join(json.MarshalWrite(f, record, jsontext.AllowInvalidUTF8(true)), f.Close())
+		}
+		if err != nil {
+			a.Log.Warn("recording an attempt", "error", err)
+		}
+		return err
+	}, done)
+}
+
+// recover ends what an earlier agent has left running.
+func (a *agent) recover() {
 	for _, workflow := range datadir.List(a.files.root) {
 		entries, _ := os.ReadDir(a.files.folder(workflow)) // what cannot be listed cannot be helped
 		for _, e := range entries {
-			if key, isRecord := strings.CutSuffix(e.Name(), recordSuffix); isRecord {
-				if r, _ := readRecord(filepath.Join(a.files.folder(workflow), e.Name())); r.Answer == nil {
-					a.exec.Recover(r.Process, key)
-				}
+			key, isRecord := strings.CutSuffix(e.Name(), recordSuffix)
+			if !isRecord {
+				continue
+			}
+			record := readRecord(filepath.Join(a.files.folder(workflow), e.Name()))
+			if record != nil && record.Response == nil {
+				a.runner.Recover(record.Process, key)
 			}
 		}
 	}
 	a.dir.ClearWork()
 }
 
-// attempt runs a command at most once, however often it is ordered.
-func (a *agent) attempt(ctx context.Context, o *wire.Order) *wire.Answer {
-	base := filepath.Join(a.files.folder(o.Workflow), o.Key)
-	log := &logShipper{agent: a, key: o.Key, path: base + ".log"}
-	defer log.ship(a.talking, true)
-	if r, found := readRecord(base + recordSuffix); found || o.Run == nil {
-		return cmp.Or(r.Answer, &wire.Answer{Error: errStopping.Error(), Interrupted: true})
+func (a *agent) Run(r *wire.Request, begin func(runner.Handle, func(error)), done func(*wire.Response)) (stop func(error)) {
+	ctx, stop := context.WithCancelCause(a.talking)
+	askLeave := func(handle runner.Handle) error {
+		leave := make(chan error, 1)
+		a.do(func(*worker.Worker) { begin(handle, func(err error) { leave <- err }) })
+		select {
+		case err := <-leave:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
-	a.files.cache.read(o.Run.Inputs, 1)
-	defer a.files.cache.read(o.Run.Inputs, -1)
-	if missing := a.files.missing(o.Workflow, o.Run.Inputs...); missing != nil {
-		return &wire.Answer{Missing: missing}
+	then(a, func() *wire.Response {
+		defer stop(nil)
+		return a.run(ctx, r, askLeave)
+	}, done)
+	return stop
+}
+
+func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.Handle) error) *wire.Response {
+	a.files.cache.read(r.Run.Inputs, 1)
+	defer a.files.cache.read(r.Run.Inputs, -1)
+	if missing := a.files.missing(r.Workflow, r.Run.Inputs...); missing != nil {
+		return &wire.Response{Missing: missing}
 	}
-	var r record
-	held := 0
-	attempt := &runner.Attempt{
-		ID: o.Key, Command: o.Run.Command, Env: o.Run.Env, Secrets: o.Run.Secrets, Timeout: wire.Duration(o.Run.TimeoutS), Log: log.path,
-		Inputs: a.files.resolve(o.Workflow, o.Run.Inputs), Outputs: a.files.resolve(o.Workflow, o.Run.Outputs),
-		Started: func(p runner.Handle) error {
-			r.Process = p
-			if err := r.write(base + recordSuffix); err != nil {
-				return err
-			}
-			if receipt, err := a.report(ctx, &wire.Report{Key: o.Key, Started: &p}); err != nil || receipt.Refused {
-				return cmp.Or(err, errRecalled)
-			}
-			held = a.hold(o.Run.Cores)
-			return nil
-		},
+	heldCores := 0
+	attempt := r.Run.Attempt(r.Key, a.files.ofRequest(r, logSuffix))
+	attempt.Inputs = a.files.resolve(r.Workflow, r.Run.Inputs)
+	attempt.Outputs = a.files.resolve(r.Workflow, r.Run.Outputs)
+	attempt.Started = func(handle runner.Handle) error {
+		if err := askLeave(handle); err != nil {
+			return err
+		}
+		heldCores = r.Run.Cores
+		a.load.hold(heldCores)
+		return nil
 	}
-	stopShipping := log.follow(ctx)
-	result := a.exec.Run(ctx, attempt)
-	a.hold(-held)
+	stopShipping := a.followLog(ctx, r)
+	result := a.runner.Run(ctx, attempt)
+	a.load.hold(-heldCores)
 	stopShipping()
 	if result.Err == nil && len(attempt.Outputs) > 0 {
 		if err := durable.Sync(a.files.root); err != nil {
 			result.Err = fmt.Errorf("flushing its outputs: %w", err)
 		}
 	}
-	r.Answer = &wire.Answer{
-		Interrupted: errors.Is(result.Err, errStopping) || errors.Is(result.Err, errRecalled),
-		ExitCode:    result.ExitCode, RuntimeS: result.Runtime.Seconds(), InputBytes: result.InputBytes, OutputBytes: result.OutputBytes, Usage: result.Usage,
-	}
-	if result.Err != nil {
-		r.Answer.Error = result.Err.Error()
-	}
-	if err := r.write(base + recordSuffix); err != nil {
-		a.Log.Warn("recording an attempt", "error", err)
-	}
-	return r.Answer
-}
-
-func (a *agent) hold(cores int) int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.load.hold(cores)
-	return cores
-}
-
-// logShipper copies an attempt's log to the gateway as it grows.
-type logShipper struct {
-	*agent
-	key, path string
-	sent      int64
-}
-
-func (l *logShipper) follow(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for pause(ctx, 500*time.Millisecond) {
-			l.ship(ctx, false)
-		}
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
-}
-
-// ship sends what is new. At the end it asks even if nothing is, as a gateway that has
-// lost power may have less than it was sent.
-func (l *logShipper) ship(ctx context.Context, last bool) {
-	f, err := os.Open(l.path)
-	if err != nil {
-		return // nothing has been printed
-	}
-	defer f.Close()
-	for asked := !last; ; asked = true {
-		data, _ := io.ReadAll(io.NewSectionReader(f, l.sent, wire.InlineBytes)) // what cannot be read is left out
-		if len(data) == 0 && asked {
-			return
-		}
-		receipt, err := l.report(ctx, &wire.Report{Key: l.key, Log: &wire.Log{Offset: l.sent, Data: data}})
-		if err != nil || receipt.Refused || receipt.LogBytes == l.sent {
-			return
-		}
-		l.sent = receipt.LogBytes
-	}
+	return worker.ResponseOf(&result)
 }

@@ -14,11 +14,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/verge-runtime/verge/core/backoff"
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
 
 // files are those that the agent keeps: each workflow's until it has ended, and a cache.
@@ -38,7 +40,7 @@ func (f *files) folder(workflow string) string { return filepath.Join(f.root, wo
 
 func (f *files) path(workflow string, file wire.File) string {
 	name := file.ID
-	if !plainName(name) {
+	if !worker.IsPlainName(name) {
 		name = "unnamed"
 	}
 	if file.Cached {
@@ -64,31 +66,31 @@ func (f *files) missing(workflow string, all ...wire.File) (places []int) {
 	return places
 }
 
-func failure(err error, transient bool) *wire.Answer {
-	return &wire.Answer{Error: err.Error(), Transient: transient}
+func failure(err error, transient bool) *wire.Response {
+	return &wire.Response{Error: err.Error(), Transient: transient}
 }
 
-func (a *agent) send(ctx context.Context, o *wire.Order) *wire.Answer {
-	part, err := depot.Read(a.files.path(o.Workflow, o.Send.File), o.Send.Offset, o.Send.Bytes)
+func (a *agent) send(ctx context.Context, request *wire.Request) *wire.Response {
+	part, err := depot.Read(a.files.path(request.Workflow, request.Send.File), request.Send.Offset, request.Send.Bytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &wire.Answer{Missing: []int{0}}
+		return &wire.Response{Missing: []int{0}}
 	} else if err != nil {
 		return failure(err, false)
 	}
 	if part.Bytes > wire.InlineBytes {
 		put := func(ctx context.Context, _ *nats.Conn, store jetstream.ObjectStore) error {
-			return wire.PutPart(ctx, store, o.Key, part)
+			return wire.PutPart(ctx, store, request.Key, part)
 		}
 		if err := a.moveObject(ctx, put); err != nil {
 			return failure(err, true)
 		}
 		part.Data = nil
 	}
-	return &wire.Answer{Part: part}
+	return &wire.Response{Part: part}
 }
 
-func (a *agent) receive(ctx context.Context, o *wire.Order) *wire.Answer {
-	r := o.Receive
+func (a *agent) receive(ctx context.Context, request *wire.Request) *wire.Response {
+	r := request.Receive
 	if r.Object != "" {
 		get := func(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore) error {
 			return wire.GetPart(ctx, conn, store, wire.Bucket(a.credential.ID), r.Object, &r.Part)
@@ -97,11 +99,11 @@ func (a *agent) receive(ctx context.Context, o *wire.Order) *wire.Answer {
 			return failure(err, true)
 		}
 	}
-	complete, err := a.files.write(o.Workflow, r)
+	complete, err := a.files.write(request.Workflow, r)
 	if err != nil {
 		return failure(err, errors.Is(err, depot.ErrDamaged))
 	}
-	return &wire.Answer{Complete: complete}
+	return &wire.Response{Complete: complete}
 }
 
 func (f *files) write(workflow string, r *wire.Receive) (complete bool, err error) {
@@ -130,23 +132,25 @@ func (f *files) write(workflow string, r *wire.Receive) (complete bool, err erro
 // sweep removes the files of workflows that the gateway says have ended.
 func (a *agent) sweep() {
 	// It asks less and less often, since a failed workflow's files are kept for a while.
-	const longestWait = 256
-	trimmed := false
-	for beats, wait := 0, 1; a.pause(a.Heartbeat); beats++ {
-		if a.ordered.Swap(false) {
-			wait = 1
+	betweenSweeps := backoff.Policy{FirstS: 1, LongestS: 256} // in heartbeats
+	trimmed, beats, sweeps := false, 0.0, 0
+	for a.pause(a.Heartbeat) {
+		if a.requested.Swap(false) {
+			sweeps = 0
 		}
-		if beats < wait {
+		beats++
+		if beats < betweenSweeps.AfterS(sweeps+1) {
 			continue
 		}
-		beats, wait = 0, min(2*wait, longestWait)
+		beats = 0
+		sweeps++
 		held := datadir.List(a.files.root)
 		for some := range slices.Chunk(held, 1000) {
-			receipt, err := a.report(a.talking, &wire.Report{Holding: some})
-			if err != nil {
+			ack := a.report(a.talking, &wire.Report{Holding: some})
+			if ack == nil {
 				return
 			}
-			for _, workflow := range receipt.Ended {
+			for _, workflow := range ack.Ended {
 				if slices.Contains(some, workflow) {
 					a.files.remove(workflow)
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
+	"github.com/verge-runtime/verge/core/backoff"
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
@@ -21,6 +22,8 @@ import (
 )
 
 const membershipFormat = 1
+
+var betweenJoins = backoff.Policy{FirstS: 0.25, LongestS: 15}
 
 // membership is what an agent keeps of its joining.
 type membership struct {
@@ -106,13 +109,14 @@ func (a *agent) join(ctx context.Context, token *wire.Credential, m *membership)
 	host, _ := os.Hostname() // with none, the gateway asks for a name
 	request := &wire.Join{Version: wire.Version, Name: cmp.Or(a.Name, m.Name, host), Nonce: m.Nonce, Machine: a.Machine}
 	request.Machine.Speed = cmp.Or(a.Machine.Speed, m.Speed)
-	for wait := 250 * time.Millisecond; ; wait = min(2*wait, 15*time.Second) {
+	for failures := 1; ; failures++ {
 		joined, err := askToJoin(ctx, a.reroute(token), request)
 		switch {
 		case errors.Is(err, nats.ErrAuthorization) && token.Fingerprint != "":
 			return errors.New("the gateway refuses the join token: it has expired or been revoked; verge nodes token prints a new one")
 		case err != nil:
-			if a.Log.Warn("cannot join yet; trying again", "addresses", a.reroute(token).Addresses, "error", err); !pause(ctx, wait) {
+			a.Log.Warn("cannot join yet; trying again", "addresses", a.reroute(token).Addresses, "error", err)
+			if !pause(ctx, betweenJoins.After(failures)) {
 				return nil
 			}
 		case joined.Error != "":

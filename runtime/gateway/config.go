@@ -12,9 +12,6 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
-// DefaultTimeout stops a task that gives no timeout of its own.
-const DefaultTimeout = 24 * time.Hour
-
 // Config sets up a gateway. Start from Defaults.
 type Config struct {
 	DataDir string
@@ -33,8 +30,8 @@ type Config struct {
 	TrustedKeys []ed25519.PublicKey
 	BundleURL   string
 	PollEvery   time.Duration
-	// Journal, if set, receives all that the scheduler is told. It holds up the scheduler.
-	Journal func(*journal.Entry)
+	// Journal, if set, receives every event. Writing it holds up the scheduler.
+	Journal *journal.Writer
 
 	CacheDir   string // for compiled modules; default: in the data folder
 	TaskUser   string // empty for the gateway's own user
@@ -54,7 +51,7 @@ type Config struct {
 	Clock func() time.Time
 	Log   *slog.Logger
 	// AttemptEnded, if set, is called with the task and the path of its log, which may
-	// not exist. It holds up the scheduler.
+	// not exist. It is called once that is recorded, and holds up later records.
 	AttemptEnded func(t api.Task, logPath string)
 }
 

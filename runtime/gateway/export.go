@@ -13,44 +13,47 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
 // exportedCluster has the nodes that can run tasks, if there are any.
-func (g *Gateway) exportedCluster() *cluster.Cluster {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	c := g.cluster.Load().WithoutCommands()
-	if real := slices.DeleteFunc(slices.Clone(c.Nodes), func(n cluster.Node) bool { return n.Removed || !n.Local && g.agentNamed(n.Name) == nil }); len(real) > 0 {
-		c.Nodes = real
+func (r *Records) exportedCluster() *cluster.Cluster {
+	c := r.g.loop.cluster.Load().WithoutCommands()
+	usable := slices.Clone(c.Nodes)
+	r.g.loop.do(func(d *dispatch.Dispatcher) {
+		usable = slices.DeleteFunc(usable, func(n cluster.Node) bool { return !d.Site.CanRunTasks(n.Name) })
+	})
+	if len(usable) > 0 {
+		c.Nodes = usable
 	}
 	return c
 }
 
 // ExportCluster writes the cluster as a file, without its commands.
-func (g *Gateway) ExportCluster(w io.Writer) error {
-	return vergeyaml.WriteCluster(w, g.exportedCluster())
+func (r *Records) ExportCluster(w io.Writer) error {
+	return vergeyaml.WriteCluster(w, r.exportedCluster())
 }
 
 // ExportWorkflows writes those that were submitted within some time and have run to their
 // end, as a file for the simulator: the newest, up to about so many tasks.
-func (g *Gateway) ExportWorkflows(out io.Writer, within time.Duration, mostTasks int) error {
-	return g.eachReplay(g.exportedCluster(), within, mostTasks, func(w *workflow.Workflow) error { return vergeyaml.WriteWorkflow(out, w) })
+func (r *Records) ExportWorkflows(out io.Writer, within time.Duration, mostTasks int) error {
+	return r.eachReplay(r.exportedCluster(), within, mostTasks, func(w *workflow.Workflow) error { return vergeyaml.WriteWorkflow(out, w) })
 }
 
 // history returns what ExportCluster and ExportWorkflows would write.
-func (g *Gateway) history(ctx context.Context, within time.Duration, mostTasks int) (*cluster.Cluster, []*workflow.Workflow, error) {
-	c := g.exportedCluster()
+func (r *Records) history(ctx context.Context, within time.Duration, mostTasks int) (*cluster.Cluster, []*workflow.Workflow, error) {
+	c := r.exportedCluster()
 	var replays []*workflow.Workflow
-	err := g.eachReplay(c, within, mostTasks, func(w *workflow.Workflow) error {
+	err := r.eachReplay(c, within, mostTasks, func(w *workflow.Workflow) error {
 		replays = append(replays, w)
 		return ctx.Err()
 	})
 	return c, replays, err
 }
 
-func (g *Gateway) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks int, visit func(*workflow.Workflow) error) error {
-	chosen, err := g.store.Recent(time.Now().Add(-within), mostTasks)
+func (r *Records) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks int, visit func(*workflow.Workflow) error) error {
+	chosen, err := r.g.store.Recent(time.Now().Add(-within), mostTasks)
 	if err != nil {
 		return err
 	}
@@ -59,8 +62,8 @@ func (g *Gateway) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks
 		speeds[n.Name] = n.Speed
 	}
 	for _, w := range chosen {
-		s, err := g.load(w)
-		if _, gone := g.store.Workflow(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
+		s, err := loadSubmission(r.g.store, &r.g.folder, w)
+		if _, gone := r.g.store.Workflow(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
 			continue // retention has just removed it
 		} else if err != nil {
 			return err
@@ -91,7 +94,7 @@ func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 	s.useMeasuredSizes()
 	w := s.Spec.Outline()
 	for i := range w.Tasks {
-		t, status := &w.Tasks[i], &s.tasks[i]
+		t, status := &w.Tasks[i], &s.Tasks[i]
 		onReference := func(seconds float64) float64 { return math.Round(1e5*seconds*cmp.Or(speeds[status.Node], 1)) / 1e5 }
 		if status.Node != "" && status.EstimateS > 0 {
 			t.RuntimeS = onReference(status.EstimateS)
@@ -102,7 +105,7 @@ func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 		}
 	}
 	// A workflow can also fail after its last task, when it is published.
-	if s.State == api.Failed && s.failures() == "" {
+	if s.State == api.Failed && s.Failures() == "" {
 		order := s.Spec.Order()
 		w.Tasks[order[len(order)-1]].ActualFailures = 1
 	}

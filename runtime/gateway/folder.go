@@ -10,6 +10,7 @@ import (
 // folder adds the gateway's own to a data folder.
 type folder struct {
 	*datadir.Dir
+	volatile bool // it is to be thrown away
 }
 
 func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root) }

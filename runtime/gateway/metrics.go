@@ -106,13 +106,11 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
 	}
-	c.g.mu.Lock()
-	workflows, tasks := len(c.g.submissions), c.g.queuedTasks
-	c.g.mu.Unlock()
+	workflows, tasks := c.g.queue.size()
 	gauge(queuedWorkflowsDesc, float64(workflows))
 	gauge(queuedTasksDesc, float64(tasks))
 	gauge(retainedDesc, float64(c.g.retention.Bytes()))
-	for _, n := range c.g.Nodes().Nodes {
+	for _, n := range c.g.Nodes.List().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)
 		up := 1.0

@@ -18,15 +18,15 @@ import (
 const maxSentFiles = 10_000
 
 // receive reads the workflow's own files into the digest and, to keep them, onto the disk.
-func (g *Gateway) receive(s *layout.Layout, r Request, digest hash.Hash, keep bool) error {
+func (a *Admission) receive(s *layout.Layout, r Request, digest hash.Hash, keep bool) error {
 	declared, arrived := map[string]int{}, map[string]bool{}
 	for i, f := range s.Spec.Files {
 		if f.IsSent() {
 			declared[f.Name] = i
 		}
 	}
-	left, tooMuch := g.config.Limits.FilesBytes, refusal.TooLarge.Errorf("the workflow's files pass the limit of %d bytes or %d files", g.config.Limits.FilesBytes, maxSentFiles)
-	if spare, err := g.folder.spareBytes(); keep && err == nil && spare < left {
+	left, tooMuch := a.g.config.Limits.FilesBytes, refusal.TooLarge.Errorf("the workflow's files pass the limit of %d bytes or %d files", a.g.config.Limits.FilesBytes, maxSentFiles)
+	if spare, err := a.g.folder.spareBytes(); keep && err == nil && spare < left {
 		left, tooMuch = spare, refusal.ErrDiskFull
 	}
 	for count := 0; r.NextFile != nil; count++ {

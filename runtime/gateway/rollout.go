@@ -18,10 +18,10 @@ func (g *Gateway) openRollout() (err error) {
 		BundleURL:     g.config.BundleURL,
 		PollEvery:     g.config.PollEvery,
 		CompareFor:    rollout.DefaultCompareFor,
-		History:       g.history,
-		Cluster:       g.cluster.Load,
+		History:       g.Records.history,
+		Cluster:       g.loop.cluster.Load,
 		SpareBytes:    g.folder.spareBytes,
-		UseForecaster: g.estimates.Use,
+		UseForecaster: g.learner.Use,
 		OnDecision:    g.metrics.decided,
 		OnActivation: func(p policies.Identity) {
 			g.metrics.activated(p)

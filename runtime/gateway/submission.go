@@ -1,94 +1,98 @@
 package gateway
 
 import (
-	"context"
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
-	"time"
 
-	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/layout"
-	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
-// submission is a workflow that has not ended. The gateway's lock guards what changes.
+// submission is a workflow with its files. Once it has been dispatched, the loop's lock guards its record.
 type submission struct {
-	store.Workflow
-	*layout.Layout
-	definition          store.Definition // without its text, once that is stored
-	textBytes           int
-	tasks               []store.Task
-	run                 *sched.Workflow  // nil while it is being stored
-	attempts            map[int]*attempt // by task
-	files               []copies
-	onDisk              []bool // by file, when it was read from the record
-	ordinals            []int
-	readFrom            func(span time.Duration) time.Time
-	placing             sync.Mutex // held while a file on the gateway is replaced
-	timers              []*time.Timer
-	expiresS, expiresAt float64
-	expiring, toldLate  bool
-	ending              bool
-	ctx                 context.Context // ends its attempts
-	stop                context.CancelCauseFunc
-	done                chan struct{} // closed when its end has been committed
+	*dispatch.Workflow
+	files      *layout.Layout
+	definition store.Definition // without its text, once that is stored
+	textBytes  int
+	placing    sync.Mutex    // held while a file on the gateway is replaced
+	done       chan struct{} // closed when its end has been committed
 }
 
-func (g *Gateway) newSubmission(w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
-	s := &submission{
-		Workflow: w, Layout: layout.New(spec, g.folder.workflow(w.ID)), definition: d, textBytes: len(d.Text), done: make(chan struct{}),
-		attempts: map[int]*attempt{}, files: make([]copies, len(spec.Files)), ordinals: spec.Ordinals(),
+func newSubmission(f *folder, w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
+	files := layout.New(spec, f.workflow(w.ID))
+	files.Volatile = f.volatile
+	return &submission{
+		Workflow: &dispatch.Workflow{Workflow: w, Spec: spec, Params: d.Params, Digest: files.Digest},
+		files:    files, definition: d, textBytes: len(d.Text), done: make(chan struct{}),
 	}
-	s.Volatile = g.config.Volatile
-	s.readFrom = func(span time.Duration) time.Time { return s.dueAt().Add(-span) }
-	for i := range spec.Files {
-		if spec.Files[i].Producer == workflow.NoTask {
-			s.files[i].places = []*node{nil}
-		}
-	}
-	return s
 }
 
-// Parse reads the one workflow of a submission, and checks that it can be run.
-func Parse(source string, text []byte) (*workflow.Workflow, error) {
-	all, err := formats.ParseWorkflows(source, text)
+// loadSubmission reads a stored workflow.
+func loadSubmission(record *store.Store, f *folder, w store.Workflow) (*submission, error) {
+	definition, err := record.Definition(w.Seq)
 	if err != nil {
 		return nil, err
 	}
-	if len(all) > 1 {
-		return nil, fmt.Errorf("%s: it holds %d workflows; run or submit one at a time", source, len(all))
+	written, err := formats.ParseStoredWorkflow("workflow "+w.ID, definition.Text)
+	if err != nil {
+		return nil, err
 	}
-	w := all[0]
-	if i := slices.IndexFunc(w.Tasks, func(t workflow.Task) bool { return strings.TrimSpace(t.Run) == "" }); i >= 0 {
-		return nil, w.Errorf(i, "it has no run command, so the workflow can only be simulated")
+	written.Name = w.Name
+	spec, err := written.Expand(definition.Nodes, workflow.MaxTasks)
+	if err != nil {
+		return nil, err
 	}
-	return w, w.CheckOutputs()
+	s := newSubmission(f, w, spec, definition)
+	s.definition.Text = nil
+	s.Tasks, err = record.Tasks(w.Seq)
+	if err == nil && len(s.Tasks) != len(spec.Tasks) {
+		err = fmt.Errorf("the database holds %d of its %d tasks", len(s.Tasks), len(spec.Tasks))
+	}
+	return s, err
 }
 
-// checkParams matches NAME=value pairs with the parameters that a workflow declares.
-func checkParams(w *workflow.Workflow, given []string) error {
-	set := map[string]bool{}
-	for _, pair := range given {
-		name, _, hasValue := strings.Cut(pair, "=")
-		switch {
-		case !hasValue || strings.ContainsRune(pair, 0):
-			return refusal.Invalid.Errorf("parameter %q: write it as NAME=value, with no NUL character", name)
-		case set[name]:
-			return refusal.Invalid.Errorf("parameter %s is given twice", name)
-		case !slices.ContainsFunc(w.Params, func(v workflow.Variable) bool { return v.Name == name }):
-			return refusal.Invalid.Errorf("%s: it has no parameter %q; declare it under params", w.Source, name)
-		}
-		set[name] = true
+// onDisk says of each file whether the gateway has it.
+func (s *submission) onDisk() []bool {
+	has := make([]bool, len(s.Spec.Files))
+	for i := range has {
+		has[i] = s.files.Has(i)
 	}
-	for _, p := range w.Params {
-		if p.Required && !set[p.Name] {
-			return refusal.Invalid.Errorf("%s: parameter %s has no default, so it must be given", w.Source, p.Name)
+	return has
+}
+
+func (s *submission) stored(files []dispatch.File) (stored []runner.File) {
+	for _, f := range files {
+		stored = append(stored, runner.File{Name: f.Name, Stored: s.files.Stored(f.Index), Pattern: f.Pattern})
+	}
+	return stored
+}
+
+func (s *submission) results() ([]depot.Entry, error) {
+	return s.files.Results(func(task int) bool { return s.Tasks[task].State == api.Succeeded })
+}
+
+func (s *submission) useMeasuredSizes() {
+	sizes := s.definition.Sizes
+	for i := range s.Spec.Files {
+		switch f := &s.Spec.Files[i]; {
+		case f.Producer != workflow.NoTask:
+		case len(sizes) > 0:
+			f.Bytes = float64(sizes[0])
+			sizes = sizes[1:]
+		default: // it was stored before sizes were
+			f.Bytes = cmp.Or(float64(runner.Size(s.files.Stored(i))), f.Bytes)
 		}
 	}
-	return nil
+	for i := range s.Tasks {
+		for k, bytes := range s.Tasks[i].OutputBytes {
+			s.Spec.Files[s.Spec.Tasks[i].Outputs[k]].Bytes = float64(bytes)
+		}
+	}
 }

@@ -52,7 +52,7 @@ func (h *handlers) figure(name, workflowID string) (*chart.Figure, error) {
 		tasks, err := h.latestTasks(workflowID)
 		return estimatesChart(tasks), err
 	case "timeline":
-		w, err := h.gateway.Status(workflowID)
+		w, err := h.gateway.Records.Status(workflowID)
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +131,7 @@ func deadlinesChart(readings []chart.Reading, swaps []trend.Swap) *chart.Figure 
 func (h *handlers) latestTasks(workflowID string) ([]api.Task, error) {
 	workflows := []api.Workflow{{ID: workflowID}}
 	if workflowID == "" {
-		latest, err := h.gateway.List("", chartedWorkflows)
+		latest, err := h.gateway.Records.List("", chartedWorkflows)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +139,7 @@ func (h *handlers) latestTasks(workflowID string) ([]api.Task, error) {
 	}
 	var tasks []api.Task
 	for _, listed := range workflows {
-		w, err := h.gateway.Status(listed.ID)
+		w, err := h.gateway.Records.Status(listed.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -17,6 +17,6 @@ func (h *handlers) exportWorkflows(c *echo.Context) error {
 		return err
 	}
 	return stream(c, yamlType, func(w io.Writer) error {
-		return h.gateway.ExportWorkflows(w, time.Duration(withinS)*time.Second, mostTasks)
+		return h.gateway.Records.ExportWorkflows(w, time.Duration(withinS)*time.Second, mostTasks)
 	})
 }

@@ -45,6 +45,6 @@ func (h *handlers) joinToken(c *echo.Context) error {
 	if r.LifeS < 0 || life > gateway.MaxTokenLife {
 		return refusal.Invalid.Errorf("a join token can last up to a year")
 	}
-	token, err := h.gateway.NewJoinToken(life)
+	token, err := h.gateway.Nodes.NewJoinToken(life)
 	return reply(c, token, err)
 }

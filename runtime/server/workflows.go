@@ -52,12 +52,12 @@ func (h *handlers) applySchedule(c *echo.Context) error {
 	if err != nil {
 		return err
 	}
-	applied, err := h.gateway.ApplySchedule(r)
+	applied, err := h.gateway.Admission.ApplySchedule(r)
 	return reply(c, applied, err)
 }
 
 func (h *handlers) retry(c *echo.Context) error {
-	if err := h.gateway.Retry(c.Param("id")); err != nil {
+	if err := h.gateway.Admission.Retry(c.Param("id")); err != nil {
 		return err
 	}
 	return h.status(c)
@@ -68,7 +68,7 @@ func (h *handlers) submit(c *echo.Context) error {
 	if err != nil {
 		return err
 	}
-	id, err := h.gateway.Submit(r)
+	id, err := h.gateway.Admission.Submit(r)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (h *handlers) list(c *echo.Context) error {
 	if err != nil {
 		return err
 	}
-	list, err := h.gateway.List(c.QueryParam("before"), limit)
+	list, err := h.gateway.Records.List(c.QueryParam("before"), limit)
 	return reply(c, list, err)
 }
 
@@ -146,14 +146,14 @@ func (h *handlers) status(c *echo.Context) error {
 	if waitS > 0 {
 		ctx, cancel := context.WithTimeout(c.Request().Context(), time.Duration(waitS)*time.Second)
 		defer cancel()
-		h.gateway.Wait(ctx, c.Param("id"))
+		h.gateway.Admission.Wait(ctx, c.Param("id"))
 	}
-	status, err := h.gateway.Status(c.Param("id"))
+	status, err := h.gateway.Records.Status(c.Param("id"))
 	return reply(c, status, err)
 }
 
 func (h *handlers) cancel(c *echo.Context) error {
-	if err := h.gateway.Cancel(c.Request().Context(), c.Param("id")); err != nil {
+	if err := h.gateway.Admission.Cancel(c.Request().Context(), c.Param("id")); err != nil {
 		return err
 	}
 	return h.status(c)
@@ -177,7 +177,7 @@ func (h *handlers) taskLog(c *echo.Context) error {
 	if err := cmp.Or(attemptErr, offsetErr); err != nil {
 		return err
 	}
-	f, err := h.gateway.OpenLog(c.Param("id"), c.QueryParam("task"), attempt)
+	f, err := h.gateway.Records.OpenLog(c.Param("id"), c.QueryParam("task"), attempt)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (h *handlers) taskLog(c *echo.Context) error {
 }
 
 func (h *handlers) outputs(c *echo.Context) error {
-	write, err := h.gateway.Outputs(c.Param("id"))
+	write, err := h.gateway.Records.Outputs(c.Param("id"))
 	if err != nil {
 		return err
 	}
@@ -200,15 +200,15 @@ func (h *handlers) outputs(c *echo.Context) error {
 }
 
 func (h *handlers) history(c *echo.Context) error {
-	return stream(c, "application/jsonl", h.gateway.WriteHistory)
+	return stream(c, "application/jsonl", h.gateway.Records.WriteHistory)
 }
 
 func (h *handlers) explain(c *echo.Context) error {
-	list, err := h.gateway.Explain(c.Param("id"), c.QueryParam("task"))
+	list, err := h.gateway.Records.Explain(c.Param("id"), c.QueryParam("task"))
 	return reply(c, list, err)
 }
 
 func (h *handlers) graph(c *echo.Context) error {
-	graph, err := h.gateway.Graph(c.Param("id"))
+	graph, err := h.gateway.Records.Graph(c.Param("id"))
 	return reply(c, graph, err)
 }

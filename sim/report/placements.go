@@ -55,6 +55,6 @@ func (l *PlacementLog) Err() error { return l.err }
 func (l *PlacementLog) recorder(policy string, seed uint64, c *cluster.Cluster) func(*sched.Task, float64) {
 	return func(t *sched.Task, now float64) {
 		w := t.Workflow
-		l.err = cmp.Or(l.err, l.write(&placement{policy, w.Spec.Name, t.Spec.Name, c.Nodes[t.Node].Name, t.PlacedAt, t.StartedAt, now, seed, w.Seq}))
+		l.err = cmp.Or(l.err, l.write(&placement{policy, w.Spec.Name, t.Spec.Name, c.Nodes[t.Node].Name, t.PlacedAt, t.StartedAt, now, seed, w.ID}))
 	}
 }

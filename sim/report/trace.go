@@ -32,7 +32,7 @@ func (t *trace) follow(opts *sim.Options, c *cluster.Cluster) {
 	opts.Finished = func(task *sched.Task, now float64) {
 		if read(now); len(t.spans) < tracedTasks {
 			began := t.Readings[0].AtS
-			t.spans = append(t.spans, chart.Span{Node: c.Nodes[task.Node].Name, FromS: task.StartedAt - began, ToS: now - began, Colour: task.Workflow.Seq})
+			t.spans = append(t.spans, chart.Span{Node: c.Nodes[task.Node].Name, FromS: task.StartedAt - began, ToS: now - began, Colour: task.Workflow.ID})
 		}
 		if other != nil {
 			other(task, now)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,14 +53,14 @@ func Decision(nodes int, p sched.Policy) (func(), *observation.Observation) {
 	s, r := PaperOn(nodes), &repeater{}
 	scheduler := sched.New(s.Cluster, r, 1)
 	s.Count = 70 * nodes / 24
-	for a := range s.Arrivals(1) {
-		must.Get(scheduler.Submit(0, a.Workflow, 0, a.DeadlineS))
+	for id, a := range slices.Collect(s.Arrivals(1)) {
+		scheduler.Step(0, sched.Submit{ID: id, Spec: a.Workflow, DeadlineS: a.DeadlineS})
 	}
-	started := must.Get(scheduler.Step(0)).Started
-	scheduler.Finished(0, started[rand.New(rand.NewPCG(1, 1)).IntN(len(started))])
+	started := must.Get(scheduler.Ready(0)).Started
+	scheduler.Step(0, sched.Finished{Task: started[rand.New(rand.NewPCG(1, 1)).IntN(len(started))]})
 	r.Policy = p
 	decide := func() {
-		if _, err := scheduler.Step(0); !errors.Is(err, errAgain) {
+		if _, err := scheduler.Ready(0); !errors.Is(err, errAgain) {
 			panic(err)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package hub is the gateway's side of NATS: the server, embedded or outside, who may
-// connect to it, and the calls that the gateway makes to its agents.
+// connect to it, and the carrying of messages and parts of files.
 package hub
 
 import (
@@ -37,11 +37,13 @@ type Config struct {
 // Site is what the hub asks of the gateway. Its functions may be called at once.
 type Site struct {
 	// Token returns the secret of a join token that is still good, or nil.
-	Token func(id string) wire.Secret
-	Join  func(tokenID string, j *wire.Join, secret wire.Secret) (id string, err error)
-	Heard func(p *Peer, presence *wire.Presence)
-	// Ended returns those of some workflows whose files may go.
-	Ended func(ids []string) []string
+	Token     func(id string) wire.Secret
+	Join      func(tokenID string, j *wire.Join, secret wire.Secret) (id string, err error)
+	Heartbeat func(agentID string, h *wire.Heartbeat)
+	// Report returns nil if the agent is to ask again.
+	Report func(agentID string, r *wire.Report) *wire.Ack
+	// Call has a request sent until the agent responds, or ctx ends.
+	Call func(ctx context.Context, agentID string, r wire.Request) (*wire.Response, error)
 }
 
 // Hub is safe for concurrent use. It has peers from the start, and NATS from Start.
@@ -56,6 +58,7 @@ type Hub struct {
 	kick     func(user string)
 	link     atomic.Pointer[link]
 	mending  atomic.Bool
+	outbox   outbox
 }
 
 type link struct {
@@ -103,15 +106,15 @@ func (h *Hub) Close() {
 	}
 }
 
-// subscribe hears presences as they are written to their bucket, not through a watcher, so
+// subscribe hears heartbeats as they are written to their bucket, not through a watcher, so
 // that nodes do not seem to vanish while JetStream elects a leader.
 func (h *Hub) subscribe(conn *nats.Conn) error {
 	js, err := jetstream.New(conn)
 	h.link.Store(&link{conn, js})
 	for subject, handle := range map[string]nats.MsgHandler{
-		wire.PresenceSubject("*"): func(m *nats.Msg) { h.presence(lastToken(m), m.Data) },
-		wire.ReportSubject("*"):   h.report,
-		wire.JoinSubject("*"):     h.join,
+		wire.HeartbeatSubject("*"): func(m *nats.Msg) { h.heartbeat(lastToken(m), m.Data) },
+		wire.ReportSubject("*"):    h.report,
+		wire.JoinSubject("*"):      h.join,
 	} {
 		_, subscribeErr := conn.Subscribe(subject, handle)
 		err = errors.Join(err, subscribeErr)
@@ -135,8 +138,8 @@ func (l *link) replicas() int {
 	return 1
 }
 
-// presenceTTL is how long a heartbeat stays in its bucket, for a gateway that restarts.
-const presenceTTL = 10 * time.Second
+// heartbeatTTL is how long a heartbeat stays in its bucket, for a gateway that restarts.
+const heartbeatTTL = 10 * time.Second
 
 // mend makes the stream and the bucket, which live in memory and so go with a restart of NATS.
 func (h *Hub) mend() {
@@ -149,11 +152,11 @@ func (h *Hub) mend() {
 		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 		defer cancel()
 		_, err := l.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-			Name: wire.OrderStream, Subjects: []string{wire.OrderSubject("*")}, Retention: jetstream.WorkQueuePolicy,
+			Name: wire.RequestStream, Subjects: []string{wire.RequestSubject("*")}, Retention: jetstream.WorkQueuePolicy,
 			Storage: jetstream.MemoryStorage, Replicas: l.replicas(), MaxAge: time.Minute, MaxBytes: 32 << 20, Duplicates: time.Second,
 		})
 		if err == nil {
-			err = h.readPresences(ctx, l)
+			err = h.readHeartbeats(ctx, l)
 		}
 		if err != nil && !l.IsClosed() {
 			h.Log.Warn("setting up JetStream", "error", err)
@@ -161,9 +164,9 @@ func (h *Hub) mend() {
 	}()
 }
 
-func (h *Hub) readPresences(ctx context.Context, l *link) error {
+func (h *Hub) readHeartbeats(ctx context.Context, l *link) error {
 	bucket, err := l.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: wire.PresenceBucket, TTL: presenceTTL, Storage: jetstream.MemoryStorage, Replicas: l.replicas(), MaxBytes: 16 << 20,
+		Bucket: wire.HeartbeatBucket, TTL: heartbeatTTL, Storage: jetstream.MemoryStorage, Replicas: l.replicas(), MaxBytes: 16 << 20,
 	})
 	if err != nil {
 		return err
@@ -171,7 +174,7 @@ func (h *Hub) readPresences(ctx context.Context, l *link) error {
 	h.peers.Range(func(_, value any) bool {
 		if p := value.(*Peer); !p.heard.Load() {
 			if entry, err := bucket.Get(ctx, p.ID); err == nil && !p.heard.Load() {
-				h.presence(p.ID, entry.Value())
+				h.heartbeat(p.ID, entry.Value())
 			}
 		}
 		return true
@@ -181,7 +184,7 @@ func (h *Hub) readPresences(ctx context.Context, l *link) error {
 
 // rights returns what a user may do, if its password is right.
 func (h *Hub) rights(user, password string) (jwt.Permissions, bool) {
-	if p := h.peer(user); p != nil {
+	if p := h.Peer(user); p != nil {
 		return wire.NodeRights(user), p.secret.Admits(password)
 	}
 	secret := h.site.Token(user)
@@ -199,9 +202,8 @@ func (h *Hub) join(m *nats.Msg) {
 		return
 	}
 	var joined wire.Joined
-	if j.Version != wire.Version {
-		err = fmt.Errorf("the agent speaks version %d and the gateway %d; upgrade the older", j.Version, wire.Version)
-	} else {
+	err = wire.CheckVersions(j.Version, wire.Version)
+	if err == nil {
 		joined.ID, err = h.site.Join(token, j, secret.ForNode(j.Nonce))
 	}
 	if err != nil {

@@ -43,12 +43,12 @@ func TestANodeIsConfinedToItsOwn(t *testing.T) {
 			t.Errorf("%s: %v", subject, err)
 		}
 	}
-	for _, subject := range []string{wire.OrderSubject("other"), wire.ReportSubject("*"), wire.Inbox("other") + ".>", "$O.>", "_INBOX.>", ">"} {
+	for _, subject := range []string{wire.RequestSubject("other"), wire.ReportSubject("*"), wire.Inbox("other") + ".>", "$O.>", "_INBOX.>", ">"} {
 		_, err := conn.SubscribeSync(subject)
 		refused(subject, err)
 	}
 	for _, subject := range []string{
-		wire.OrderSubject("other"), wire.ReportSubject("other"), wire.PresenceSubject("other"), "$JS.API.DIRECT.GET.OBJ_verge_other.x",
+		wire.RequestSubject("other"), wire.ReportSubject("other"), wire.HeartbeatSubject("other"), "$JS.API.DIRECT.GET.OBJ_verge_other.x",
 		"$JS.API.CONSUMER.MSG.NEXT.VERGE_ORDERS.other", "$JS.API.STREAM.MSG.GET.VERGE_ORDERS", "$JS.API.CONSUMER.CREATE.VERGE_ORDERS.own",
 	} {
 		refused(subject, conn.Publish(subject, nil))
@@ -57,7 +57,7 @@ func TestANodeIsConfinedToItsOwn(t *testing.T) {
 	// Its own consumer cannot be widened.
 	js, _ := jetstream.New(conn)
 	for err = errors.ErrUnsupported; err != nil; time.Sleep(10 * time.Millisecond) { // until the hub has made the stream
-		_, err = js.CreateOrUpdateConsumer(context.Background(), wire.OrderStream, jetstream.ConsumerConfig{Durable: "own", FilterSubject: wire.OrderSubject("own")})
+		_, err = js.CreateOrUpdateConsumer(context.Background(), wire.RequestStream, jetstream.ConsumerConfig{Durable: "own", FilterSubject: wire.RequestSubject("own")})
 	}
 	for _, filter := range []string{`"filter_subject":"verge.orders.other"`, `"filter_subjects":["verge.orders.own","verge.orders.other"]`} {
 		reply, err := conn.Request("$JS.API.CONSUMER.CREATE.VERGE_ORDERS.own.verge.orders.own",
@@ -67,14 +67,8 @@ func TestANodeIsConfinedToItsOwn(t *testing.T) {
 		}
 	}
 
-	// It cannot answer another's order, under its own name or with its own signature.
-	call, answer := &Call{}, &wire.Report{Key: "k", Answer: &wire.Answer{}}
-	if err := other.Begin(call, wire.Order{Key: "k"}); err != nil {
-		t.Fatal(err)
-	}
-	if receipt, _ := own.handle(answer); !receipt.Refused || len(call.Answer()) > 0 {
-		t.Error("it answered another's order")
-	}
+	// It cannot pass its own signature off as another's.
+	answer := &wire.Report{Key: "k", Response: &wire.Response{}}
 	subject := wire.ReportSubject(other.ID)
 	if _, err := wire.Open[wire.Report](other.secret, subject, wire.Seal(own.secret, subject, answer)); !errors.Is(err, wire.ErrForged) {
 		t.Errorf("its signature passes for another's: %v", err)

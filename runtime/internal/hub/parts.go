@@ -17,11 +17,6 @@ import (
 // A file crosses in parts. The sender puts each in its own bucket, the gateway moves it to
 // the receiver's, and it is deleted as soon as it has been read. Buckets live in memory.
 
-// Refusal is an error of a node's own, such as a full disk, which trying again will not mend.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
 type bucket struct {
 	mu     sync.Mutex
 	store  jetstream.ObjectStore
@@ -71,24 +66,17 @@ func makeBucket(ctx context.Context, l *link, name string) (jetstream.ObjectStor
 	return store, nil
 }
 
-func (p *Peer) ask(ctx context.Context, order wire.Order) (*wire.Answer, error) {
-	a, err := p.Do(ctx, order)
-	switch {
-	case err != nil:
+func (p *Peer) ask(ctx context.Context, request wire.Request) (*wire.Response, error) {
+	response, err := p.hub.site.Call(ctx, p.ID, request)
+	if err != nil {
 		return nil, err
-	case a.Missing != nil:
-		return nil, fs.ErrNotExist
-	case a.Transient || a.Interrupted:
-		return nil, errors.New(a.Error)
-	case a.Error != "":
-		return nil, Refusal(a.Error)
 	}
-	return a, nil
+	return response, response.Err()
 }
 
 // Has reports whether the node has a file.
 func (p *Peer) Has(ctx context.Context, workflow string, f wire.File) (bool, error) {
-	_, err := p.ask(ctx, wire.Order{Key: NewKey(), Workflow: workflow, Check: &f})
+	_, err := p.ask(ctx, wire.Request{Key: NewKey(), Workflow: workflow, Check: &f})
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -97,20 +85,20 @@ func (p *Peer) Has(ctx context.Context, workflow string, f wire.File) (bool, err
 
 // Read fetches a part of a file. It fails with fs.ErrNotExist if the node lacks that.
 func (p *Peer) Read(ctx context.Context, workflow string, send wire.Send) (part *depot.Part, err error) {
-	order := wire.Order{Key: NewKey(), Workflow: workflow, Send: &send}
+	request := wire.Request{Key: NewKey(), Workflow: workflow, Send: &send}
 	read := func(l *link, store jetstream.ObjectStore) error {
-		a, err := p.ask(ctx, order)
+		a, err := p.ask(ctx, request)
 		if err != nil {
 			return err
 		}
 		if part = a.Part; part == nil || part.Offset != send.Offset || part.Bytes < 0 || part.Bytes != min(send.Bytes, part.Total-part.Offset) {
-			return Refusal("it sent another part than it was asked for")
+			return wire.Refusal("it sent another part than it was asked for")
 		}
 		if store == nil || part.Bytes <= wire.InlineBytes {
 			return nil
 		}
-		defer discard(store, order.Key)
-		return wire.GetPart(ctx, l.Conn, store, wire.Bucket(p.ID), order.Key, part)
+		defer discard(store, request.Key)
+		return wire.GetPart(ctx, l.Conn, store, wire.Bucket(p.ID), request.Key, part)
 	}
 	if send.Bytes <= wire.InlineBytes {
 		err = read(nil, nil)
@@ -122,9 +110,9 @@ func (p *Peer) Read(ctx context.Context, workflow string, send wire.Send) (part 
 
 // Write gives the node a part of a file, and reports whether it now has the whole.
 func (p *Peer) Write(ctx context.Context, workflow string, f wire.File, part depot.Part) (complete bool, err error) {
-	order := wire.Order{Key: NewKey(), Workflow: workflow, Receive: &wire.Receive{File: f, Part: part}}
+	request := wire.Request{Key: NewKey(), Workflow: workflow, Receive: &wire.Receive{File: f, Part: part}}
 	deliver := func() error {
-		a, err := p.ask(ctx, order)
+		a, err := p.ask(ctx, request)
 		complete = err == nil && a.Complete
 		return err
 	}
@@ -132,13 +120,13 @@ func (p *Peer) Write(ctx context.Context, workflow string, f wire.File, part dep
 		err = deliver()
 		return complete, err
 	}
-	order.Receive.Part.Data, order.Receive.Object = nil, order.Key
+	request.Receive.Part.Data, request.Receive.Object = nil, request.Key
 	err = p.withBucket(ctx, func(_ *link, store jetstream.ObjectStore) error {
-		if err := wire.PutPart(ctx, store, order.Key, &part); err != nil {
+		if err := wire.PutPart(ctx, store, request.Key, &part); err != nil {
 			return fmt.Errorf("storing a part: %w", err)
 		}
 		part.Data = nil
-		defer discard(store, order.Key)
+		defer discard(store, request.Key)
 		return deliver()
 	})
 	return complete, err

@@ -55,14 +55,14 @@ func Answer(r *api.PlaceRequest, decide func(*observation.Observation) policies.
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		if n.Sleep == nil || !n.Sleep.Asleep {
-			s.Occupy(0, i, n.BusyCores, n.BusyMemoryBytes, n.BusyForS)
+			s.Step(0, sched.Occupy{Node: i, Cores: n.BusyCores, MemoryBytes: n.BusyMemoryBytes, ForS: n.BusyForS})
 		}
 		if n.Ineligible {
-			s.SetAvailable(0, i, false)
+			s.Step(0, sched.SetAvailable{Node: i})
 		}
 	}
-	s.Resume(0, w, 0, w.DeadlineS, past)
-	if _, err := s.Step(0); err != nil {
+	s.Step(0, sched.Submit{Spec: w, DeadlineS: w.DeadlineS, Past: past})
+	if _, err := s.Ready(0); err != nil {
 		return api.Placement{}, err
 	}
 	if placement.Node == "" {

@@ -2,7 +2,7 @@ package store
 
 import "database/sql"
 
-// SetSleepOwed notes whether a node has been woken and has yet to be put back to sleep.
+// SetSleepOwed notes whether a node that has been removed has yet to be put to sleep.
 func (tx *Tx) SetSleepOwed(name string, owed bool) error {
 	if owed {
 		return tx.exec("INSERT OR IGNORE INTO owed_sleeps VALUES (?)", name)

@@ -104,7 +104,19 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 // until it sticks. It does not block. Changes commit in the order given; after, if
 // set, is called with nil once this one has. It gets an error if the store closes first, or if
 // the change can never be written, as when it breaks a constraint. That holds up no other.
-func (s *Store) Record(change Change, after func(error)) { s.enqueue(pending{change, true, after}) }
+func (s *Store) Record(change Change, after func(error)) {
+	s.RecordAll(Entry{Change: change, After: after, Urgent: after != nil})
+}
+
+// Entry is a change for RecordAll.
+type Entry struct {
+	Change Change
+	After  func(error) // may be nil
+	Urgent bool        // something waits for it, so it does not wait for company
+}
+
+// RecordAll is Record for several changes. They commit together, unless one of them fails.
+func (s *Store) RecordAll(entries ...Entry) { s.enqueue(true, entries...) }
 
 // Commit is Record, but waits until the change and all before it are on the disk, or ctx ends.
 func (s *Store) Commit(ctx context.Context, change Change) error {
@@ -122,26 +134,28 @@ func (s *Store) Commit(ctx context.Context, change Change) error {
 // full it goes ahead of the records that wait, so that it can make room for them.
 func (s *Store) Try(change Change) error {
 	outcome := make(chan error, 1)
-	s.enqueue(pending{change, false, func(err error) { outcome <- err }})
+	s.enqueue(false, Entry{Change: change, After: func(err error) { outcome <- err }, Urgent: true})
 	return <-outcome
 }
 
-func (s *Store) enqueue(p pending) {
-	awaited := p.after != nil
-	if !awaited {
-		p.after = func(error) {}
-	}
+func (s *Store) enqueue(mustStick bool, entries ...Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closing {
-		go p.after(ErrClosed)
-		return
-	}
-	s.queue = append(s.queue, p)
-	if awaited {
-		s.signal()
-	} else if len(s.queue) == 1 {
+	if len(s.queue) == 0 && !entries[0].Urgent {
 		s.linger.Reset(lingerFor)
+	}
+	for _, e := range entries {
+		if e.After == nil {
+			e.After = func(error) {}
+		}
+		if s.closing {
+			go e.After(ErrClosed)
+			continue
+		}
+		s.queue = append(s.queue, pending{e.Change, mustStick, e.After})
+		if e.Urgent {
+			s.signal()
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
@@ -24,20 +26,20 @@ type Joined struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Presence is a node's heartbeat.
-type Presence struct {
+// Heartbeat is a node's heartbeat.
+type Heartbeat struct {
 	Version      int                 `json:"version"`
 	Session      string              `json:"session"` // new at each start of the agent
 	EveryS       float64             `json:"every_s"`
 	Listening    bool                `json:"listening"` // to its orders
 	Leaving      bool                `json:"leaving,omitzero"`
 	ForeignCores float64             `json:"foreign_cores"`
-	Busy         []string            `json:"busy,omitempty"` // the keys of the orders that it has in hand
+	Busy         []string            `json:"busy,omitempty"` // the keys of the requests that it has in hand
 	Machine      machine.Description `json:"machine"`
 }
 
-// Order is something for a node to do, and to answer. One of its pointers is set.
-type Order struct {
+// Request is something for a node to do, and to answer. One of its pointers is set.
+type Request struct {
 	Key      string `json:"key"`
 	Workflow string `json:"workflow"`
 
@@ -48,7 +50,7 @@ type Order struct {
 	Receive *Receive `json:"receive,omitzero"`
 }
 
-// File is one that a node keeps: for the order's workflow, or in its cache under its hash.
+// File is one that a node keeps: for the request's workflow, or in its cache under its hash.
 type File struct {
 	ID      string `json:"id"`
 	Cached  bool   `json:"cached,omitzero"`
@@ -56,7 +58,7 @@ type File struct {
 	Pattern bool   `json:"pattern,omitzero"`
 }
 
-// Run is an attempt. The order's key is its id.
+// Run is an attempt. The request's key is its id.
 type Run struct {
 	Command  string              `json:"command"`
 	Env      []workflow.Variable `json:"env"`
@@ -67,7 +69,12 @@ type Run struct {
 	Outputs  []File              `json:"outputs,omitempty"`
 }
 
-// Recall asks for the answer to an earlier order of the same key, and can never start anything.
+// Attempt is what a runner needs of it, but for its files.
+func (r *Run) Attempt(id, logPath string) *runner.Attempt {
+	return &runner.Attempt{ID: id, Command: r.Command, Env: r.Env, Secrets: r.Secrets, Timeout: Duration(r.TimeoutS), Log: logPath}
+}
+
+// Recall asks for the answer to an earlier request of the same key, and can never start anything.
 type Recall struct {
 	Stop bool `json:"stop,omitzero"`
 }
@@ -75,7 +82,7 @@ type Recall struct {
 // InlineBytes is the most of a file that travels within a message, and not through a bucket.
 const InlineBytes = 64 << 10
 
-// Send asks for a part of a file. A large one is put in the node's bucket, under the order's key.
+// Send asks for a part of a file. A large one is put in the node's bucket, under the request's key.
 type Send struct {
 	File   File  `json:"file"`
 	Offset int64 `json:"offset"`
@@ -92,11 +99,11 @@ type Receive struct {
 
 // Report is a node's request. One of its pointers, or Holding, is set.
 type Report struct {
-	Key     string         `json:"key,omitempty"`
-	Started *runner.Handle `json:"started,omitzero"` // asks leave to begin the command
-	Log     *Log           `json:"log,omitzero"`
-	Answer  *Answer        `json:"answer,omitzero"`
-	Holding []string       `json:"holding,omitempty"` // the workflows whose files it has
+	Key      string         `json:"key,omitempty"`
+	Started  *runner.Handle `json:"started,omitzero"` // asks leave to begin the command
+	Log      *Log           `json:"log,omitzero"`
+	Response *Response      `json:"answer,omitzero"`
+	Holding  []string       `json:"holding,omitempty"` // the workflows whose files it has
 }
 
 // Log is a piece of an attempt's log.
@@ -105,16 +112,20 @@ type Log struct {
 	Data   []byte `json:"data"`
 }
 
-// Receipt acknowledges a Report.
-type Receipt struct {
+// Ack acknowledges a Report.
+type Ack struct {
+	Version  int      `json:"version"` // the gateway's
 	Key      string   `json:"key,omitempty"`
 	Refused  bool     `json:"refused,omitzero"`   // the gateway no longer wants the attempt
 	LogBytes int64    `json:"log_bytes,omitzero"` // that the gateway now has
 	Ended    []string `json:"ended,omitempty"`    // of the workflows held
 }
 
-// Answer is what came of an Order.
-type Answer struct {
+// NewAck acknowledges the report of a key.
+func NewAck(key string) *Ack { return &Ack{Version: Version, Key: key} }
+
+// Response is what came of a Request.
+type Response struct {
 	Error string `json:"error,omitempty"`
 	// Transient marks an error of the network, and Interrupted an attempt that the
 	// agent stopped, or does not know.
@@ -130,6 +141,24 @@ type Answer struct {
 	InputBytes  int64          `json:"input_bytes,omitzero"`
 	OutputBytes []int64        `json:"output_bytes,omitempty"`
 	Usage       workflow.Usage `json:"usage,omitempty"`
+}
+
+// Refusal is an error of a node's own, such as a full disk, which trying again will not mend.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Err is the error of a Check, a Send or a Receive. It is fs.ErrNotExist if the node lacks the file.
+func (r *Response) Err() error {
+	switch {
+	case r.Missing != nil:
+		return fs.ErrNotExist
+	case r.Transient || r.Interrupted:
+		return errors.New(r.Error)
+	case r.Error != "":
+		return Refusal(r.Error)
+	}
+	return nil
 }
 
 // Duration converts seconds from a message or a file, up to some thirty years.

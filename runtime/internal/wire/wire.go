@@ -1,33 +1,47 @@
 // Package wire is what a gateway and its agents agree on: NATS subjects, the rights of
-// each node, and the messages. Messages only ever gain fields.
+// each node, and the messages. The subjects, and the version in a heartbeat and
+// an ack, never change, so that either side can tell when the other is too old.
 //
-// Nothing in NATS is a record. The gateway sends an order until it is answered, an agent
+// Nothing in NATS is a record. The gateway sends a request until it is answered, an agent
 // sends a report until it is acknowledged, and either may come twice.
 package wire
 
 import (
+	"fmt"
+
 	"github.com/nats-io/jwt/v2"
 )
 
 // Version is raised by a change that an older gateway or agent could not follow.
 const Version = 2
 
-// The stream of orders, and the key-value bucket of presences.
+// CheckVersions says which side is too old to talk to the other, if either is.
+func CheckVersions(agent, gateway int) error {
+	switch {
+	case agent < gateway:
+		return fmt.Errorf("the agent is too old for this gateway (protocol %d, not %d); upgrade Verge on that node, which needs no new token", agent, gateway)
+	case agent > gateway:
+		return fmt.Errorf("the gateway is too old for this agent (protocol %d, not %d); upgrade Verge on the gateway", gateway, agent)
+	}
+	return nil
+}
+
+// The stream of requests, and the key-value bucket of heartbeats.
 const (
-	OrderStream    = "VERGE_ORDERS"
-	PresenceBucket = "verge_presence"
+	RequestStream   = "VERGE_ORDERS"
+	HeartbeatBucket = "verge_presence"
 )
 
 // These name a node's subjects, by its id. With "*" they cover every node's.
 
-// OrderSubject carries Orders to a node, through OrderStream.
-func OrderSubject(id string) string { return "verge.orders." + id }
+// RequestSubject carries Requests to a node, through RequestStream.
+func RequestSubject(id string) string { return "verge.orders." + id }
 
 // ReportSubject carries a node's Reports, as requests.
 func ReportSubject(id string) string { return "verge.reports." + id }
 
-// PresenceSubject is the node's key in PresenceBucket.
-func PresenceSubject(id string) string { return "$KV." + PresenceBucket + "." + id }
+// HeartbeatSubject is the node's key in HeartbeatBucket.
+func HeartbeatSubject(id string) string { return "$KV." + HeartbeatBucket + "." + id }
 
 // JoinSubject carries Joins, as requests, by the id of a token.
 func JoinSubject(id string) string { return "verge.join." + id }
@@ -40,9 +54,9 @@ func Bucket(id string) string { return "verge_" + id }
 
 // NodeRights lets a node reach its own subjects, consumer and bucket, and nothing else.
 func NodeRights(id string) jwt.Permissions {
-	consumer, objects := OrderStream+"."+id, "OBJ_"+Bucket(id)
-	return rights(id, ReportSubject(id), PresenceSubject(id),
-		"$JS.API.CONSUMER.CREATE."+consumer+"."+OrderSubject(id), "$JS.API.CONSUMER.MSG.NEXT."+consumer,
+	consumer, objects := RequestStream+"."+id, "OBJ_"+Bucket(id)
+	return rights(id, ReportSubject(id), HeartbeatSubject(id),
+		"$JS.API.CONSUMER.CREATE."+consumer+"."+RequestSubject(id), "$JS.API.CONSUMER.MSG.NEXT."+consumer,
 		"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>",
 		"$O."+Bucket(id)+".>", "$JS.API.STREAM.INFO."+objects, "$JS.API.STREAM.PURGE."+objects, "$JS.API.DIRECT.GET."+objects+".>",
 		"$JS.API.CONSUMER.CREATE."+objects+".>", "$JS.API.CONSUMER.DELETE."+objects+".*", "$JS.FC."+objects+".>", "$JS.FC.*.*."+objects+".>")

@@ -1,0 +1,195 @@
+package control
+
+import (
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// Event is something that a driver reports. Nodes are named by their index in the cluster.
+type Event interface{ isEvent() }
+
+// AttemptID names one run of a task's command. No two have the same Serial.
+type AttemptID struct {
+	Task   sched.TaskID
+	Serial int
+}
+
+// CopyID names one try at copying a file from one place.
+type CopyID int
+
+// Gateway stands for the gateway's own disk among the places of a file. All local nodes share it.
+const Gateway = -1
+
+// Events of workflows.
+type (
+	// Submit admits a linked workflow, which must never change again. Its id may be used again after Concluded.
+	Submit struct {
+		ID          int
+		Spec        *workflow.Workflow
+		SubmittedAt float64
+		DeadlineS   float64 // from SubmittedAt; 0 for none
+		// A task that no node can take fails once the workflow has waited for ExpiresS. WaitedS of
+		// that have passed already; time for which the gateway was off is no part of it.
+		ExpiresS, WaitedS float64
+		Scheduled         bool // it is a run of the schedule of its name
+		TellLate          bool // the driver wants to hear when its deadline passes
+
+		// These are for one that has been under way.
+		Tasks      []Recorded
+		OnGateway  []bool // by file
+		Cancelling bool
+	}
+	// Cancel stops a workflow.
+	Cancel struct{ Workflow int }
+	// Concluded says that the End of a workflow has been recorded.
+	Concluded struct{ Workflow int }
+
+	// AttemptStarted says that an attempt's command is about to begin. It may do so once the Change is on the disk.
+	AttemptStarted struct{ Attempt AttemptID }
+	// AttemptEnded says that nothing of an attempt runs any more. With no Error and nothing Missing, it succeeded.
+	AttemptEnded struct {
+		Attempt     AttemptID
+		Error       string
+		Interrupted bool  // the error is no fault of the task's
+		Missing     []int // files that it did not find on its node
+		OutputBytes []int64
+	}
+	// CopyEnded says that a Copy is complete, or has failed for a lasting cause.
+	CopyEnded struct {
+		Copy    CopyID
+		Error   string
+		Missing bool // its source does not have the file
+	}
+)
+
+// Recorded is what the last Change said of a task.
+type Recorded struct {
+	State              State
+	Attempts, Failures int
+	Agent              int // the node of its latest attempt, if that has an agent; otherwise Gateway
+	// Of a task that is running.
+	RunS, RanS float64
+}
+
+// Events of nodes.
+type (
+	// Reconfigure takes up a changed cluster, in which new nodes follow the others. A node keeps its
+	// index, which may go to one of another name once it is Idle.
+	Reconfigure struct{ Cluster *cluster.Cluster }
+	// Joined says that a node has an agent: JustNow, or since before the gateway started.
+	Joined struct {
+		Node    int
+		JustNow bool
+	}
+	// Removed says that a node has no agent any more. With Sleep, it is yet to be put to sleep.
+	Removed struct {
+		Node  int
+		Sleep *cluster.Sleep
+	}
+	// Drain has a node finish its running tasks and take no more, or undoes that.
+	Drain struct {
+		Node    int
+		Drained bool
+	}
+	// Heartbeat is an agent's sign of life.
+	Heartbeat struct {
+		Node         int
+		Session      string // new at each start of the agent
+		EveryS       float64
+		Listening    bool // to requests
+		Leaving      bool
+		ForeignCores float64
+		Fault        string // why the gateway cannot use it
+	}
+	// CommandEnded says how a node's Command went.
+	CommandEnded struct {
+		Node  int
+		Error string
+	}
+	// Woke and Arrived play out the Wakes and Transfers of a modelled site.
+	Woke    struct{ Node int }
+	Arrived struct{ Transfer sched.TransferID }
+)
+
+// Events of the gateway itself.
+type (
+	// Listening says that agents can be heard from now on. Silence before that counts for nothing.
+	Listening struct{}
+	// SetClock gives the local time, as seconds since some midnight, whenever that has jumped.
+	SetClock struct{ LocalS float64 }
+	// RestoreDay takes up the last Checkpoint of an earlier gateway. It comes before SetClock.
+	RestoreDay Checkpoint
+	// Stopping says that no more attempts or commands are to begin.
+	Stopping struct{}
+)
+
+// EventKinds has the zero value of each, for reading a journal.
+var EventKinds = []Event{
+	Submit{}, Cancel{}, Concluded{}, AttemptStarted{}, AttemptEnded{}, CopyEnded{}, Reconfigure{}, Joined{}, Removed{}, Drain{},
+	Heartbeat{}, CommandEnded{}, Woke{}, Arrived{}, Listening{}, SetClock{}, RestoreDay{}, Stopping{},
+}
+
+func (Submit) isEvent()         {}
+func (Cancel) isEvent()         {}
+func (Concluded) isEvent()      {}
+func (AttemptStarted) isEvent() {}
+func (AttemptEnded) isEvent()   {}
+func (CopyEnded) isEvent()      {}
+func (Reconfigure) isEvent()    {}
+func (Joined) isEvent()         {}
+func (Removed) isEvent()        {}
+func (Drain) isEvent()          {}
+func (Heartbeat) isEvent()      {}
+func (CommandEnded) isEvent()   {}
+func (Woke) isEvent()           {}
+func (Arrived) isEvent()        {}
+func (Listening) isEvent()      {}
+func (SetClock) isEvent()       {}
+func (RestoreDay) isEvent()     {}
+func (Stopping) isEvent()       {}
+
+// Step takes in an event. What follows from it waits for Ready, so that all the events of one
+// instant are known before anything is placed. News of an attempt or a copy that has been
+// given up is ignored.
+func (c *Control) Step(now float64, event Event) {
+	switch e := event.(type) {
+	case Submit:
+		c.submit(now, &e)
+	case Cancel:
+		c.cancel(now, c.workflows.Get(e.Workflow))
+	case Concluded:
+		c.conclude(now, c.workflows.Get(e.Workflow))
+	case AttemptStarted:
+		c.attemptStarted(e.Attempt)
+	case AttemptEnded:
+		c.attemptEnded(now, &e)
+	case CopyEnded:
+		c.copyEnded(now, &e)
+	case Reconfigure:
+		c.reconfigure(now, e.Cluster)
+	case Joined:
+		c.join(now, c.nodes[e.Node], e.JustNow)
+	case Removed:
+		c.remove(now, c.nodes[e.Node], e.Sleep)
+	case Drain:
+		c.drain(now, c.nodes[e.Node], e.Drained)
+	case Heartbeat:
+		c.heartbeat(now, c.nodes[e.Node], &e)
+	case CommandEnded:
+		c.commandEnded(now, c.nodes[e.Node], e.Error)
+	case Woke:
+		c.tell(now, sched.Woke{Node: e.Node})
+	case Arrived:
+		c.tell(now, sched.Arrived(e))
+	case Listening:
+		c.listen(now)
+	case SetClock:
+		c.setClock(now, e.LocalS)
+	case RestoreDay:
+		c.restoreDay(now, Checkpoint(e))
+	case Stopping:
+		c.stopping = true
+		c.checkpoint(now)
+	}
+}

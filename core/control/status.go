@@ -1,0 +1,94 @@
+package control
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/verge-runtime/verge/core/sched"
+)
+
+// NodeState is what a real node is doing, as its users see it.
+type NodeState string
+
+// The states of a node.
+const (
+	Awake   NodeState = "awake"
+	Asleep  NodeState = "asleep"
+	Waking  NodeState = "waking"
+	Offline NodeState = "offline"
+)
+
+// NodeStatus is the state of a real node.
+type NodeStatus struct {
+	sched.NodeStatus
+	State        NodeState
+	Drained      bool
+	Fault        string
+	ForeignCores float64
+}
+
+// Node returns a real node's status.
+func (c *Control) Node(now float64, index int) NodeStatus {
+	n := c.nodes[index]
+	status := NodeStatus{NodeStatus: c.sched.Status(now, index), State: Awake, Drained: n.drained, Fault: n.fault, ForeignCores: n.foreignCores}
+	switch {
+	case n.spec.Local && status.Asleep, n.sleeps() && (n.phase == falling || n.phase == asleep):
+		status.State = Asleep
+	case n.sleeps() && n.phase == waking:
+		status.State = Waking
+	case !n.ready:
+		status.State = Offline
+	}
+	if !n.spec.Local && !n.joined && n.fault == "" {
+		status.Fault = "no agent has joined under this name"
+	}
+	return status
+}
+
+// WhyNot says why a real node cannot take a task now.
+func (c *Control) WhyNot(now float64, t *sched.Task, node int) string {
+	n := c.nodes[node]
+	switch misfit := t.Spec.Misfit(n.spec, t.Workflow.Spec.Priority); {
+	case misfit != "":
+		return misfit
+	case n.drained:
+		return "drained"
+	case !n.available && n.fault != "":
+		return "out of use: " + n.fault
+	case !n.available:
+		return "offline"
+	case n.spec.PricePerHour > 0 && c.sched.CapReached(now) && c.sched.Status(now, node).Asleep:
+		return "asleep, at the daily cost cap"
+	case c.sched.TooSlow(node):
+		return "too slow for the task's timeout"
+	}
+	return "held up by a task that has hung"
+}
+
+// obstacle says why a task is parked.
+func (c *Control) obstacle(now float64, t *sched.Task) string {
+	const named = 3
+	var reasons []string
+	for _, n := range c.nodes {
+		if t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) {
+			reasons = append(reasons, n.spec.Name+" is "+c.WhyNot(now, t, n.index))
+		}
+	}
+	if len(reasons) == 0 {
+		return "it is held until the cluster has a node that it fits"
+	}
+	if len(reasons) > named {
+		reasons = append(reasons[:named], fmt.Sprintf("and %d more", len(reasons)-named))
+	}
+	return "no node that it fits can take it (" + strings.Join(reasons, "; ") + ")"
+}
+
+// HoldUp says why a workflow has a task that cannot be placed, if it has.
+func (c *Control) HoldUp(now float64, workflow int) string {
+	w := c.workflows.Get(workflow)
+	if w == nil || w.firstParked() < 0 {
+		return ""
+	}
+	t := &w.Tasks[w.firstParked()]
+	return fmt.Sprintf("task %q waits: %s", t.Spec.Name, c.obstacle(now, t))
+}

@@ -1,0 +1,180 @@
+package control
+
+import (
+	"slices"
+
+	"github.com/verge-runtime/verge/core/sched"
+)
+
+// run is one submission of a workflow: the scheduler's state of it, and what control adds.
+type run struct {
+	*sched.Workflow
+	attempts []attempts // by task
+	files    []file     // nil if the site is modelled
+	epoch    int        // new whenever the scheduler starts over with it
+
+	expiresS, expiresAt float64
+	expiring            bool // a task has been parked
+
+	live      int // attempts that have yet to end, fenced ones too
+	homebound int // copies of final outputs on their way to the gateway
+
+	scheduled, cancelling   bool
+	broken, settling, ended bool
+}
+
+// Overlaps reports whether a schedule has as many unfinished runs as it may.
+func (c *Control) Overlaps(name string, maxRunning int) bool { return c.scheduled[name] >= maxRunning }
+
+// Unfinished is the number of workflows that have not been Concluded.
+func (c *Control) Unfinished() int { return c.workflows.Len() }
+
+func (c *Control) submit(now float64, e *Submit) {
+	w := &run{attempts: make([]attempts, len(e.Spec.Tasks)), scheduled: e.Scheduled, expiresS: e.ExpiresS, expiresAt: now - e.WaitedS + e.ExpiresS}
+	if !c.modelled {
+		w.files = newFiles(e.Spec)
+	}
+	if e.Tasks == nil {
+		c.admit(now, w, sched.Submit{ID: e.ID, Spec: e.Spec, SubmittedAt: e.SubmittedAt, DeadlineS: e.DeadlineS, MustFit: c.modelled})
+	} else {
+		c.recover(now, w, e)
+	}
+	if w.Workflow == nil {
+		return // Ready says why
+	}
+	c.workflows.Put(e.ID, w)
+	if w.scheduled {
+		c.scheduled[e.Spec.Name]++
+	}
+	if e.TellLate {
+		c.timers.set(timer{at: e.SubmittedAt + e.DeadlineS, kind: lateTimer, run: w})
+	}
+	if e.Cancelling {
+		c.cancel(now, w)
+	}
+}
+
+// admit hands a workflow to the scheduler, in place of what that knew of it.
+func (c *Control) admit(now float64, w *run, e sched.Submit) {
+	c.tell(now, e)
+	w.Workflow = c.sched.Workflow(e.ID)
+	w.epoch++
+}
+
+// isActive reports whether a workflow's work is still wanted.
+func (w *run) isActive() bool { return !w.cancelling && !w.ended }
+
+func (c *Control) cancel(now float64, w *run) {
+	if w == nil || !w.isActive() {
+		return
+	}
+	w.cancelling = true
+	c.tell(now, sched.Cancel{Workflow: w.ID})
+	for task := range w.attempts {
+		c.cancelAttempt(now, w, task)
+	}
+	c.stopCopies(now, w)
+	c.maySettle(w)
+}
+
+func (c *Control) maySettle(w *run) {
+	if !w.settling {
+		w.settling = true
+		c.settling = append(c.settling, w)
+	}
+}
+
+// settle ends the workflows that have nothing left to do.
+func (c *Control) settle(now float64) {
+	for len(c.settling) > 0 {
+		w := c.settling[0]
+		c.settling[0] = nil
+		if len(c.settling) == 1 {
+			c.settling = c.settling[:0]
+		} else {
+			c.settling = c.settling[1:]
+		}
+		w.settling = false
+		if w.ended || !w.HasEnded() || w.broken || w.live > 0 || w.homebound > 0 {
+			continue
+		}
+		w.ended = true
+		c.stopCopies(now, w)
+		state := w.outcome()
+		c.effects.Ends = append(c.effects.Ends, End{Workflow: w.ID, State: state, InTime: state == Succeeded && w.MeetsDeadline(now)})
+	}
+}
+
+func (w *run) outcome() State {
+	switch {
+	case !w.Incomplete && !w.lacksResult():
+		return Succeeded
+	case w.cancelling:
+		return Cancelled
+	}
+	return Failed
+}
+
+// lacksResult reports whether a final output is not on the gateway, though no gather has chosen to do without its task.
+func (w *run) lacksResult() bool {
+	for i := range w.files {
+		if !w.Spec.Files[i].IsFinal() || w.files[i].isAt(Gateway) {
+			continue
+		}
+		producer := &w.Tasks[w.Spec.Files[i].Producer]
+		passedOver := slices.ContainsFunc(producer.Spec.Children, func(child int) bool {
+			return w.Spec.Tasks[child].Partial || w.Tasks[child].State != sched.Succeeded
+		})
+		if producer.State == sched.Succeeded || !passedOver {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Control) conclude(now float64, w *run) {
+	c.workflows.Delete(w.ID)
+	c.tell(now, sched.Forget{Workflow: w.ID})
+	c.timers.prune()
+	if !w.scheduled {
+		return
+	}
+	c.scheduled[w.Spec.Name]--
+	if c.scheduled[w.Spec.Name] == 0 {
+		delete(c.scheduled, w.Spec.Name)
+	}
+}
+
+func (w *run) stateOf(task int) State {
+	switch w.Tasks[task].State {
+	case sched.Blocked, sched.Ready:
+		return Waiting
+	case sched.Succeeded:
+		return Succeeded
+	case sched.Failed:
+		if w.attempts[task].cancelled {
+			return Cancelled
+		}
+		return Failed
+	case sched.Skipped:
+		if w.cancelling {
+			return Cancelled
+		}
+		return Skipped
+	}
+	if w.attempts[task].phase >= begun {
+		return Running
+	}
+	return Queued
+}
+
+func (c *Control) record(w *run, task int, reason Reason, cause string) {
+	if c.modelled {
+		return
+	}
+	t, a := &w.Tasks[task], &w.attempts[task]
+	c.effects.Changes = append(c.effects.Changes, Change{
+		Task: t.ID(), Reason: reason, Serial: a.serial, State: w.stateOf(task), Attempts: int(a.count), Failures: int(a.failures), Error: cause,
+		Node: t.Node, RunS: t.RunS, Brief: reason == Placed && t.State == sched.Running,
+	})
+}

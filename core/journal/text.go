@@ -1,0 +1,60 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// withoutText leaves of a user's text only what control goes by, which is whether there is any.
+func withoutText(event control.Event) control.Event {
+	switch e := event.(type) {
+	case control.Submit:
+		e.Spec = outline(e.Spec)
+		return e
+	case control.Reconfigure:
+		bare := *e.Cluster
+		bare.Nodes = slices.Clone(bare.Nodes)
+		for i := range bare.Nodes {
+			bare.Nodes[i].Sleep = maskSleep(bare.Nodes[i].Sleep)
+		}
+		return control.Reconfigure{Cluster: &bare}
+	case control.Removed:
+		e.Sleep = maskSleep(e.Sleep)
+		return e
+	case control.AttemptEnded:
+		e.Error = mask(e.Error)
+		return e
+	case control.CommandEnded:
+		e.Error = mask(e.Error)
+		return e
+	}
+	return event
+}
+
+func outline(spec *workflow.Workflow) *workflow.Workflow {
+	o := spec.Outline()
+	o.ExpiresS = spec.ExpiresS
+	for i := range o.Tasks {
+		o.Tasks[i].Retries, o.Tasks[i].Unrepeatable = spec.Tasks[i].Retries, spec.Tasks[i].Unrepeatable
+	}
+	return o
+}
+
+func maskSleep(sleep *cluster.Sleep) *cluster.Sleep {
+	if sleep == nil {
+		return nil
+	}
+	masked := *sleep
+	masked.SleepCommand, masked.WakeCommand = mask(sleep.SleepCommand), mask(sleep.WakeCommand)
+	return &masked
+}
+
+func mask(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "-"
+}

@@ -1,0 +1,125 @@
+package sched
+
+import (
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// Past is how far a task had come before its workflow was submitted again. A State below
+// Running leaves it to be placed.
+type Past struct {
+	State State
+	Node  int // where it runs, or where its outputs are; -1 for nowhere that costs a transfer
+	// Of a task that is running.
+	StartedAt, RunS float64
+	// Home says that its outputs have reached the gateway, so that its node may sleep.
+	Home bool
+}
+
+func (s *Scheduler) submit(now float64, e *Submit) {
+	ranks, misfit := s.ranker.Rank(e.Spec)
+	if misfit != nil && e.MustFit {
+		s.misfit = misfit
+		return
+	}
+	w := s.newWorkflow(e, ranks)
+	if old := s.Workflow(e.ID); old != nil {
+		w.sizes = old.sizes
+		s.forget(now, e.ID)
+	}
+	s.workflows.Put(w.ID, w)
+	if s.admitted == 0 {
+		s.firstAt, s.recent.lastAt = now, now
+	}
+	s.admitted++
+	s.active++
+	s.recent.arrived(now, w.workCoreS, ranks.CriticalS)
+	w.admission = s.admitted
+	for i := range w.Tasks {
+		if t := &w.Tasks[i]; t.blockers == 0 {
+			s.makeReady(t)
+		}
+	}
+	if e.Past != nil {
+		s.resume(now, w, e.Past)
+	}
+}
+
+func (s *Scheduler) newWorkflow(e *Submit, ranks *workflow.Ranks) *Workflow {
+	spec := e.Spec
+	w := &Workflow{Spec: spec, ID: e.ID, SubmittedAt: e.SubmittedAt, DeadlineS: e.DeadlineS, Tasks: make([]Task, len(spec.Tasks)), open: len(spec.Tasks)}
+	if s.cluster.Network == cluster.Shared {
+		w.files = make([]file, len(spec.Files))
+		for i := range w.files {
+			w.files[i].readers = int32(spec.Files[i].Readers)
+		}
+	}
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		t.Workflow, t.Spec, t.Index, t.Node = w, &spec.Tasks[i], i, -1
+		t.rankS = ranks.UpwardS[i]
+		t.dueAt = e.SubmittedAt + e.DeadlineS*ranks.DeadlineShare(i)
+		t.blockers = int32(len(t.Spec.Parents))
+		w.workCoreS += t.Spec.WorkCoreS()
+	}
+	return w
+}
+
+// resume gives each task its past first, so that what has happened stands whatever became of its parents.
+func (s *Scheduler) resume(now float64, w *Workflow, past []Past) {
+	w.open++ // so that it cannot end before its final outputs have been sent for
+	for i := range w.Tasks {
+		t, p := &w.Tasks[i], &past[i]
+		if p.State < Running {
+			continue
+		}
+		t.Node = p.Node
+		s.stopReading(now, t)
+		s.setState(t, p.State)
+		if p.State == Running {
+			s.adopt(now, t, p)
+		} else {
+			w.open--
+		}
+	}
+	for _, i := range w.Spec.Order() {
+		if past[i].State == Succeeded {
+			s.unblockChildren(&w.Tasks[i])
+		} else if past[i].State > Succeeded {
+			s.skipDescendants(now, &w.Tasks[i])
+		}
+	}
+	for i := range w.Tasks {
+		if past[i].State == Succeeded && !past[i].Home {
+			s.offerOutputs(now, &w.Tasks[i])
+		}
+	}
+	s.closeOne(now, w)
+}
+
+func (s *Scheduler) adopt(now float64, t *Task, p *Past) {
+	t.PlacedAt, t.StartedAt, t.RunS = p.StartedAt, p.StartedAt, p.RunS
+	t.Workflow.placed++
+	s.hold(now, t.Node)
+	s.nodes[t.Node].occupy(now, release{t.StartedAt + t.RunS, t.RunS, t.needs()})
+}
+
+// forget gives back all that an unfinished workflow holds, with no effects.
+func (s *Scheduler) forget(now float64, id int) {
+	w := s.Workflow(id)
+	s.workflows.Delete(id)
+	if w.HasEnded() {
+		return
+	}
+	s.active--
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		if t.State >= Receiving && t.State <= Running {
+			s.unplace(now, t)
+		}
+		if t.State <= Running {
+			s.setState(t, Skipped)
+		}
+		s.stopReading(now, t)
+	}
+}

@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/notify"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+func (h host) Late(w *dispatch.Workflow) {
+	h.store.Record(lateNotice(w, "is still unfinished"), func(error) { h.notifier.Wake() })
+}
+
+// Conclude publishes the results of a workflow that has succeeded, and removes all else but its logs,
+// once the record shows that no task could need that again.
+func (h host) Conclude(w *dispatch.Workflow, outcome control.End) {
+	s, end := h.queue.get(w.ID), w.Workflow
+	end.State, end.EndedAt = api.State(outcome.State), time.Now().UTC()
+	h.spawn(func() {
+		if end.State != api.Cancelled {
+			end.Error = w.Failures()
+		}
+		published := store.Change(store.NoChange)
+		if end.State == api.Succeeded && len(w.Spec.Files) > 0 {
+			if h.store.Commit(h.lifetime, store.NoChange) != nil {
+				return // the next gateway ends it
+			}
+			published = h.publish(s, &end)
+		}
+		if w.DeadlineS > 0 {
+			end.DeadlineMet = new(outcome.InTime && end.State == api.Succeeded)
+		}
+		h.recordEnd(s, &end, published)
+	})
+}
+
+// publish returns the change that records what it has done, or else makes the end a failure.
+func (h host) publish(s *submission, end *store.Workflow) store.Change {
+	change := store.Change(store.NoChange)
+	if s.Spec.Publish != nil {
+		results, err := s.results()
+		if err == nil {
+			change, err = h.published.Publish(s.Spec.Publish, s.ID, s.DueAt(), results, filepath.Join(s.files.Dir, "publishing"))
+		}
+		if err != nil {
+			end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
+			return store.NoChange
+		}
+	}
+	s.files.RemoveIntermediates()
+	return change
+}
+
+// rowBytes is about what the database spends on a task, and on a workflow apart from its text.
+const rowBytes = 400
+
+func (h host) recordEnd(s *submission, end *store.Workflow, published store.Change) {
+	bytes := datadir.DiskBytes(s.files.Dir) + int64(s.textBytes+rowBytes*(1+len(s.Tasks)))
+	uptimeS := h.uptimeS()
+	// The notice and the publication are changes of their own, so that a fault in their tables ends the workflow all the same.
+	h.store.RecordAll(store.Entry{Change: published}, store.Entry{Change: endNotice(s.Workflow, end)}, store.Entry{
+		Change: func(tx *store.Tx) error { return tx.EndWorkflow(end, uptimeS, bytes) },
+		Urgent: true,
+		After: func(err error) {
+			if err == nil { // or else the next gateway ends it
+				h.ended(s, end, bytes)
+			}
+		},
+	})
+}
+
+func (h host) ended(s *submission, end *store.Workflow, bytes int64) {
+	h.Trend.AddWorkflow(end.DeadlineMet)
+	h.metrics.workflowEnded(workflowStatus(end))
+	h.config.Log.Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
+	h.retention.Ended(end.ID, end.State, bytes)
+	h.loop.do(func(d *dispatch.Dispatcher) { d.Concluded(s.Workflow) })
+	h.queue.remove(s)
+	h.release.Reset(releaseAfter)
+	if s.Spec.OnFailure != nil {
+		h.notifier.Wake()
+	}
+}
+
+func lateNotice(w *dispatch.Workflow, how string) store.Change {
+	text := fmt.Sprintf("workflow %s %s after its deadline of %v", w.ID, how, wire.Duration(w.DeadlineS))
+	return notify.Notice(w.Spec, w.Params, w.ID, api.DeadlineMissed, text)
+}
+
+func endNotice(w *dispatch.Workflow, end *store.Workflow) store.Change {
+	switch {
+	case end.State == api.Failed:
+		return notify.Notice(w.Spec, w.Params, w.ID, api.WorkflowFailed, fmt.Sprintf("workflow %s failed: %s", w.ID, end.Error))
+	case end.State == api.Cancelled:
+	case end.Error != "":
+		return notify.Notice(w.Spec, w.Params, w.ID, api.TasksFailed, fmt.Sprintf("workflow %s went ahead without %s", w.ID, end.Error))
+	case end.DeadlineMet != nil && !*end.DeadlineMet && !w.ToldLate:
+		return lateNotice(w, "ended")
+	}
+	return store.NoChange
+}

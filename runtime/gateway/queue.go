@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"sync"
+
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// queue holds the workflows that are unfinished, from before they are stored until after their end is.
+type queue struct {
+	limits Limits
+
+	mu     sync.Mutex
+	byID   map[string]*submission
+	tasks  int
+	closed bool
+}
+
+// reserve takes a place for a workflow, if the limits allow.
+func (q *queue) reserve(s *submission) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed:
+		return store.ErrClosed
+	case q.byID[s.ID] != nil:
+		return refusal.Conflict.Errorf("workflow %s is under way", s.ID)
+	case len(q.byID) >= q.limits.QueuedWorkflows:
+		return refusal.Busy.Errorf("the queue is at its limit of %d workflows; try again later", q.limits.QueuedWorkflows)
+	case q.tasks+len(s.Spec.Tasks) > q.limits.QueuedTasks:
+		return refusal.Busy.Errorf("the queue would pass its limit of %d tasks; try again later", q.limits.QueuedTasks)
+	}
+	q.addLocked(s)
+	return nil
+}
+
+// add takes in a workflow that an earlier gateway has accepted, whatever the limits are now.
+func (q *queue) add(s *submission) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.addLocked(s)
+}
+
+func (q *queue) addLocked(s *submission) {
+	q.byID[s.ID] = s
+	q.tasks += len(s.Spec.Tasks)
+}
+
+func (q *queue) remove(s *submission) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.byID, s.ID)
+	q.tasks -= len(s.Spec.Tasks)
+	close(s.done)
+}
+
+// get returns nil for a workflow that has ended, or never was.
+func (q *queue) get(id string) *submission {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.byID[id]
+}
+
+func (q *queue) size() (workflows, tasks int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.byID), q.tasks
+}
+
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+}
+
+func (q *queue) isClosed() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.closed
+}

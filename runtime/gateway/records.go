@@ -1,0 +1,157 @@
+package gateway
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Records answers questions about workflows. It reports only committed state, so a crash never
+// reverses a status that a client has seen.
+type Records struct{ g *Gateway }
+
+func (r *Records) find(id string) (*store.Workflow, error) {
+	w, err := r.g.store.Workflow(id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, refusal.NotFound.Errorf("there is no workflow %q; ended ones are removed after a time", id)
+	}
+	return w, err
+}
+
+func (r *Records) findTask(w *store.Workflow, name string) (int, store.Task, error) {
+	position, status, err := r.g.store.TaskNamed(w.Seq, name)
+	if errors.Is(err, store.ErrNotFound) {
+		err = refusal.NotFound.Errorf("workflow %s has no task %q", w.ID, name)
+	}
+	return position, status, err
+}
+
+// load is find, with the workflow's definition and its tasks.
+func (r *Records) load(id string) (*submission, error) {
+	w, err := r.find(id)
+	if err != nil {
+		return nil, err
+	}
+	return loadSubmission(r.g.store, &r.g.folder, *w)
+}
+
+// Status returns a workflow with its tasks.
+func (r *Records) Status(id string) (*api.Workflow, error) {
+	w, err := r.find(id)
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := r.g.store.Tasks(w.Seq)
+	status := workflowStatus(w)
+	status.Tasks = make([]api.Task, 0, len(tasks))
+	for i := range tasks {
+		status.Tasks = append(status.Tasks, taskStatus(&tasks[i]))
+	}
+	if !w.State.Ended() {
+		r.g.loop.do(func(d *dispatch.Dispatcher) { status.Error = d.HoldUp(w.Seq) })
+	}
+	return status, err
+}
+
+// Graph returns a workflow's dependencies.
+func (r *Records) Graph(id string) (graph api.Graph, err error) {
+	s, err := r.load(id)
+	if err != nil {
+		return graph, err
+	}
+	for i := range s.Spec.Tasks {
+		graph.Parents = append(graph.Parents, append([]int{}, s.Spec.Tasks[i].Parents...))
+	}
+	return graph, nil
+}
+
+// List returns the newest workflows, or those before the one with a given id.
+func (r *Records) List(beforeID string, limit int) (api.Workflows, error) {
+	list, before := api.Workflows{Workflows: []api.Workflow{}}, int64(math.MaxInt64)
+	if beforeID != "" {
+		w, err := r.find(beforeID)
+		if err != nil {
+			return list, err
+		}
+		before = w.Seq
+	}
+	found, err := r.g.store.Latest(before, limit)
+	for i := range found {
+		list.Workflows = append(list.Workflows, *workflowStatus(&found[i]))
+	}
+	return list, err
+}
+
+// Explain returns what is kept of a workflow's placements: of one task's, or with "" of all.
+func (r *Records) Explain(id, task string) (list api.Explanations, err error) {
+	w, err := r.find(id)
+	if err == nil && task != "" {
+		_, _, err = r.findTask(w, task)
+	}
+	if err == nil {
+		r.g.loop.do(func(d *dispatch.Dispatcher) { list.Placements = d.Explanations.Of(id, task) })
+	}
+	return list, err
+}
+
+// Outputs returns a function that writes an ended workflow's final outputs as a tar
+// archive: those of the tasks that succeeded.
+func (r *Records) Outputs(id string) (func(io.Writer) error, error) {
+	s, err := r.load(id)
+	if err != nil {
+		return nil, err
+	}
+	if !s.State.Ended() {
+		return nil, refusal.Conflict.Errorf("workflow %s is still %s", id, s.State)
+	}
+	results, err := s.results()
+	return func(out io.Writer) error {
+		archive := tar.NewWriter(out)
+		for _, result := range results {
+			if err := depot.Pack(archive, result); err != nil {
+				return err
+			}
+		}
+		return archive.Close()
+	}, err
+}
+
+// OpenLog opens the log of one of a task's attempts, or with 0 of its latest. It
+// returns nil if that attempt has printed nothing.
+func (r *Records) OpenLog(id, task string, attempt int) (*os.File, error) {
+	w, err := r.find(id)
+	if err != nil {
+		return nil, err
+	}
+	position, status, err := r.findTask(w, task)
+	switch {
+	case err != nil:
+		return nil, err
+	case attempt > status.Attempts:
+		return nil, refusal.NotFound.Errorf("task %q has had %d attempts", task, status.Attempts)
+	case attempt == 0:
+		attempt = status.Attempts
+	}
+	f, err := os.Open(r.g.folder.log(id, position, attempt))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return f, err
+}
+
+// WriteHistory writes a line of JSON for each task that has succeeded, oldest first.
+func (r *Records) WriteHistory(w io.Writer) error {
+	return r.g.store.History(0, func(line []byte) error {
+		_, err := w.Write(append(line, '\n'))
+		return err
+	})
+}

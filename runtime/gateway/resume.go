@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// recovered is a workflow that the last gateway left unfinished.
+type recovered struct {
+	*submission
+	onDisk []bool
+}
+
+// recover reads them, and returns once every process that the last gateway left has gone.
+func (a *Admission) recover() (all []recovered, err error) {
+	unfinished, err := a.g.store.Unfinished()
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range unfinished {
+		s, err := loadSubmission(a.g.store, &a.g.folder, w)
+		if err != nil {
+			return nil, fmt.Errorf("taking up workflow %s: %w", w.ID, err)
+		}
+		for i := range s.Tasks {
+			if t := &s.Tasks[i]; t.State == api.Running && t.Order == "" {
+				a.g.tasks.Recover(t.Process, dispatch.AttemptName(s.ID, i, t.Attempts))
+			}
+		}
+		a.g.learner.revise(s)
+		durable.RemoveAll(s.files.Arriving())
+		a.g.queue.add(s)
+		all = append(all, recovered{s, s.onDisk()})
+	}
+	a.g.folder.ClearWork()
+	return all, nil
+}
+
+func (a *Admission) resume(all []recovered) {
+	if len(all) == 0 {
+		return
+	}
+	a.g.config.Log.Info("taking up unfinished workflows", "count", len(all))
+	a.g.loop.do(func(d *dispatch.Dispatcher) {
+		for _, s := range all {
+			d.Resume(s.Workflow, s.onDisk)
+		}
+	})
+}
+
+// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
+func (a *Admission) Retry(id string) error {
+	release := a.g.retention.Hold(id)
+	defer release()
+	s, err := a.g.Records.load(id)
+	if err != nil {
+		return err
+	}
+	if s.State != api.Failed && s.State != api.Cancelled {
+		return refusal.Conflict.Errorf("workflow %s is %s; only one that failed or was cancelled can be retried", id, s.State)
+	}
+	changed, err := s.Reopen(time.Now().UTC(), a.g.uptimeS())
+	if err != nil {
+		return refusal.Conflict.Errorf("%v", err)
+	}
+	if err := a.reserve(s); err != nil {
+		return err
+	}
+	if err := a.reopen(s, changed); err != nil {
+		a.g.queue.remove(s)
+		return store.AsDiskFull(err)
+	}
+	a.g.config.Log.Info("workflow retried", "id", id, "name", s.Name)
+	a.g.learner.revise(s)
+	onDisk := s.onDisk()
+	a.g.loop.do(func(d *dispatch.Dispatcher) { d.Resume(s.Workflow, onDisk) })
+	return nil
+}
+
+func (a *Admission) reopen(s *submission, tasks []int) error {
+	var freed int64
+	err := a.g.store.Try(func(tx *store.Tx) (err error) {
+		freed, err = tx.Reopen(&s.Workflow.Workflow)
+		for _, i := range tasks {
+			err = errors.Join(err, tx.SaveTask(s.Seq, i, &s.Tasks[i]))
+		}
+		return err
+	})
+	if err == nil {
+		a.g.retention.Reopened(freed)
+	}
+	return err
+}
+
+// Cancel returns once the workflow is sure to stop. One that has ended stays as it is.
+func (a *Admission) Cancel(ctx context.Context, id string) error {
+	w, err := a.g.Records.find(id)
+	if err != nil {
+		return err
+	}
+	s := a.g.queue.get(id)
+	if s == nil {
+		return nil
+	}
+	return a.g.loop.await(ctx, func(d *dispatch.Dispatcher, done func(error)) error {
+		if a.g.queue.isClosed() {
+			return store.ErrClosed
+		}
+		d.Cancel(s.Workflow, w.Seq, done)
+		return nil
+	})
+}
+
+// Wait returns when a workflow has ended, or ctx has.
+func (a *Admission) Wait(ctx context.Context, id string) {
+	s := a.g.queue.get(id)
+	if s == nil {
+		return
+	}
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,67 @@
+package gateway
+
+import (
+	"errors"
+
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Save gives each row of the history a change of its own, so that one which cannot be written holds up no task.
+func (h host) Save(b *dispatch.Batch, done func(error)) {
+	entries := []store.Entry{{
+		Change: func(tx *store.Tx) error { return errors.Join(saveWorkflows(tx, b), saveSite(tx, b)) },
+		Urgent: done != nil,
+		After: func(err error) {
+			if done != nil {
+				h.loop.call(func() { done(err) })
+			}
+			for i := range b.Reported {
+				h.attemptEnded(&b.Reported[i])
+			}
+		},
+	}}
+	for _, row := range b.History {
+		entries = append(entries, h.learner.entry(row))
+	}
+	h.store.RecordAll(entries...)
+}
+
+func saveWorkflows(tx *store.Tx, b *dispatch.Batch) (err error) {
+	for i := range b.Tasks {
+		t := &b.Tasks[i]
+		if err := tx.SaveTask(t.Seq, t.Index, &t.Task); err != nil {
+			return err
+		}
+	}
+	for _, seq := range b.Running {
+		err = errors.Join(err, tx.MarkRunning(seq))
+	}
+	for _, seq := range b.Cancelling {
+		err = errors.Join(err, tx.MarkCancelling(seq))
+	}
+	return err
+}
+
+func saveSite(tx *store.Tx, b *dispatch.Batch) (err error) {
+	for i := range b.Nodes {
+		err = errors.Join(err, tx.SaveNode(&b.Nodes[i]))
+	}
+	for i := range b.Removed {
+		err = errors.Join(err, tx.RemoveNode(&b.Removed[i]))
+	}
+	for _, debt := range b.SleepsOwed {
+		err = errors.Join(err, tx.SetSleepOwed(debt.Node, debt.Owed))
+	}
+	if b.Checkpoint != nil {
+		err = errors.Join(err, tx.SaveSpending(*b.Checkpoint), tx.SaveUptime(b.UptimeS))
+	}
+	return err
+}
+
+func (h host) attemptEnded(t *dispatch.TaskRecord) {
+	h.metrics.attemptEnded(t.State)
+	if h.config.AttemptEnded != nil {
+		h.config.AttemptEnded(taskStatus(&t.Task), h.folder.log(t.WorkflowID, t.Index, t.Attempts))
+	}
+}

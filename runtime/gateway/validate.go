@@ -1,0 +1,114 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+)
+
+// Parse reads the one workflow of a submission, and checks that it can be run.
+func Parse(source string, text []byte) (*workflow.Workflow, error) {
+	all, err := formats.ParseWorkflows(source, text)
+	if err != nil {
+		return nil, err
+	}
+	if len(all) > 1 {
+		return nil, fmt.Errorf("%s: it holds %d workflows; run or submit one at a time", source, len(all))
+	}
+	w := all[0]
+	if i := slices.IndexFunc(w.Tasks, func(t workflow.Task) bool { return strings.TrimSpace(t.Run) == "" }); i >= 0 {
+		return nil, w.Errorf(i, "it has no run command, so the workflow can only be simulated")
+	}
+	return w, w.CheckOutputs()
+}
+
+// plan is a workflow as it was written, and as it is to run on the nodes that there now are.
+type plan struct {
+	written, spec *workflow.Workflow
+	nodes         workflow.NodeItems
+}
+
+// validate reads a request, and refuses all that could be known to go wrong.
+func (a *Admission) validate(r *Request) (*plan, error) {
+	p, err := a.plan(r, Parse)
+	if err == nil {
+		err = errors.Join(checkParams(p.written, r.Params), p.written.CheckVariables(r.Params), p.spec.CheckNames())
+	}
+	switch {
+	case errors.Is(err, workflow.ErrTooLarge):
+		return nil, refusal.TooLarge.Errorf("%v", err)
+	case err != nil:
+		return nil, refusal.Invalid.Errorf("%v", err)
+	}
+	return p, nil
+}
+
+func (a *Admission) plan(r *Request, parse func(source string, text []byte) (*workflow.Workflow, error)) (*plan, error) {
+	// Parsing takes a hundred times the text in memory, so large texts take turns.
+	if len(r.Text) > 64<<10 {
+		a.parsing.Lock()
+		defer a.parsing.Unlock()
+	}
+	written, err := parse(r.Source, r.Text)
+	if err != nil {
+		return nil, err
+	}
+	c, note := a.usableCluster()
+	nodes, err := written.NodeItems(c)
+	if err != nil {
+		return nil, err
+	}
+	limits := &a.g.config.Limits
+	limit := min(limits.Tasks, limits.QueuedTasks, workflow.MaxTasks)
+	spec, err := written.Expand(nodes, limit)
+	if err != nil {
+		return nil, err
+	}
+	if len(spec.Tasks) > limit {
+		return nil, fmt.Errorf("%s: with %d tasks, %w: %d", r.Source, len(spec.Tasks), workflow.ErrTooLarge, limit)
+	}
+	if _, err := workflow.NewRanker(c).Rank(spec); err != nil {
+		return nil, fmt.Errorf("%w%s", err, note)
+	}
+	return &plan{written, spec, nodes}, nil
+}
+
+// usableCluster leaves out, with a note, the nodes that no agent could ever serve.
+func (a *Admission) usableCluster() (_ *cluster.Cluster, note string) {
+	c := *a.g.loop.cluster.Load()
+	isRemote := func(n cluster.Node) bool { return !n.Local }
+	if a.g.config.Agents.Listen != "" || !slices.ContainsFunc(c.Nodes, isRemote) {
+		return &c, ""
+	}
+	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), isRemote)
+	return &c, "; only local nodes run tasks"
+}
+
+// checkParams matches NAME=value pairs with the parameters that a workflow declares.
+func checkParams(w *workflow.Workflow, given []string) error {
+	set := map[string]bool{}
+	for _, pair := range given {
+		name, _, hasValue := strings.Cut(pair, "=")
+		switch {
+		case !hasValue || strings.ContainsRune(pair, 0):
+			return fmt.Errorf("parameter %q: write it as NAME=value, with no NUL character", name)
+		case set[name]:
+			return fmt.Errorf("parameter %s is given twice", name)
+		case !slices.ContainsFunc(w.Params, func(v workflow.Variable) bool { return v.Name == name }):
+			return fmt.Errorf("%s: it has no parameter %q; declare it under params", w.Source, name)
+		}
+		set[name] = true
+	}
+	for _, p := range w.Params {
+		if p.Required && !set[p.Name] {
+			return fmt.Errorf("%s: parameter %s has no default, so it must be given", w.Source, p.Name)
+		}
+	}
+	return nil
+}

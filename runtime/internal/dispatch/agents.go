@@ -1,0 +1,87 @@
+package dispatch
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// Heartbeat takes in an agent's sign of life. It writes to the disk only if the machine has changed.
+func (s *Site) Heartbeat(agentID string, h *wire.Heartbeat) {
+	n := s.byID[agentID]
+	if n == nil {
+		return
+	}
+	fault := textOf(s.takeMachine(n, h))
+	s.d.step(control.Heartbeat{
+		Node: n.index, Session: h.Session, EveryS: h.EveryS, Listening: h.Listening, Leaving: h.Leaving, ForeignCores: h.ForeignCores, Fault: fault,
+	})
+	if h.Listening && h.Version == wire.Version {
+		n.calls.reconcile(h)
+	}
+}
+
+func (s *Site) takeMachine(n *node, h *wire.Heartbeat) error {
+	if err := wire.CheckVersions(h.Version, wire.Version); err != nil {
+		return err
+	}
+	if reflect.DeepEqual(h.Machine, n.joined.Machine) {
+		return nil
+	}
+	if err := validateMachine(n.name, &h.Machine); err != nil {
+		return err
+	}
+	n.joined.Machine = h.Machine
+	s.save(n)
+	s.reconfigure()
+	return nil
+}
+
+// Report takes in an agent's response, or its request for leave to begin. It calls ack once, perhaps with nil.
+func (s *Site) Report(agentID string, r *wire.Report, ack func(*wire.Ack)) {
+	if n := s.byID[agentID]; n != nil {
+		n.calls.report(r, ack)
+		return
+	}
+	ack(nil)
+}
+
+// Call sends an agent a request until it responds, or cancel is called.
+func (s *Site) Call(agentID string, r wire.Request, done func(*wire.Response)) (cancel func(), err error) {
+	n := s.byID[agentID]
+	if n == nil {
+		return nil, fmt.Errorf("the node of agent %s has been removed", agentID)
+	}
+	return n.calls.begin(r, done).end, nil
+}
+
+// AttemptOf returns the attempt that an agent runs under a key, or nil.
+func (s *Site) AttemptOf(agentID, key string) *Attempt {
+	if n := s.byID[agentID]; n != nil && n.calls.byKey[key] != nil {
+		return n.calls.byKey[key].attempt
+	}
+	return nil
+}
+
+func (s *Site) command(c control.Command) {
+	n := s.nodes[c.Node]
+	n.stopCommand = s.d.host.Command(n.name, c, func(err error) { s.d.step(control.CommandEnded{Node: c.Node, Error: textOf(err)}) })
+}
+
+// agentID is empty for the gateway.
+func (s *Site) agentID(place int) string {
+	if place == control.Gateway || s.nodes[place].calls == nil {
+		return ""
+	}
+	return s.nodes[place].calls.agentID
+}
+
+// agentIndex is control.Gateway unless an agent has joined under that name.
+func (s *Site) agentIndex(name string) int {
+	if n := s.named[name]; n != nil && n.joined != nil {
+		return n.index
+	}
+	return control.Gateway
+}

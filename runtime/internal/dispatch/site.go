@@ -1,0 +1,190 @@
+package dispatch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// Site is a gateway's nodes. The cluster that control sees is the cluster file laid over what
+// agents report. A node keeps its index for as long as the gateway runs.
+type Site struct {
+	d           *Dispatcher
+	file        *cluster.Cluster
+	cluster     *cluster.Cluster
+	nodes       []*node
+	named, byID map[string]*node
+}
+
+type node struct {
+	name        string
+	index       int
+	spec        *cluster.Node // as control has it
+	listed      *cluster.Node // in the cluster file
+	joined      *store.Node
+	calls       *calls
+	stopCommand func()
+}
+
+// Open sets up the nodes from the cluster file and the record. It must come within the first Do.
+func (s *Site) Open(file *cluster.Cluster, joined []store.Node, sleepsOwed []string) error {
+	// The file goes first, so that its nodes keep their order, and again to check it against the others.
+	s.list(file)
+	for i := range joined {
+		s.enrol(&joined[i])
+	}
+	if err := s.UseFile(file); err != nil {
+		return err
+	}
+	for _, n := range s.nodes {
+		if n.joined != nil {
+			s.d.step(control.Joined{Node: n.index})
+			s.d.step(control.Drain{Node: n.index, Drained: n.joined.Drained})
+		}
+	}
+	for _, name := range sleepsOwed {
+		if n := s.named[name]; n != nil && n.joined == nil && n.sleepCommands() != nil {
+			s.d.step(control.Removed{Node: n.index, Sleep: n.sleepCommands()})
+		}
+	}
+	return nil
+}
+
+// UseFile takes up a cluster file, unless it is at odds with the nodes that have joined.
+func (s *Site) UseFile(file *cluster.Cluster) error {
+	for i := range file.Nodes {
+		listed := &file.Nodes[i]
+		if listed.Local && s.agentIndex(listed.Name) != control.Gateway {
+			return fmt.Errorf("node %q is marked local, but an agent has joined under that name", listed.Name)
+		}
+		if !listed.Local && listed.Sleep != nil && listed.Sleep.SleepCommand != "" && listed.Sleep.WakeCommand == "" {
+			s.d.config.Log.Warn("its sleep_command is not run, as it has no wake_command to bring it back", "node", listed.Name)
+		}
+	}
+	s.list(file)
+	s.reconfigure()
+	return nil
+}
+
+func (s *Site) list(file *cluster.Cluster) {
+	for _, n := range s.nodes {
+		n.listed = nil
+	}
+	for i := range file.Nodes {
+		s.nodeFor(file.Nodes[i].Name).listed = &file.Nodes[i]
+	}
+	s.file = file
+}
+
+// nodeFor finds a node's place, or makes one: that of a node which has left, if there is such.
+func (s *Site) nodeFor(name string) *node {
+	if n := s.named[name]; n != nil {
+		return n
+	}
+	i := slices.IndexFunc(s.nodes, func(n *node) bool {
+		return n.spec.Removed && n.listed == nil && n.joined == nil && s.d.control.Idle(s.d.now, n.index)
+	})
+	if i < 0 {
+		i = len(s.nodes)
+		s.nodes = append(s.nodes, nil)
+	} else {
+		delete(s.named, s.nodes[i].name)
+	}
+	n := &node{name: name, index: i, spec: &cluster.Node{Name: name}}
+	s.nodes[i], s.named[name] = n, n
+	return n
+}
+
+// reconfigure hands control the cluster as it now is.
+func (s *Site) reconfigure() {
+	c := *s.file
+	c.Nodes = make([]cluster.Node, len(s.nodes))
+	for i, n := range s.nodes {
+		c.Nodes[i] = n.describe()
+		n.spec = &c.Nodes[i]
+	}
+	s.cluster = &c
+	s.d.step(control.Reconfigure{Cluster: &c})
+}
+
+func (n *node) describe() cluster.Node {
+	if n.listed == nil && n.joined == nil {
+		left := *n.spec
+		left.Removed, left.Local, left.Sleep = true, false, nil
+		left.IdleWatts, left.BusyWatts, left.PricePerHour = 0, 0, 0
+		return left
+	}
+	if n.listed == nil {
+		return n.joined.Machine.Node(n.name)
+	}
+	d := *n.listed
+	d.Labels = map[string]string{}
+	switch {
+	case d.Local:
+		d.Labels = machine.Labels()
+	case n.joined == nil:
+		d.Sleep = &cluster.Sleep{} // so that it counts for no energy or cost
+	default:
+		n.addReported(&d)
+	}
+	maps.Copy(d.Labels, n.listed.Labels)
+	return d
+}
+
+// addReported fills in what the cluster file leaves out from what the agent says.
+func (n *node) addReported(d *cluster.Node) {
+	reported := n.joined.Machine.Node(n.name)
+	maps.Copy(d.Labels, reported.Labels)
+	if d.Sleep != nil && d.Sleep.WakeCommand == "" {
+		d.Sleep = nil // nothing would make it sleep
+	}
+	if d.SpeedAssumed {
+		d.Speed = reported.Speed
+	}
+	if d.TierAssumed {
+		d.Tier = reported.Tier
+	}
+	if d.MemoryBytes == 0 {
+		d.MemoryBytes = reported.MemoryBytes
+	}
+}
+
+// Cluster returns the cluster as control has it. It never changes.
+func (s *Site) Cluster() *cluster.Cluster { return s.cluster }
+
+// CanRunTasks reports whether a node is local, or has an agent.
+func (s *Site) CanRunTasks(name string) bool {
+	n := s.named[name]
+	return n != nil && (n.spec.Local || n.joined != nil)
+}
+
+// Status returns the state of each node.
+func (s *Site) Status() api.Nodes {
+	list := api.Nodes{Nodes: []api.Node{}, DailyCostCap: s.file.DailyCostCap, CostToday: s.d.control.Scheduler().SpentToday(s.d.now)}
+	for _, n := range s.nodes {
+		if !n.spec.Removed {
+			list.Nodes = append(list.Nodes, n.status(s.d.control.Node(s.d.now, n.index)))
+		}
+	}
+	return list
+}
+
+func (n *node) status(s control.NodeStatus) api.Node {
+	spec := n.spec
+	status := api.Node{
+		Name: n.name, Tier: spec.Tier.String(), State: api.NodeState(s.State), Drained: s.Drained, Error: s.Fault,
+		Cores: spec.Cores, Speed: spec.Speed, MemoryBytes: spec.MemoryBytes, IdleWatts: spec.IdleWatts, BusyWatts: spec.BusyWatts, Labels: spec.Labels,
+		RunningCores: s.RunningCores, ForeignCores: s.ForeignCores, RunningTasks: s.Running, WaitingTasks: s.Waiting,
+		EnergyJ: s.EnergyJoules, AwakeHours: s.AwakeS / 3600, Cost: s.Cost, Watts: spec.IdleWatts + spec.CoreWatts()*float64(s.RunningCores),
+	}
+	if s.State == control.Asleep || !spec.Local && n.joined == nil {
+		status.Watts = spec.BaseWatts()
+	}
+	return status
+}

@@ -1,0 +1,247 @@
+// Package transfer copies files between the gateway and its agents, a part at a time. A part that
+// fails is sent again, so a link that is cut costs only the parts that were on it.
+//
+// It has no clock, I/O or goroutine. Each job's Ends move the bytes, and report back as events of the
+// caller's loop, which then calls Pump.
+package transfer
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/verge-runtime/verge/core/backoff"
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// Ends are the source and the destination of one file. Each method begins a step, and returns a
+// function that abandons it. It calls done later, never from within itself.
+type Ends interface {
+	// Has asks whether the destination, which is an agent, has the file already.
+	Has(done func(Outcome)) (cancel func())
+	// Move reads a part and writes it.
+	Move(offset, bytes int64, done func(Outcome)) (cancel func())
+	// Keep puts a file whose parts have all reached the gateway in its place.
+	Keep(done func(Outcome)) (cancel func())
+	// Close removes what is left of the parts.
+	Close()
+}
+
+// Outcome is what came of a step.
+type Outcome struct {
+	Complete   bool  // the destination has all of the file
+	TotalBytes int64 // of a Move: the size of the whole, which for a folder is that of its archive
+	// Err is final if it is a wire.Refusal, or fs.ErrNotExist for a source that lacks the file.
+	Err error
+}
+
+// Job is one file to copy.
+type Job struct {
+	ID     control.CopyID
+	Route  Route
+	Bytes  int64 // as far as is known
+	Cached bool  // agents keep it from one workflow to the next
+	Ends   Ends
+}
+
+const (
+	mostFailures = 30 // in a row
+	// An agent that restarts forgets the parts that it had, and then never has the whole.
+	mostPasses = 5
+)
+
+var betweenTries = backoff.Policy{FirstS: 0.1, LongestS: 2}
+
+// Copier holds the jobs under way. It is not safe for concurrent use.
+type Copier struct {
+	now       func() float64
+	ended     func(control.CopyID, error)
+	jobs      map[control.CopyID]*job
+	resting   []*job // after a failure
+	links     links
+	reachable map[int]bool
+	changed   bool
+}
+
+// New returns a copier on the caller's clock. It reports each job that is not stopped to ended.
+func New(now func() float64, ended func(control.CopyID, error)) *Copier {
+	return &Copier{now: now, ended: ended, jobs: map[control.CopyID]*job{}, links: newLinks(), reachable: map[int]bool{control.Gateway: true}}
+}
+
+// Add takes a job. Those with lower ids go first.
+func (c *Copier) Add(spec Job) {
+	j := &job{Job: spec}
+	j.beginPass()
+	c.jobs[j.ID] = j
+	c.requeue(j)
+}
+
+// Stop abandons a job, if it has not ended.
+func (c *Copier) Stop(id control.CopyID) {
+	j := c.jobs[id]
+	if j == nil {
+		return
+	}
+	delete(c.jobs, id)
+	c.cancelSteps(j)
+	j.todo = nil
+	j.stage = ended
+	c.requeue(j)
+	j.Ends.Close()
+}
+
+// SetReachable holds up the jobs of an agent that takes no requests, or lets them go on.
+func (c *Copier) SetReachable(node int, reachable bool) {
+	c.reachable[node], c.changed = reachable, true
+	if reachable {
+		return
+	}
+	var cut []*job
+	for _, j := range c.jobs {
+		if len(j.steps) > 0 && j.stage != keeping && (j.Route.From == node || j.Route.To == node) {
+			cut = append(cut, j)
+		}
+	}
+	slices.SortFunc(cut, byID)
+	for _, j := range cut {
+		c.cancelSteps(j)
+		c.requeue(j)
+	}
+}
+
+// NextTimer returns when Pump must be called, if no event comes first. It may be +Inf.
+func (c *Copier) NextTimer() float64 {
+	next := math.Inf(1)
+	for _, j := range c.resting {
+		next = min(next, j.restsUntil)
+	}
+	return next
+}
+
+// Pump begins every step for which the links have room.
+func (c *Copier) Pump() {
+	c.resting = slices.DeleteFunc(c.resting, func(j *job) bool {
+		if j.restsUntil > c.now() {
+			return false
+		}
+		j.resting = false
+		c.requeue(j)
+		return true
+	})
+	for c.changed {
+		j := c.links.next(func(r Route) bool { return c.reachable[r.From] && c.reachable[r.To] })
+		if j == nil {
+			c.changed = false
+			return
+		}
+		c.begin(j)
+	}
+}
+
+// requeue has a job wait for the links that its next step needs, if it has one.
+func (c *Copier) requeue(j *job) {
+	c.links.dequeue(j)
+	if next, found := j.nextPart(); found && !j.resting {
+		c.links.enqueue(j, next.bytes <= wire.InlineBytes)
+	}
+	c.changed = true
+}
+
+func (c *Copier) begin(j *job) {
+	s := &step{part: j.takePart(), queue: j.queue}
+	s.queue.take()
+	j.steps = append(j.steps, s)
+	done := func(o Outcome) { c.stepEnded(j, s, o) }
+	if j.stage == asking {
+		s.cancel = j.Ends.Has(done)
+	} else {
+		s.cancel = j.Ends.Move(s.offset, s.bytes, done)
+	}
+	c.requeue(j)
+}
+
+// endStep reports whether the step was still wanted.
+func (c *Copier) endStep(j *job, s *step) bool {
+	i := slices.Index(j.steps, s)
+	if i < 0 {
+		return false
+	}
+	j.steps = slices.Delete(j.steps, i, i+1)
+	if s.queue != nil {
+		s.queue.give()
+	}
+	c.changed = true
+	return true
+}
+
+func (c *Copier) cancelSteps(j *job) {
+	for len(j.steps) > 0 {
+		s := j.steps[0]
+		c.endStep(j, s)
+		j.todo = append(j.todo, s.part)
+		s.cancel()
+	}
+}
+
+func (c *Copier) stepEnded(j *job, s *step, o Outcome) {
+	if !c.endStep(j, s) {
+		return
+	}
+	_, refused := errors.AsType[wire.Refusal](o.Err)
+	switch {
+	case j.stage == keeping || refused || errors.Is(o.Err, fs.ErrNotExist) || o.Err != nil && j.failures == mostFailures:
+		c.end(j, o.Err)
+	case o.Err != nil:
+		j.failures++
+		j.todo = append(j.todo, s.part)
+		c.rest(j, c.now()+betweenTries.AfterS(j.failures))
+	case o.Complete && j.Route.To == control.Gateway:
+		c.keep(j)
+	case o.Complete:
+		c.end(j, nil)
+	default:
+		c.advance(j, o)
+	}
+}
+
+func (c *Copier) rest(j *job, until float64) {
+	if !j.resting {
+		j.resting = true
+		c.resting = append(c.resting, j)
+	}
+	j.restsUntil = until
+	c.requeue(j)
+}
+
+func (c *Copier) advance(j *job, o Outcome) {
+	j.failures = 0
+	if j.stage == asking {
+		j.beginMoving()
+	} else {
+		j.limit = o.TotalBytes
+	}
+	if _, more := j.nextPart(); !more && len(j.steps) == 0 {
+		if j.passes == mostPasses {
+			c.end(j, errors.New("its parts keep vanishing from the node that is to receive it"))
+			return
+		}
+		j.beginPass()
+	}
+	c.requeue(j)
+}
+
+func (c *Copier) keep(j *job) {
+	c.cancelSteps(j)
+	j.todo, j.stage = nil, keeping
+	c.requeue(j)
+	s := &step{}
+	j.steps = append(j.steps, s)
+	s.cancel = j.Ends.Keep(func(o Outcome) { c.stepEnded(j, s, o) })
+}
+
+func (c *Copier) end(j *job, err error) {
+	c.Stop(j.ID)
+	c.ended(j.ID, err)
+}

@@ -1,0 +1,229 @@
+package sim
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"math/rand/v2"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/estimator"
+)
+
+type simulator struct {
+	Options
+	cluster   *cluster.Cluster
+	control   *control.Control
+	sched     *sched.Scheduler // control's, to read
+	planner   *estimator.Planner
+	events    eventQueue
+	result    Result
+	workCoreS float64
+	now       float64
+	lastEnd   float64
+}
+
+// Run simulates arrivals, which come in order of time, until the last has ended.
+// It keeps only unfinished workflows in memory.
+func Run(c *cluster.Cluster, arrivals iter.Seq[Arrival], p sched.Policy, opts Options) (*Result, error) {
+	s := newSimulator(c, p, opts)
+	first := 0.0
+	for a := range arrivals {
+		if s.result.Workflows == 0 {
+			first = a.AtS
+			s.begin(first)
+		}
+		if err := s.runUntil(a.AtS); err != nil {
+			return nil, err
+		}
+		s.arrive(a)
+	}
+	if s.result.Workflows > 0 {
+		if err := s.runUntil(math.Inf(1)); err != nil {
+			return nil, err
+		}
+	}
+	s.result.EnergyJoules = s.sched.EnergyJoules(s.lastEnd)
+	s.result.PaidHours, s.result.Cost = s.sched.Bill(s.lastEnd)
+	s.result.FloorJoules = c.FloorJoules(s.lastEnd-first, s.workCoreS)
+	return &s.result, nil
+}
+
+func newSimulator(c *cluster.Cluster, p sched.Policy, opts Options) *simulator {
+	s := &simulator{Options: opts, cluster: c}
+	guarded := &guard{policy: p, result: &s.result}
+	if opts.Deciding != nil {
+		guarded.deciding = func() { s.Deciding(s.now, s.sched) }
+	}
+	config := control.Config{Policy: guarded, Seed: opts.Seed, Given: opts.Given, Modelled: true}
+	if opts.Estimator != nil {
+		s.planner = &estimator.Planner{Auto: opts.Estimator, Epoch: Epoch}
+		config.Estimator = s.planner
+	}
+	s.control = control.New(c, config)
+	s.sched = s.control.Scheduler()
+	return s
+}
+
+func (s *simulator) begin(now float64) {
+	s.now = now
+	if s.cluster.DailyCostCap != nil {
+		s.control.Step(now, control.SetClock{LocalS: now})
+	}
+}
+
+// count applies a change to the counts of all workflows, and to those of a name.
+func (s *simulator) count(name string, change func(*Counts)) {
+	change(&s.result.Counts)
+	if s.ByName == nil {
+		return
+	}
+	if s.ByName[name] == nil {
+		s.ByName[name] = &Counts{}
+	}
+	change(s.ByName[name])
+}
+
+func (s *simulator) arrive(a Arrival) {
+	w, id := a.Workflow, s.result.Workflows
+	skipped := a.MaxRunning > 0 && s.control.Overlaps(w.Name, a.MaxRunning)
+	s.count(w.Name, func(c *Counts) {
+		c.Workflows++
+		if a.DeadlineS > 0 {
+			c.WithDeadline++
+		}
+		if skipped {
+			c.Skipped++
+		} else {
+			c.Tasks += len(w.Tasks)
+		}
+	})
+	if skipped {
+		if s.Skipped != nil {
+			s.Skipped()
+		}
+		return
+	}
+	if s.planner != nil {
+		w = w.Clone()
+		s.planner.Revise(w, s.planner.Time(s.now), false) // sizes here are the true ones
+	}
+	s.control.Step(s.now, control.Submit{
+		ID: id, Spec: w, SubmittedAt: s.now, DeadlineS: a.DeadlineS, ExpiresS: w.ExpiresAfterS(Date(s.now)), Scheduled: a.MaxRunning > 0,
+	})
+}
+
+// runUntil completes the present instant and all instants before limit. At limit it
+// reports the events but places nothing, as the arrivals there come before placements.
+func (s *simulator) runUntil(limit float64) error {
+	for s.now < limit {
+		effects, err := s.control.Ready(s.now)
+		if err != nil {
+			return err
+		}
+		if costCap := s.cluster.DailyCostCap; len(effects.Parked) > 0 && costCap != nil && *costCap == 0 {
+			return errors.New("a task fits only paid nodes, and with a daily_cost_cap of 0 those are never woken")
+		}
+		s.carryOut(effects)
+		if s.control.Unfinished() == 0 && math.IsInf(limit, 1) {
+			return nil
+		}
+		s.now = limit
+		for _, at := range [...]float64{s.events.nextAt(), s.control.NextTimer()} {
+			if at < s.now {
+				s.now = at
+			}
+		}
+		for len(s.events.heap) > 0 && s.events.nextAt() == s.now {
+			s.report(s.events.pop())
+		}
+	}
+	return nil
+}
+
+func (s *simulator) carryOut(e *control.Effects) {
+	if s.Placed != nil {
+		for _, id := range e.Placed {
+			s.Placed(s.sched.Task(id), s.sched)
+		}
+	}
+	for _, w := range e.Wakes {
+		s.events.push(event{at: w.ReadyAt, kind: woke, subject: w.Node})
+	}
+	for i := range e.Transfers {
+		s.events.push(event{at: e.Transfers[i].ArrivesAt, kind: arrived, subject: int(e.Transfers[i].ID)})
+	}
+	for i := range e.Starts {
+		s.start(&e.Starts[i])
+	}
+	for _, end := range e.Ends {
+		s.end(end)
+	}
+}
+
+func (s *simulator) start(start *control.Start) {
+	t, speed := s.sched.Task(start.Attempt.Task), s.cluster.Nodes[start.Node].Speed
+	runS, outcome := s.actualRuntimeS(t)/speed, succeeded
+	if start.Number <= t.Spec.ActualFailures {
+		outcome = failed
+	}
+	if t.Spec.TimeoutS > 0 && runS > t.Spec.TimeoutS {
+		runS, outcome = t.Spec.TimeoutS, failed
+	}
+	s.workCoreS += runS * speed * float64(t.Spec.Cores)
+	s.events.push(event{at: s.now + runS, kind: outcome, task: t, subject: start.Attempt.Serial})
+}
+
+func (s *simulator) actualRuntimeS(t *sched.Task) float64 {
+	if s.Noise == 0 {
+		return t.Spec.ActualRuntimeS
+	}
+	var draw rand.PCG
+	draw.Seed(s.Seed, uint64(t.Workflow.ID)<<24^uint64(t.Index))
+	even := float64(draw.Uint64()>>11) / (1 << 53)
+	return t.Spec.ActualRuntimeS * (1 + s.Noise*(2*even-1))
+}
+
+func (s *simulator) report(e event) {
+	switch e.kind {
+	case arrived:
+		s.control.Step(s.now, control.Arrived{Transfer: sched.TransferID(e.subject)})
+	case woke:
+		s.control.Step(s.now, control.Woke{Node: e.subject})
+	default:
+		s.endAttempt(e.task, e.subject, e.kind)
+	}
+}
+
+func (s *simulator) endAttempt(t *sched.Task, serial int, outcome eventKind) {
+	ended := control.AttemptEnded{Attempt: control.AttemptID{Task: t.ID(), Serial: serial}}
+	if outcome == failed {
+		ended.Error = "it failed"
+	} else if s.planner != nil {
+		s.planner.Learn(s.planner.Row(t, &s.cluster.Nodes[t.Node], s.now-t.StartedAt))
+	}
+	s.control.Step(s.now, ended)
+	if s.Finished != nil {
+		s.Finished(t, s.now)
+	}
+}
+
+func (s *simulator) end(end control.End) {
+	w := s.sched.Workflow(end.Workflow)
+	s.lastEnd = s.now
+	s.count(w.Spec.Name, func(c *Counts) {
+		if end.State == control.Succeeded {
+			c.Completed++
+			c.MakespanSumS += s.now - w.SubmittedAt
+		}
+		if w.DeadlineS > 0 && end.InTime {
+			c.Hit++
+		}
+	})
+	if s.Ended != nil {
+		s.Ended(w, s.now)
+	}
+	s.control.Step(s.now, control.Concluded{Workflow: end.Workflow})
+}
