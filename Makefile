@@ -17,7 +17,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-long simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -60,6 +60,16 @@ test-packages: dist
 test-long: onnxruntime
 	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile' ./cmd/verge \
 		-kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
+	go test -count 1 -timeout 30m -run EveryZone ./core/workflow -every-zone
+
+# The fault simulation. To read what one seed does: make simulate SIMULATE='-first 7 -transcript'
+SIMULATE ?= -seeds 200000
+simulate:
+	go test -v -count 1 -timeout 0 -run EveryRule ./runtime/internal/faultsim $(SIMULATE)
+
+# Plants bugs in the logic, one for each build, and checks that the fault simulation catches each.
+simulate-bugs:
+	go test -v -count 1 -timeout 30m -run PlantedBugs ./runtime/internal/faultsim -bugs
 
 soak: build
 	go run ./bench/soak

@@ -1,0 +1,167 @@
+package faultsim
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
+)
+
+// agent is one run of an agent: a real worker, and its simulated host.
+type agent struct {
+	process
+	machine  *machine
+	id       string
+	worker   *worker.Worker
+	partials map[fileName]*partial
+}
+
+func (m *machine) startAgent() {
+	if m.agent != nil {
+		m.agent.thaw()
+		return
+	}
+	a := &agent{process: process{clock: &m.clock}, machine: m, id: m.agentID, partials: map[fileName]*partial{}}
+	a.worker = worker.New(a, m.newID("session"), m.site.heartbeatS)
+	m.agent = a
+	a.worker.Start()
+	a.after(m.between(0.01, 0.3), func() { a.worker.SetListening(true) })
+}
+
+func (a *agent) take(agentID string, r *wire.Request) {
+	if agentID == a.id {
+		a.worker.Take(r)
+	}
+}
+
+func (a *agent) After(seconds float64, do func()) { a.after(seconds, do) }
+
+func (a *agent) Announce(h *wire.Heartbeat) {
+	h.Machine = description
+	a.machine.network.toGateway(a.machine, func(g *gateway) {
+		g.dispatcher.Site.Heartbeat(a.id, h)
+		g.world.checks.heard(a)
+	})
+}
+
+func (a *agent) Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack)) {
+	m, answered := a.machine, false
+	answer := func(ack *wire.Ack) {
+		if !answered {
+			answered = true
+			done(ack)
+		}
+	}
+	a.after(timeoutS, func() { answer(nil) })
+	m.network.toGateway(m, func(g *gateway) {
+		g.dispatcher.Site.Report(a.id, r, func(ack *wire.Ack) {
+			if ack != nil {
+				m.network.carry(m, func() { a.run(func() { answer(ack) }) })
+			}
+		})
+	})
+}
+
+func (a *agent) ReadRecord(r *wire.Request, done func(*worker.Record)) {
+	a.after(0.001, func() {
+		if record, found := a.machine.records[r.Key]; found {
+			done(&record)
+			return
+		}
+		done(nil)
+	})
+}
+
+func (a *agent) WriteRecord(r *wire.Request, record worker.Record, done func(error)) {
+	a.after(0.001, func() {
+		if a.machine.diskFull {
+			done(errDiskFull)
+			return
+		}
+		a.machine.records[r.Key] = record
+		done(nil)
+	})
+}
+
+func (a *agent) ShipLog(_ *wire.Request, done func()) { a.after(0.001, done) }
+
+func (a *agent) missing(workflow string, files ...wire.File) (places []int) {
+	for i, f := range files {
+		if _, has := a.machine.files[nameOf(workflow, f)]; !has {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func (a *agent) Run(r *wire.Request, begin func(runner.Handle, func(error)), done func(*wire.Response)) (stop func(error)) {
+	m := a.machine
+	if missing := a.missing(r.Workflow, r.Run.Inputs...); missing != nil {
+		a.after(0.001, func() { done(&wire.Response{Missing: missing}) })
+		return func(error) {}
+	}
+	fields := strings.Split(r.Key, ".") // the workflow, the task, the attempt's number and a nonce
+	e := &execution{world: m.world, process: &a.process, where: m.spec.Name, row: m.disk.rowOf(r.Workflow), diskFull: &m.diskFull, askLeave: begin}
+	e.task, _ = strconv.Atoi(fields[1])
+	e.number, _ = strconv.Atoi(fields[2])
+	for _, in := range r.Run.Inputs {
+		e.read = append(e.read, reading{e.row.fileNamed(in.Name), m.files[nameOf(r.Workflow, in)]})
+	}
+	e.stage = func() bool { return true }
+	e.write = func(k int, written content) { m.files[nameOf(r.Workflow, r.Run.Outputs[k])] = written }
+	e.done = func(result *runner.Result) { done(worker.ResponseOf(result)) }
+	e.launch()
+	return e.stop
+}
+
+func (r *row) fileNamed(name string) int {
+	for i := range r.spec.Files {
+		if r.spec.Files[i].Name == name {
+			return i
+		}
+	}
+	panic("no file is named " + name)
+}
+
+func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(error)) {
+	a.after(a.machine.between(0.005, 0.4), func() { done(a.serve(r)) })
+	return func(error) {}
+}
+
+func (a *agent) serve(r *wire.Request) *wire.Response {
+	m := a.machine
+	switch {
+	case r.Check != nil:
+		return &wire.Response{Missing: a.missing(r.Workflow, *r.Check)}
+	case m.storm.raging && m.chance(0.03):
+		return &wire.Response{Error: "the bucket cannot be reached", Transient: true}
+	case r.Receive != nil:
+		return a.receive(nameOf(r.Workflow, r.Receive.File), r.Receive)
+	}
+	found, has := m.files[nameOf(r.Workflow, r.Send.File)]
+	if !has {
+		return &wire.Response{Missing: []int{0}}
+	}
+	return &wire.Response{Part: m.network.partOf(found, r.Send.Offset, r.Send.Bytes)}
+}
+
+func (a *agent) receive(name fileName, r *wire.Receive) *wire.Response {
+	m := a.machine
+	if _, has := m.files[name]; has {
+		return &wire.Response{Complete: true}
+	}
+	if m.diskFull {
+		return &wire.Response{Error: errDiskFull.Error()}
+	}
+	if a.partials[name] == nil {
+		a.partials[name] = &partial{}
+	}
+	if !a.partials[name].add(m.world, &r.Part, m.network.parts[&r.Part]) {
+		return &wire.Response{}
+	}
+	m.files[name] = a.partials[name].content
+	delete(a.partials, name)
+	return &wire.Response{Complete: true}
+}

@@ -1,0 +1,84 @@
+package faultsim
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+var plantBugs = flag.Bool("bugs", false, "check that bugs planted in the logic are caught, which takes a build for each")
+
+// bug replaces some text of a file, for one build.
+type bug struct{ name, file, right, wrong string }
+
+var bugs = []bug{
+	{"a removed node is left awake", "runtime/internal/dispatch/membership.go", "record, sleep := n.joined, n.sleepCommands()", "record, sleep := n.joined, (*cluster.Sleep)(nil)"},
+	{"cost stops while sleep fails", "core/control/nodes.go", "c.tell(now, sched.SetOn{Node: n.index, On: on})", ""},
+	{"a command that hangs blocks the wake", "core/control/power.go", "if inTheWay && ", "if false && inTheWay && "},
+	{"downtime counts towards expires", "runtime/internal/dispatch/workflow.go", "max(d.UptimeS()-w.AdmittedUptimeS, 0)", "ageS"},
+	{"the day ends only with agents", "core/control/timers.go", "if now >= c.day.endsAt {", "if now >= c.day.endsAt && c.watch.at == never {\nc.day.endsAt = never\n}\nif now >= c.day.endsAt {"},
+	{"a slow start loses a node", "core/control/nodes.go", "min(firstSilenceS, c.leaseS)\n\tc.forgiveSilence(now)", "min(firstSilenceS, c.leaseS)"},
+	{"an unrepeatable task is placed again", "core/control/attempt.go", "again := !hadBegun || !t.Spec.Unrepeatable", "again := true"},
+	{"only the producer of a lost file runs again", "core/control/repair.go", "range descendants(spec, f.Producer, redone) {", "range descendants(spec, f.Producer, redone)[:1] {"},
+	{"leave is given before the commit", "runtime/internal/dispatch/attempt.go", "a.d.afterCommit(func(err error) {\n\t\tif a.stopped", "func(do func(error)) { do(nil) }(func(err error) {\n\t\tif a.stopped"},
+	{"a workflow ends before its results are home", "core/control/files.go", "w.Spec.Files[f].IsFinal() && w.isActive()", "false"},
+	{"a lost request is not sent again", "runtime/internal/dispatch/calls.go", "(!inHand || pending.isStopping())", "(inHand && pending.isStopping())"},
+	{"a part that was cut off is forgotten", "runtime/internal/transfer/transfer.go", "j.todo = append(j.todo, s.part)\n\t\ts.cancel()", "s.cancel()"},
+	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
+}
+
+// rareBugs show only when several mishaps meet in one order.
+var rareBugs = []bug{
+	{"a retry counts on a lost node's files", "core/control/recover.go", " && !c.nodes[node].lost", ""},
+	{"a drained node is left awake after a restart", "core/control/power.go", "n.drained && n.wasWokenByHand()", "n.drained && n.phase != awake"},
+	{"any process gets leave", "runtime/internal/dispatch/attempt.go", `a.stopped || a.handle != "" && a.handle != handle`, "a.stopped"},
+}
+
+func TestPlantedBugsAreCaughtWithinAThousandSeeds(t *testing.T) { catchEach(t, bugs, "1000") }
+
+func TestPlantedBugsThatAreRareAreCaughtWithMoreSeeds(t *testing.T) { catchEach(t, rareBugs, "20000") }
+
+func catchEach(t *testing.T, bugs []bug, seeds string) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			overlay := plant(t, b) // so that the list is kept up with the code even when nothing is built
+			if !*plantBugs {
+				return
+			}
+			out, _ := exec.Command("go", "test", "-overlay", overlay, "-run", "EveryRule", ".", "-seeds", seeds).CombinedOutput()
+			caught := regexp.MustCompile(`seed \d+: at .*`).Find(out)
+			if caught == nil {
+				t.Fatalf("it was not caught:\n%.2000s", out)
+			}
+			t.Logf("%s", caught)
+		})
+	}
+}
+
+// plant returns the path of an overlay for go build.
+func plant(t *testing.T, b bug) string {
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	original, err := filepath.Abs(filepath.Join("../../..", b.file))
+	check(err)
+	text, err := os.ReadFile(original)
+	check(err)
+	if count := strings.Count(string(text), b.right); count != 1 {
+		t.Fatalf("%s has %q %d times", b.file, b.right, count)
+	}
+	changed, overlay := filepath.Join(t.TempDir(), "changed.go"), filepath.Join(t.TempDir(), "overlay.json")
+	check(os.WriteFile(changed, []byte(strings.Replace(string(text), b.right, b.wrong, 1)), 0o600))
+	data, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: changed}})
+	check(err)
+	check(os.WriteFile(overlay, data, 0o600))
+	return overlay
+}

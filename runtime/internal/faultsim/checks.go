@@ -1,0 +1,209 @@
+package faultsim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+// The rules.
+const (
+	nothingLost   = "nothing that was acknowledged is lost"
+	allEnds       = "all work ends once faults stop"
+	neverTwice    = "no unrepeatable task, attempt or scheduled run happens twice"
+	sameBytes     = "siblings read the same bytes"
+	noneLeftAwake = "no node stays awake unneeded"
+	allCounted    = "all the time for which a paid node is known to be awake is counted, on its day"
+	onlyForCause  = "a task fails, and a node is lost, only for a cause"
+	notHeldUp     = "a command that hangs holds up no task for long"
+)
+
+// checks compares what the gateway records and does with what has really happened.
+type checks struct {
+	*world
+	histories map[*row]*history
+	nodes     map[string]*nodeHistory
+
+	upBeforeS, upSince float64 // the gateway's true uptime
+	listensSince       float64
+	leapt              bool
+	clockWentBack      bool
+
+	mishaps   int // that are not yet over
+	calmSince float64
+	settled   bool
+}
+
+// history is the truth about one workflow.
+type history struct {
+	executions [][]*execution // by task
+	allowed    []int          // executions of an unrepeatable task, by the operator's retries
+	cancelled  bool
+}
+
+func newChecks(w *world) *checks {
+	c := &checks{world: w, histories: map[*row]*history{}, nodes: map[string]*nodeHistory{}}
+	for _, n := range w.site.file.Nodes {
+		c.nodes[n.Name] = &nodeHistory{}
+	}
+	return c
+}
+
+func (c *checks) uptimeS() float64 { return c.upBeforeS + c.now - c.upSince }
+func (c *checks) gatewayStopped()  { c.upBeforeS = c.uptimeS() }
+
+func (c *checks) clockJumped(by time.Duration) {
+	c.leapt = c.leapt || c.wallOffset > timetable.Leap
+	c.clockWentBack = c.clockWentBack || by < 0
+}
+
+func (c *checks) admitted(r *row) {
+	tasks := len(r.spec.Tasks)
+	c.histories[r] = &history{executions: make([][]*execution, tasks), allowed: slices.Repeat([]int{1}, tasks)}
+	if r.ScheduledAt.IsZero() {
+		return
+	}
+	running := 0
+	for _, other := range c.disk.rows {
+		if other != r && other.ScheduledAt.Equal(r.ScheduledAt) {
+			c.fail(neverTwice, "%s and %s are both the run of %v", other.ID, r.ID, r.ScheduledAt)
+		}
+		if !other.ScheduledAt.IsZero() && !other.State.Ended() && other.RetriedAt.IsZero() {
+			running++
+		}
+	}
+	if running > r.spec.Schedule.MaxRunning {
+		c.fail(neverTwice, "with %s, %d runs of the schedule overlap", r.ID, running)
+	}
+}
+
+func (c *checks) retried(r *row, tasks []int) {
+	h := c.histories[r]
+	h.cancelled = false
+	for _, task := range tasks {
+		h.allowed[task] = len(h.executions[task]) + 1
+	}
+}
+
+func (c *checks) began(e *execution) {
+	h, name := c.histories[e.row], e.row.ID+"/"+e.spec().Name
+	if h.executionOf(e.task, e.number) != nil {
+		c.fail(neverTwice, "attempt %d of %s runs again", e.number, name)
+	}
+	h.executions[e.task] = append(h.executions[e.task], e)
+	if e.spec().Unrepeatable && len(h.executions[e.task]) > h.allowed[e.task] {
+		c.fail(neverTwice, "%s is not repeatable, and runs again", name)
+	}
+	if e.row.tasks[e.task].Attempts < e.number {
+		c.fail(nothingLost, "attempt %d of %s runs, and the disk has no record of it", e.number, name)
+	}
+}
+
+func (h *history) executionOf(task, number int) *execution {
+	for _, e := range h.executions[task] {
+		if e.number == number {
+			return e
+		}
+	}
+	return nil
+}
+
+func (c *checks) cancelAcknowledged(r *row, wasEnding bool) {
+	if !wasEnding && !r.Cancelling && !r.State.Ended() && r.RetriedAt.IsZero() {
+		c.fail(nothingLost, "the cancel of %s is not on the disk", r.ID)
+	}
+	c.histories[r].cancelled = !wasEnding && r.Cancelling
+}
+
+// taskSaved sees each record of a task just before it replaces the last.
+func (c *checks) taskSaved(r *row, task int, saved *store.Task) {
+	h, old, name := c.histories[r], &r.tasks[task], r.ID+"/"+saved.Name
+	switch {
+	case saved.State == api.Running && old.State != api.Running && h.cancelled:
+		c.fail(nothingLost, "%s begins after its workflow was cancelled", name)
+	case saved.Attempts < old.Attempts:
+		c.fail(nothingLost, "%s goes back to attempt %d", name, saved.Attempts)
+	case saved.State == api.Failed && old.State != api.Failed:
+		c.checkCause(r, task, saved)
+	}
+}
+
+func (c *checks) checkCause(r *row, task int, failed *store.Task) {
+	spec, name := &r.spec.Tasks[task], r.ID+"/"+failed.Name
+	says := func(text string) bool { return strings.Contains(failed.Error, text) }
+	switch {
+	case says("expired"):
+		expiresS := r.spec.ExpiresAfterS(r.ScheduledAt)
+		if waitedS := c.uptimeS() - r.askedAt; waitedS < expiresS-0.01 {
+			c.fail(onlyForCause, "%s has expired after %.1f s of the gateway's uptime, not %g s", name, waitedS, expiresS)
+		}
+	case says(errExit.Error()) && failed.Failures > spec.Retries:
+	case says(errDiskFull.Error()):
+	case says("and it is not repeatable") && spec.Unrepeatable:
+	case says("would repeat a task") && slices.ContainsFunc(r.spec.Tasks, func(t workflow.Task) bool { return t.Unrepeatable }):
+	default:
+		c.fail(onlyForCause, "%s has failed: %s", name, failed.Error)
+	}
+}
+
+// ended compares the attempts that count with each other, and with the results on the disk.
+func (c *checks) ended(r *row) {
+	h := c.histories[r]
+	counted := make([]*execution, len(r.tasks))
+	for i, t := range r.tasks {
+		if t.State == api.Succeeded {
+			counted[i] = h.executionOf(i, t.Attempts)
+		}
+		if !t.State.Ended() || t.State == api.Succeeded && counted[i] == nil {
+			c.fail(nothingLost, "%s has ended, and its task %s is %s with no run to show for it", r.ID, t.Name, t.State)
+		}
+	}
+	if r.State == api.Failed && !slices.ContainsFunc(r.tasks, func(t store.Task) bool { return t.State == api.Failed }) {
+		c.fail(onlyForCause, "%s has failed, and none of its tasks has", r.ID)
+	}
+	c.checkInputs(r, counted)
+	if r.State == api.Succeeded {
+		c.checkResults(r, counted)
+	}
+}
+
+func (c *checks) checkInputs(r *row, counted []*execution) {
+	seen := map[int]*execution{} // the writer of each file, as its first reader found it
+	for _, e := range counted {
+		if e == nil {
+			continue
+		}
+		if !e.spec().Partial && len(e.read) < len(e.spec().Inputs) {
+			c.fail(sameBytes, "%s/%s ran without all its inputs", r.ID, e.spec().Name)
+		}
+		for _, in := range e.read {
+			f := &r.spec.Files[in.file]
+			if f.Producer != workflow.NoTask && counted[f.Producer] != nil {
+				seen[in.file] = counted[f.Producer]
+			}
+			if writer, known := seen[in.file]; known && writer != in.by {
+				c.fail(sameBytes, "%s/%s read %s of attempt %d, not of attempt %d", r.ID, e.spec().Name, f.Name, in.by.number, writer.number)
+			}
+			seen[in.file] = in.by
+		}
+	}
+}
+
+func (c *checks) checkResults(r *row, counted []*execution) {
+	for i, t := range r.spec.Tasks {
+		if counted[i] == nil && len(t.Children) == 0 {
+			c.fail(nothingLost, "%s has succeeded, and its last task %s has not", r.ID, t.Name)
+		}
+	}
+	for _, i := range r.spec.FinalOutputs() {
+		f := &r.spec.Files[i]
+		if writer := counted[f.Producer]; writer != nil && r.files[i].by != writer {
+			c.fail(nothingLost, "%s has succeeded, and the gateway does not have %s of attempt %d", r.ID, f.Name, writer.number)
+		}
+	}
+}

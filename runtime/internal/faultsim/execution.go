@@ -1,0 +1,100 @@
+package faultsim
+
+import (
+	"errors"
+	"time"
+
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
+)
+
+// execution stands for the runner and one attempt, on the gateway or on an agent.
+type execution struct {
+	world        *world
+	process      *process
+	where        string
+	row          *row
+	task, number int
+	diskFull     *bool
+
+	stage    func() bool // reads its inputs
+	askLeave func(runner.Handle, func(error))
+	write    func(output int, written content)
+	done     func(*runner.Result)
+
+	read           []reading
+	stopped, ended bool
+}
+
+type reading struct {
+	file int
+	content
+}
+
+// The errors of an attempt that are the world's doing.
+var (
+	errExit     = errors.New("it exited with status 1")
+	errDiskFull = errors.New("the disk is full")
+)
+
+func (e *execution) spec() *workflow.Task { return &e.row.spec.Tasks[e.task] }
+
+func (e *execution) launch() {
+	e.process.after(e.world.between(0.001, 0.3), func() {
+		switch {
+		case e.stopped:
+		case *e.diskFull:
+			e.end(errDiskFull)
+		case !e.stage():
+			e.end(errors.New("an input is not there"))
+		default:
+			e.askLeave(runner.Handle(e.world.newID("pid")), func(err error) { e.process.after(0.001, func() { e.begin(err) }) })
+		}
+	})
+}
+
+func (e *execution) begin(leave error) {
+	if e.stopped {
+		return
+	}
+	if leave != nil {
+		e.end(leave)
+		return
+	}
+	e.world.say(e.where, "runs %s/%s, attempt %d", e.row.ID, e.spec().Name, e.number)
+	e.world.checks.began(e)
+	e.process.after(e.spec().RuntimeS*e.world.between(0.5, 1.5), e.exit)
+}
+
+// exit writes the outputs even of a command that is being stopped, as one may end by itself just then.
+func (e *execution) exit() {
+	switch {
+	case e.ended:
+	case e.world.storm.raging && e.world.chance(0.08):
+		e.end(errExit)
+	case *e.diskFull && len(e.spec().Outputs) > 0:
+		e.end(errDiskFull)
+	default:
+		for k, f := range e.spec().Outputs {
+			e.write(k, content{e, int64(e.row.spec.Files[f].Bytes)})
+		}
+		e.end(nil)
+	}
+}
+
+func (e *execution) stop(cause error) {
+	e.stopped = true
+	e.process.after(e.world.between(0.01, 2), func() { e.end(cause) })
+}
+
+func (e *execution) end(err error) {
+	if e.ended {
+		return
+	}
+	e.ended = true
+	result := &runner.Result{Err: err, Runtime: time.Second}
+	for _, f := range e.spec().Outputs {
+		result.OutputBytes = append(result.OutputBytes, int64(e.row.spec.Files[f].Bytes))
+	}
+	e.done(result)
+}

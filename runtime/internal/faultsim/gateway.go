@@ -1,0 +1,198 @@
+package faultsim
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/core/journal"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// gateway is one run of the gateway: a real dispatcher, and its simulated host.
+type gateway struct {
+	process
+	world      *world
+	dispatcher *dispatch.Dispatcher
+	began      float64
+	listening  bool
+	timerAt    float64
+	unfinished map[string]*dispatch.Workflow
+}
+
+func (w *world) startGateway() {
+	w.say("gateway", "starts")
+	g := &gateway{process: process{clock: &w.clock}, world: w, began: w.now, timerAt: math.Inf(1), unfinished: map[string]*dispatch.Workflow{}}
+	config := dispatch.Config{
+		Host: g, Decide: w.operator.decide, Seed: w.rng.Uint64(), LeaseS: w.site.leaseS, EarlierUptimeS: w.disk.uptimeS, Log: slog.New(gatewayLog{world: w}),
+	}
+	if w.Journal != nil {
+		config.Journal = journal.NewWriter(w.Journal)
+	}
+	w.gateway, g.dispatcher = g, dispatch.New(config)
+	w.checks.gatewayStarted()
+	g.do(func() {
+		g.dispatcher.RestoreDay(w.disk.checkpoint)
+		if err := g.dispatcher.Site.Open(w.site.file, slices.Clone(w.disk.nodes), w.disk.sleepsOwed); err != nil {
+			panic(err)
+		}
+	})
+	readingS := 0.05
+	if w.storm.raging && w.chance(0.2) { // as with ten thousand workflows to read
+		readingS = w.between(1, 2*w.site.leaseS)
+	}
+	g.later(readingS/2, g.resume)
+	g.later(readingS, g.listen)
+}
+
+func (g *gateway) resume() {
+	for _, r := range g.world.disk.rows {
+		if !r.State.Ended() {
+			w, onGateway := r.load()
+			g.unfinished[w.ID] = w
+			g.dispatcher.Resume(w, onGateway)
+		}
+	}
+}
+
+func (g *gateway) listen() {
+	g.listening = true
+	g.dispatcher.Listening()
+	g.world.checks.gatewayListens()
+	g.world.operator.keepTimetable(g, g.world.disk.schedule)
+}
+
+// do is the gateway's loop.
+func (g *gateway) do(event func()) {
+	g.run(func() {
+		next := g.began + g.dispatcher.Do(g.world.now-g.began, event)
+		if next >= g.timerAt {
+			return
+		}
+		g.timerAt = next
+		g.after(next-g.world.now+1e-6, func() {
+			if g.timerAt == next {
+				g.timerAt = math.Inf(1)
+				g.do(func() {})
+			}
+		})
+	})
+}
+
+func (g *gateway) later(seconds float64, event func()) { g.after(seconds, func() { g.do(event) }) }
+
+func (g *gateway) Clock() time.Time { return g.world.wall() }
+func (g *gateway) NewID() string    { return g.world.newID("k") }
+
+func (g *gateway) Save(b *dispatch.Batch, done func(error)) {
+	g.world.disk.record(func() { g.world.disk.apply(b) }, done)
+}
+
+func (g *gateway) ClearOutputs(w *dispatch.Workflow, task int, done func(error)) {
+	g.later(0.01, func() {
+		for _, f := range w.Spec.Tasks[task].Outputs {
+			delete(g.world.disk.rowOf(w.ID).files, f)
+		}
+		done(nil)
+	})
+}
+
+func (g *gateway) Run(a *dispatch.Attempt) (stop func()) {
+	r := g.world.disk.rowOf(a.Workflow.ID)
+	e := &execution{world: g.world, process: &g.process, where: "gateway", row: r, task: a.Task, number: a.Number, diskFull: &g.world.disk.full}
+	e.stage = func() bool {
+		for _, in := range a.Inputs {
+			found, has := r.files[in.Index]
+			if !has {
+				return false
+			}
+			e.read = append(e.read, reading{in.Index, found})
+		}
+		return true
+	}
+	e.askLeave = func(h runner.Handle, leave func(error)) { g.do(func() { a.Begin(h, leave) }) }
+	e.write = func(k int, written content) { r.files[e.spec().Outputs[k]] = written }
+	e.done = func(result *runner.Result) { g.do(func() { a.End(*result) }) }
+	e.launch()
+	return func() { e.stop(context.Canceled) }
+}
+
+func (g *gateway) Send(agentID string, r *wire.Request) {
+	for _, m := range g.world.machines {
+		if m.agentID == agentID && g.listening {
+			g.world.network.toAgent(m, func(a *agent) { a.take(agentID, r) })
+		}
+	}
+}
+
+func (g *gateway) Command(node string, c control.Command, done func(error)) (stop func()) {
+	ended := false
+	end := func(err error) {
+		g.do(func() {
+			if !ended {
+				ended = true
+				g.world.machine(node).hangs = false
+				done(err)
+			}
+		})
+	}
+	g.world.machine(node).command(c.Wake, end)
+	return func() { g.after(0.1, func() { end(context.Canceled) }) }
+}
+
+func (g *gateway) Late(w *dispatch.Workflow) { g.world.say("gateway", "%s is late", w.ID) }
+
+func (g *gateway) Conclude(w *dispatch.Workflow, end control.End) {
+	disk, uptimeS := g.world.disk, g.dispatcher.UptimeS()
+	r := disk.rowOf(w.ID)
+	disk.record(func() {}, func(error) {
+		for i := range r.spec.Files {
+			if end.State == control.Succeeded && !r.spec.Files[i].IsFinal() {
+				delete(r.files, i)
+			}
+		}
+		disk.record(func() {
+			r.State = api.State(end.State)
+			disk.uptimeS = max(disk.uptimeS, uptimeS)
+			g.world.say("disk", "%s has ended: %s", r.ID, r.State)
+			g.world.checks.ended(r)
+			g.world.operator.mayRetry(r)
+		}, func(error) {
+			delete(g.unfinished, w.ID)
+			g.dispatcher.Concluded(w)
+		})
+	})
+}
+
+// gatewayLog puts the gateway's log in the transcript, and shows it to the checks.
+type gatewayLog struct {
+	slog.Handler
+	world *world
+}
+
+func (l gatewayLog) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || l.world.Transcript != nil
+}
+
+func (l gatewayLog) Handle(_ context.Context, r slog.Record) error {
+	line, node := r.Message, ""
+	r.Attrs(func(a slog.Attr) bool {
+		if a.Key == "node" {
+			node = a.Value.String()
+		}
+		if l.world.Transcript != nil {
+			line += fmt.Sprintf(" %s=%q", a.Key, a.Value)
+		}
+		return true
+	})
+	l.world.say("gateway", "%s", line)
+	l.world.checks.logged(r.Message, node)
+	return nil
+}

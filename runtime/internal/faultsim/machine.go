@@ -1,0 +1,142 @@
+package faultsim
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	describe "github.com/verge-runtime/verge/runtime/internal/machine"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
+)
+
+// machine is a node with an agent: its power, its disk and its link.
+type machine struct {
+	*world
+	spec    *cluster.Node
+	agentID string
+	secret  wire.Secret
+	agent   *agent // nil while none runs
+	removed bool   // and it has not joined again
+
+	on       bool
+	switches int  // counts commands, so that a later one undoes what an earlier has yet to do
+	hangs    bool // a command of the gateway's does
+	// unknowable says that it is on in a way that the gateway can learn only by hearing from it.
+	unknowable  bool
+	sleepFailed bool
+
+	cutOff, diskFull bool
+	broken           bool // for good
+	files            map[fileName]content
+	records          map[string]worker.Record
+}
+
+type fileName struct{ workflow, id string }
+
+func nameOf(workflow string, f wire.File) fileName {
+	if f.Cached {
+		return fileName{id: f.ID}
+	}
+	return fileName{workflow, f.ID}
+}
+
+var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWatts: 2}
+
+// newMachine returns one that has joined before the run begins.
+func newMachine(w *world, spec *cluster.Node) *machine {
+	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name)}
+	m.wipe()
+	w.disk.nodes = append(w.disk.nodes, store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description})
+	if spec.Sleep == nil || w.chance(0.5) {
+		m.powerOn()
+	}
+	return m
+}
+
+func (w *world) machine(name string) *machine {
+	return w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.spec.Name == name })]
+}
+
+func (m *machine) wipe() { m.files, m.records = map[fileName]content{}, map[string]worker.Record{} }
+
+func (m *machine) powerOn() {
+	if m.broken {
+		return
+	}
+	if !m.on {
+		m.say(m.spec.Name, "is on")
+	}
+	m.on = true
+	m.startAgent()
+}
+
+// powerOff stops a paid machine, as a VM, and suspends any other.
+func (m *machine) powerOff() {
+	m.say(m.spec.Name, "is off")
+	m.on, m.unknowable = false, false
+	m.checks.nodes[m.spec.Name].knownOn = 0
+	if m.spec.PricePerHour > 0 {
+		m.killAgent()
+	} else if m.agent != nil {
+		m.agent.frozen = true
+	}
+}
+
+func (m *machine) killAgent() {
+	if m.agent != nil {
+		m.agent.dead = true
+		m.agent = nil
+	}
+}
+
+// commandTimeoutS is the gateway's limit on a sleep or wake command.
+const commandTimeoutS = 180
+
+var errCommand = errors.New("it exited with status 1")
+
+// command plays a sleep or a wake command. In a storm it may fail, do nothing, or hang before or after its work.
+func (m *machine) command(wake bool, end func(error)) {
+	works, hangs, err := true, false, error(nil)
+	if m.storm.raging && m.chance(m.storm.commandFaults) {
+		switch m.rng.IntN(4) {
+		case 0:
+			works, err = false, errCommand
+		case 1:
+			works = false
+		default:
+			works, hangs, err = m.chance(0.7), true, errCommand
+		}
+	}
+	m.say(m.spec.Name, "is told to wake=%v: works=%v hangs=%v error=%v", wake, works, hangs, err)
+	m.hangs, m.sleepFailed = hangs && !wake, !wake && !works && err != nil
+	m.unknowable = m.unknowable || !wake && !works && err == nil
+	if works {
+		m.turn(wake)
+	}
+	tookS := m.between(0.1, 1)
+	if hangs {
+		tookS = commandTimeoutS
+	}
+	m.gateway.after(tookS, func() {
+		if !wake && err == nil { // whether it is still on shows only at its next heartbeats
+			m.checks.nodes[m.spec.Name].knownOn = 0
+		}
+		end(err)
+	})
+}
+
+func (m *machine) turn(on bool) {
+	m.switches++
+	switches := m.switches
+	m.after(m.between(0.1, 1+m.spec.Sleep.WakeS), func() {
+		switch {
+		case switches != m.switches:
+		case on:
+			m.powerOn()
+		default:
+			m.powerOff()
+		}
+	})
+}

@@ -1,0 +1,41 @@
+package faultsim
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/verge-runtime/verge/core/workflow"
+)
+
+// outline prints a workflow for the transcript.
+type outline struct{ *workflow.Workflow }
+
+func (o outline) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "expires=%g max_parallel=%d", o.ExpiresS, o.MaxParallel)
+	for i := range o.Tasks {
+		t := &o.Tasks[i]
+		fmt.Fprintf(&text, "\n%22s%s after=%v reads=%v writes=%v retries=%d", "", t.Name, t.Parents, o.names(t.Inputs), o.names(t.Outputs), t.Retries)
+		if t.Unrepeatable {
+			text.WriteString(" unrepeatable")
+		}
+		if t.Partial {
+			text.WriteString(" gather")
+		}
+		if t.Where != nil {
+			fmt.Fprintf(&text, " on %v", t.Where)
+		}
+	}
+	return text.String()
+}
+
+func (o outline) names(files []int) (names []string) {
+	for _, i := range files {
+		name := o.Files[i].Name
+		if o.Files[i].IsFinal() {
+			name += "(final)"
+		}
+		names = append(names, name)
+	}
+	return names
+}

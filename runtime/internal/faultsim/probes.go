@@ -1,0 +1,169 @@
+package faultsim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/api"
+)
+
+// These checks look at the nodes every second, as an operator could.
+
+// nodeHistory is what the checks remember of a node, within one run of the gateway.
+type nodeHistory struct {
+	heardAt float64
+	knownOn int // probes in a row
+	heldUp  int
+	cost    float64
+}
+
+const never = -1e9
+
+func (c *checks) gatewayStarted() {
+	c.upSince = c.now
+	for _, n := range c.site.file.Nodes {
+		*c.nodes[n.Name] = nodeHistory{heardAt: never}
+	}
+	for _, m := range c.machines {
+		m.hangs, m.sleepFailed = false, false
+	}
+}
+
+func (c *checks) gatewayListens() { c.listensSince = c.now }
+
+// gatewayWentOn begins the counts of probes anew, as none was made during the stall.
+func (c *checks) gatewayWentOn() {
+	for _, n := range c.site.file.Nodes {
+		c.nodes[n.Name].knownOn, c.nodes[n.Name].heldUp = 0, 0
+	}
+}
+
+func (c *checks) heard(a *agent) {
+	seen := c.nodes[a.machine.spec.Name]
+	seen.heardAt = never
+	if a == a.machine.agent && !a.machine.removed {
+		seen.heardAt = c.now
+	}
+}
+
+func (c *checks) logged(message, node string) {
+	if !strings.HasPrefix(message, "node lost") {
+		return
+	}
+	if listenedS := c.now - c.listensSince; !c.gateway.listening || listenedS < c.site.leaseS {
+		c.fail(onlyForCause, "%s is lost, though the gateway has listened for only %.1f s", node, listenedS)
+	}
+}
+
+// patienceS is ample for all work to end and all nodes to sleep, through the longest back-off.
+const patienceS = 2000
+
+func (c *checks) probe() {
+	c.after(1, c.probe)
+	g := c.gateway
+	if c.storm.raging || c.mishaps > 0 || c.operator.joining > 0 {
+		c.calmSince = c.now
+	}
+	if g == nil || !g.listening || g.frozen {
+		return
+	}
+	g.do(func() {})
+	status := g.dispatcher.Site.Status()
+	for i := range status.Nodes {
+		c.checkNode(&status.Nodes[i])
+	}
+	c.checkDay(&status)
+	// Messages that are late may still be on their way.
+	if c.now-c.calmSince > 2*c.site.leaseS {
+		c.checkSettled(&status)
+	}
+}
+
+func (c *checks) checkNode(n *api.Node) {
+	if n.Name == "gateway" {
+		return
+	}
+	m, seen := c.machine(n.Name), c.nodes[n.Name]
+	isHeard := c.now-seen.heardAt < c.site.heartbeatS+0.1 && c.disk.node(n.Name) != nil && !strings.Contains(n.Error, "no agent")
+	seen.knownOn = countIf(m.on && m.spec.PricePerHour > 0 && (isHeard || m.sleepFailed && !m.unknowable), seen.knownOn)
+	if seen.knownOn > 3 && n.Cost-seen.cost < 0.9*paidPerS {
+		c.fail(allCounted, "%s has been awake for another second, and its cost has grown by %.2f", n.Name, n.Cost-seen.cost)
+	}
+	seen.cost = n.Cost
+	seen.heldUp = countIf(m.hangs && n.WaitingTasks+n.RunningTasks > 0, seen.heldUp)
+	if float64(seen.heldUp) > c.site.leaseS {
+		c.fail(notHeldUp, "a task has waited for %d s on the sleep_command of %s", seen.heldUp, n.Name)
+	}
+}
+
+func countIf(holds bool, count int) int {
+	if !holds {
+		return 0
+	}
+	return count + 1
+}
+
+// checkDay allows for a clock that has gone back, after which the later day goes on.
+func (c *checks) checkDay(status *api.Nodes) {
+	sinceMidnightS := c.wall().Sub(c.wall().Truncate(24 * time.Hour)).Seconds()
+	paid := 0.0
+	for _, n := range c.site.file.Nodes {
+		paid += n.PricePerHour / 3600
+	}
+	if !c.clockWentBack && sinceMidnightS > 1 && status.CostToday > paid*(sinceMidnightS+1) {
+		c.fail(allCounted, "%.0f s into the day, its cost is %.1f", sinceMidnightS, status.CostToday)
+	}
+}
+
+func (c *checks) checkSettled(status *api.Nodes) {
+	if c.site.file.DailyCostCap != nil {
+		c.operator.reload(func(file *cluster.Cluster) { file.DailyCostCap = nil })
+	}
+	overdue := c.now-c.calmSince > patienceS
+	c.settled = true
+	for _, r := range c.disk.rows {
+		if r.State.Ended() {
+			continue
+		}
+		c.settled = false
+		if !r.Cancelling && c.waitsInVain(r, status) {
+			c.operator.cancel(r)
+		}
+		if overdue {
+			c.fail(allEnds, "%s is still %s. %s", r.ID, r.State, c.gateway.dispatcher.HoldUp(r.Seq))
+		}
+	}
+	for _, m := range c.machines {
+		joined := c.disk.node(m.spec.Name)
+		excused := m.unknowable && (joined == nil || joined.Drained)
+		if m.spec.Sleep == nil || !m.on || excused {
+			continue
+		}
+		c.settled = false
+		if overdue {
+			c.fail(noneLeftAwake, "%s is still on", m.spec.Name)
+		}
+	}
+}
+
+// waitsInVain reports whether a workflow would rightly wait for a day, for nodes that the operator has taken away.
+func (c *checks) waitsInVain(r *row, status *api.Nodes) bool {
+	hasNode := func(t *workflow.Task) bool {
+		return slices.ContainsFunc(status.Nodes, func(n api.Node) bool {
+			usable := n.Name == "gateway" || c.disk.node(n.Name) != nil && !n.Drained && !c.machine(n.Name).broken
+			return usable && (t.Where == nil || t.Where.Node == n.Name)
+		})
+	}
+	if r.spec.ExpiresS > 0 || c.gateway.dispatcher.HoldUp(r.Seq) == "" {
+		return false
+	}
+	for i := range r.tasks {
+		if !r.tasks[i].State.Ended() && !hasNode(&r.spec.Tasks[i]) {
+			return true
+		}
+	}
+	return false
+}

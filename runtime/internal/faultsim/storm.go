@@ -1,0 +1,218 @@
+package faultsim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/runtime/internal/worker"
+)
+
+// storm is the mishaps of one run. Each seed has only some kinds, as a few kinds meet more often than all do.
+type storm struct {
+	*world
+	lastsS        float64
+	raging        bool
+	commandFaults float64 // the share of sleep and wake commands that go wrong
+}
+
+func drawStorm(w *world) *storm {
+	return &storm{world: w, lastsS: w.between(20, 120), raging: true, commandFaults: pick(w, 0, 0.2, 0.6)}
+}
+
+func (s *storm) begin() {
+	n := s.network
+	n.loss, n.lateness, n.repetition = pick(s.world, 0, 0, 0.02, 0.2), pick(s.world, 0, 0, 0.02, 0.1), pick(s.world, 0, 0.05, 0.3)
+	s.say("site", "lease %g s, heartbeat %g s; messages: %g lost, %g late, %g repeated", s.site.leaseS, s.site.heartbeatS, n.loss, n.lateness, n.repetition)
+	for i, node := range s.site.file.Nodes {
+		s.say("site", "place %d is %s: %d cores, price %g, sleep %+v", i, node.Name, node.Cores, node.PricePerHour, node.Sleep)
+	}
+	kinds := slices.DeleteFunc(s.kinds(), func(func()) bool { return s.chance(0.5) })
+	for range len(kinds) * (1 + s.rng.IntN(4)) {
+		s.after(s.between(0, s.lastsS), pick(s.world, kinds...))
+	}
+	s.after(s.lastsS, s.calm)
+}
+
+func (s *storm) kinds() []func() {
+	o := s.operator
+	kinds := []func(){
+		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.reload,
+		func() { o.cancel(o.pickRow(func(r *row) bool { return !r.State.Ended() })) },
+		func() { o.policy = s.rng.IntN(3) },
+	}
+	if len(s.machines) == 0 {
+		return kinds
+	}
+	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.drain, s.remove, s.wakeByHand, s.breakDown} {
+		kinds = append(kinds, func() { mishap(pick(s.world, s.machines...)) })
+	}
+	return kinds
+}
+
+// outageS is mostly short, and sometimes longer than any lease or expiry.
+func (s *storm) outageS() float64 {
+	return pick(s.world, s.between(0.1, 3), s.between(0.1, 3), s.between(3, s.site.leaseS), s.between(s.site.leaseS, 60))
+}
+
+// during keeps the storm from being over until a mishap is.
+func (s *storm) during(seconds float64, end func()) {
+	s.checks.mishaps++
+	s.after(seconds, func() {
+		s.checks.mishaps--
+		end()
+	})
+}
+
+func (s *storm) crashGateway() {
+	if s.gateway == nil {
+		return
+	}
+	s.say("gateway", "is off")
+	s.checks.gatewayStopped()
+	s.gateway.dead = true
+	s.gateway = nil
+	s.disk.loseWrites()
+	s.during(s.outageS(), s.startGateway)
+}
+
+func (s *storm) crashAtAWrite() { s.disk.writesToGo = 1 + s.rng.IntN(30) }
+
+func (s *storm) stopGateway() {
+	s.operator.ask(func(g *gateway) {
+		s.say("gateway", "is stopping")
+		g.dispatcher.Stop()
+		s.during(1, func() {
+			if s.gateway == g {
+				s.crashGateway()
+			}
+		})
+	})
+}
+
+func (s *storm) stallGateway() {
+	if g := s.gateway; g != nil && !g.frozen {
+		s.say("gateway", "stalls")
+		g.frozen = true
+		s.during(s.outageS(), func() {
+			s.say("gateway", "goes on")
+			s.checks.gatewayWentOn()
+			g.thaw()
+		})
+	}
+}
+
+func (s *storm) jumpClock() {
+	jump := pick(s.world, 20*time.Second, -20*time.Second, -time.Minute, 10*time.Minute, 2*timetable.Leap, -s.wallOffset)
+	s.say("gateway", "its clock jumps by %v", jump)
+	s.wallOffset += jump
+	s.checks.clockJumped(jump)
+}
+
+func (s *storm) fillGatewayDisk() {
+	s.say("gateway", "its disk is full")
+	s.disk.full = true
+	s.during(s.outageS(), func() { s.disk.full = false })
+}
+
+func (s *storm) reload() {
+	s.operator.reload(func(file *cluster.Cluster) {
+		file.Nodes[s.rng.IntN(len(file.Nodes))].Cores = 1 + s.rng.IntN(3)
+		if s.chance(0.2) {
+			file.Network = pick(s.world, cluster.Ideal, cluster.Shared)
+		}
+	})
+}
+
+// crashAgent may lose the records that were never flushed, or the whole disk.
+func (s *storm) crashAgent(m *machine) {
+	m.killAgent()
+	switch s.rng.IntN(4) {
+	case 0:
+		s.say(m.spec.Name, "crashes, and loses its disk")
+		m.wipe()
+	case 1:
+		s.say(m.spec.Name, "loses power")
+		m.records = map[string]worker.Record{}
+	default:
+		s.say(m.spec.Name, "its agent crashes")
+	}
+	s.restartAgent(m, pick(s.world, 0.1, s.outageS()))
+}
+
+func (s *storm) breakDown(m *machine) {
+	if s.chance(0.5) {
+		s.say(m.spec.Name, "breaks down for good")
+		m.powerOff()
+		m.killAgent()
+		m.broken = true
+	}
+}
+
+func (s *storm) restartAgent(m *machine, afterS float64) {
+	s.during(afterS, func() {
+		if m.on {
+			s.say(m.spec.Name, "its agent starts")
+			m.startAgent()
+		}
+	})
+}
+
+func (s *storm) stopAgent(m *machine) {
+	a := m.agent
+	if a == nil || !m.on {
+		return
+	}
+	s.say(m.spec.Name, "its agent is stopping")
+	a.worker.Leave(func() {})
+	a.after(1, a.worker.StopAll)
+	s.during(5, func() {
+		if m.agent == a {
+			m.killAgent()
+		}
+		s.restartAgent(m, s.outageS())
+	})
+}
+
+func (s *storm) cutOff(m *machine) {
+	s.say(m.spec.Name, "is cut off")
+	m.cutOff = true
+	s.during(s.outageS(), func() {
+		s.say(m.spec.Name, "its link is back")
+		m.cutOff = false
+	})
+}
+
+func (s *storm) fillAgentDisk(m *machine) {
+	s.say(m.spec.Name, "its disk is full")
+	m.diskFull = true
+	s.during(s.outageS(), func() { m.diskFull = false })
+}
+
+func (s *storm) drain(m *machine) {
+	s.operator.drain(m, true)
+	if s.chance(0.6) {
+		s.during(s.outageS(), func() { s.operator.drain(m, false) })
+	}
+}
+
+func (s *storm) remove(m *machine) {
+	s.operator.remove(m)
+	if s.chance(0.6) {
+		s.during(s.outageS(), func() { s.operator.join(m) })
+	}
+}
+
+func (s *storm) wakeByHand(m *machine) {
+	if !m.on {
+		s.say("operator", "wakes %s", m.spec.Name)
+		m.wakeByHand()
+	}
+}
+
+func (s *storm) calm() {
+	s.say("site", "the storm is over")
+	s.raging, s.disk.writesToGo = false, 0
+	s.network.loss, s.network.lateness, s.network.repetition = 0, 0, 0
+}
