@@ -52,6 +52,9 @@ func (m *Model) Survey(p *Pool, r *workflow.Run) *Survey {
 }
 
 func (m *Model) survey(p *Pool, logSize float64, c circumstances) *Survey {
+	if m.Curves.Largest == 0 { // no run has had a size, so nothing says how much one matters
+		logSize = 0
+	}
 	s := &p.survey
 	s.Model = m
 	s.pool = p
