@@ -50,16 +50,17 @@ func findHeader(text *bufio.Reader) *lineReader {
 	return nil
 }
 
+// isCSV never joins a line that is a whole row to the next, as a tag may have a stray quote.
+func (c columns) isCSV(_ []string, from []line) (bool, error) {
+	return len(from) == 1 || len(from[0].cells) != len(c), nil
+}
+
 func readRows(lines *lineReader, yield func(*workflow.HistoryRow) bool) error {
 	header, err := readHeader(lines)
 	if err != nil {
 		return err
 	}
-	// A tag may have a stray quote, so a line that is a whole row is never joined to the next.
-	isCSV := func(_ []string, from []line) (bool, error) {
-		return len(from) == 1 || len(from[0].cells) != len(header), nil
-	}
-	next := func() (line, error) { return lines.next(isCSV) }
+	next := func() (line, error) { return lines.next(header.isCSV) }
 	if l := newLayout(header); l != nil {
 		header = l.used()
 		next = (&multilineReader{layout: l, lines: lines}).next
