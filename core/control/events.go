@@ -76,7 +76,7 @@ type Recorded struct {
 type (
 	// Reconfigure takes up a changed cluster, in which new nodes follow the others. A node keeps its
 	// index, which may go to one of another name once it is Idle.
-	Reconfigure struct{ Cluster *cluster.Cluster }
+	Reconfigure struct{ Cluster cluster.Cluster }
 	// Joined says that a node has an agent: JustNow, or since before the gateway started.
 	Joined struct {
 		Node    int
@@ -167,7 +167,7 @@ func (c *Control) Step(now float64, event Event) {
 	case CopyEnded:
 		c.copyEnded(now, &e)
 	case Reconfigure:
-		c.reconfigure(now, e.Cluster)
+		c.reconfigure(now, &e.Cluster)
 	case Joined:
 		c.join(now, c.nodes[e.Node], e.JustNow)
 	case Removed:

@@ -55,7 +55,7 @@ func (c *Control) reconfigure(now float64, changed *cluster.Cluster) {
 		}
 		c.nodes[i].spec = spec
 	}
-	c.tell(now, sched.Reconfigure{Cluster: changed})
+	c.tell(now, sched.Reconfigure{Cluster: *changed})
 	c.listSleepers()
 	for _, n := range c.nodes {
 		c.review(now, n)

@@ -15,12 +15,12 @@ func withoutText(event control.Event) control.Event {
 		e.Spec = outline(e.Spec)
 		return e
 	case control.Reconfigure:
-		bare := *e.Cluster
+		bare := e.Cluster
 		bare.Nodes = slices.Clone(bare.Nodes)
 		for i := range bare.Nodes {
 			bare.Nodes[i].Sleep = maskSleep(bare.Nodes[i].Sleep)
 		}
-		return control.Reconfigure{Cluster: &bare}
+		return control.Reconfigure{Cluster: bare}
 	case control.Removed:
 		e.Sleep = maskSleep(e.Sleep)
 		return e

@@ -50,8 +50,9 @@ type (
 	Arrived struct{ Transfer TransferID }
 
 	// Reconfigure takes up a changed cluster, in which each node has kept its index and new
-	// ones follow. Tasks that wait on a node that has changed are placed again.
-	Reconfigure struct{ Cluster *cluster.Cluster }
+	// ones follow. Tasks that wait on a node that has changed are placed again. An event that was a
+	// lone pointer would make every event escape to the heap.
+	Reconfigure struct{ Cluster cluster.Cluster }
 	// SetAvailable takes a node out of use, or puts it back. Tasks that wait on a node taken
 	// out are placed again; its running tasks are the driver's to finish or fail.
 	SetAvailable struct {
@@ -125,7 +126,7 @@ func (s *Scheduler) Step(now float64, event Event) {
 	case Arrived:
 		s.arrived(now, e.Transfer)
 	case Reconfigure:
-		s.reconfigure(now, e.Cluster)
+		s.reconfigure(now, &e.Cluster)
 	case SetAvailable:
 		s.setAvailable(now, e.Node, e.Available)
 	case Hold:

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 
@@ -78,9 +77,10 @@ func parse(text, want string, several bool, scaleOf func(unit string) (float64, 
 	if v, err := strconv.ParseFloat(text, 64); err == nil || errors.Is(err, strconv.ErrRange) {
 		return inRange(text, v)
 	}
-	rest := strings.ToLower(strings.Join(strings.FieldsFunc(text, unicode.IsSpace), ""))
+	words := strings.Fields(text)
+	rest := strings.ToLower(strings.Join(words, ""))
 	switch {
-	case strings.Contains(rest, ",") || digitGap.MatchString(text):
+	case strings.Contains(rest, ",") || len(words) > 1 && digitGap.MatchString(text):
 		return 0, fmt.Errorf("%q is ambiguous: write decimals with a point, and thousands with no separator", text)
 	case strings.HasPrefix(rest, "-"):
 		return 0, fmt.Errorf("%s is negative", text)

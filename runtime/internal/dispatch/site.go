@@ -110,7 +110,7 @@ func (s *Site) reconfigure() {
 		n.spec = &c.Nodes[i]
 	}
 	s.cluster = &c
-	s.d.step(control.Reconfigure{Cluster: &c})
+	s.d.step(control.Reconfigure{Cluster: c})
 }
 
 func (n *node) describe() cluster.Node {
