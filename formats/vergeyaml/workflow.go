@@ -3,6 +3,7 @@ package vergeyaml
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/verge-runtime/verge/core/workflow"
@@ -116,6 +117,9 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 			ref.listsInputs = true
 			v.Items(func(name yamlnode.Value) { ref.inputs = append(ref.inputs, name) })
 		case "outputs":
+			if cap(w.Files) < cap(w.Tasks) { // most tasks have an output if any has
+				w.Files = slices.Grow(w.Files, cap(w.Tasks))
+			}
 			w.Files = append(w.Files, readFiles(v, len(w.Tasks))...)
 		case "keep":
 			v.Items(func(name yamlnode.Value) { kept = append(kept, name) })
