@@ -35,7 +35,7 @@ type Dir struct {
 func NewID() string { return strings.ToLower(rand.Text()[:14]) }
 
 // ours matches the names that Verge makes in files/ and work/. It removes no others.
-var ours = regexp.MustCompile(`^[a-z2-7]{14}(\.\d+\.\d+(\.[a-z2-7]{14})?)?$`)
+var ours = regexp.MustCompile(`^[a-z2-7]{14}(\.\d+\.\d+(\.[a-z2-7]{14})?)?(\.overlay)?$`)
 
 // Open makes a data folder if need be, and takes it. The user is the one that tasks run as.
 func Open(root string, user *runner.User) (d *Dir, err error) {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -17,10 +18,19 @@ const (
 	ScriptFile = ".verge-script"
 	// MaxSamples bounds each series of an attempt's usage.
 	MaxSamples = 32
+	// MaxLayers bounds a job's layers.
+	MaxLayers = 8
 )
+
+// ErrNoLayers is wrapped by Prepare when it could not mount a job's layers. Nothing has run,
+// and the job's folder holds what it did, so the job can be prepared again with copies instead.
+var ErrNoLayers = errors.New("the layers of its inputs could not be mounted")
 
 // Driver is one way to run commands. It is safe for concurrent use.
 type Driver interface {
+	// CanLayer reports whether jobs in that folder, run as that user, may have Layers.
+	// Only the first call for each is slow.
+	CanLayer(workDir string, user *User) bool
 	// Prepare makes an instance of a job, which does not begin its command until Start.
 	// If this program dies first, it never does.
 	Prepare(job *Job) (Instance, error)
@@ -31,6 +41,9 @@ type Driver interface {
 // Instance is a job that a driver has prepared. It must be stopped, whether or not it was started.
 type Instance interface {
 	Handle() Handle
+	// Folder is nil for a job with no Layers. Otherwise it is the job's folder as the command sees
+	// it, which can still be read after Stop, but not written or flushed. The caller must close it.
+	Folder() *os.Root
 	// Start lets the command begin. If it cannot, Wait says why.
 	Start()
 	// Wait returns when the command ends, or with the cause when ctx does. The exit code
@@ -48,6 +61,10 @@ type Job struct {
 	Env     []string // NAME=value
 	Path    string   // where to look for an interpreter, whatever PATH the attempt sets itself
 	User    *User    // nil for this process's own
+	// Layers are folders that the command sees merged beneath Dir, the first on top. Their files
+	// belong to User, and must not change while the job has them. The command's changes go to Dir,
+	// where a regular file is always whole, but a folder may lack entries or hold marks of deleted ones.
+	Layers []string
 	// Output is a pipe for all that the command prints. It is closed once Prepare returns.
 	Output *os.File
 }

@@ -31,6 +31,9 @@ func (f *fake) Prepare(job *Job) (Instance, error) {
 	return f, err
 }
 
+func (f *fake) CanLayer(string, *User) bool { return false }
+func (f *fake) Folder() *os.Root            { return nil }
+
 func (f *fake) Recover(handle Handle, attemptID string) {
 	f.calls = append(f.calls, fmt.Sprint("recover ", handle, " ", attemptID))
 }

@@ -54,8 +54,9 @@ func (d *Driver) bash(searchPath string) (string, error) {
 }
 
 // arguments returns a program and its arguments, which wait at the gate and then run a job's command.
-func (d *Driver) arguments(job *runner.Job) ([]string, error) {
-	if text, ok := forPOSIXShell(job); ok {
+// With root before it, a path leads to the file that the job would see there.
+func (d *Driver) arguments(job *runner.Job, root string) ([]string, error) {
+	if text, ok := forPOSIXShell(job, root); ok {
 		return []string{posixShell, "-c", gate + text, "sh"}, nil
 	}
 	s := script.Prepare(job.Command)
@@ -71,7 +72,7 @@ func (d *Driver) arguments(job *runner.Job) ([]string, error) {
 	}
 	// The script is in the attempt's folder, since that is where Python then looks for modules.
 	file := filepath.Join(job.Dir, runner.ScriptFile)
-	if err := writeNew(file, s.Text, job.User); err != nil {
+	if err := writeNew(root+file, s.Text, job.User); err != nil {
 		return nil, fmt.Errorf("writing its script: %w", err)
 	}
 	return slices.Concat([]string{posixShell, "-c", gate + `exec "$@"`, "sh"}, s.Interpreter, []string{file}), nil
@@ -84,7 +85,7 @@ var hasSmallShell = sync.OnceValue(func() bool {
 })
 
 // forPOSIXShell returns a job's command for /bin/sh, if that would do just what bash would.
-func forPOSIXShell(job *runner.Job) (text string, ok bool) {
+func forPOSIXShell(job *runner.Job, root string) (text string, ok bool) {
 	if !hasSmallShell() || len(job.Command) > maxInlineBytes {
 		return "", false
 	}
@@ -96,9 +97,9 @@ func forPOSIXShell(job *runner.Job) (text string, ok bool) {
 		if name == "" {
 			continue
 		}
-		path := findProgram(job, name)
+		path := findProgram(job, root, name)
 		mayBeRewritten := i > 0 && strings.HasPrefix(path, job.Dir+"/")
-		if mayBeRewritten || !kernelRuns(path) {
+		if path == "" || mayBeRewritten || !kernelRuns(root+path) {
 			return "", false
 		}
 	}
@@ -106,7 +107,7 @@ func forPOSIXShell(job *runner.Job) (text string, ok bool) {
 }
 
 // findProgram returns the file that a job's shell would run for a name, or "".
-func findProgram(job *runner.Job, name string) string {
+func findProgram(job *runner.Job, root, name string) string {
 	dirs := []string{""}
 	if !strings.Contains(name, "/") {
 		dirs = filepath.SplitList(valueOf(job.Env, "PATH"))
@@ -116,7 +117,7 @@ func findProgram(job *runner.Job, name string) string {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(job.Dir, path)
 		}
-		if isExecutable(path) {
+		if isExecutable(root + path) {
 			return path
 		}
 	}

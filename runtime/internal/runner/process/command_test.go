@@ -33,7 +33,7 @@ func (r *rig) writePrograms() {
 func (r *rig) path() string { return r.programs + ":" + runner.SystemPath }
 
 func (r *rig) isPlain(command string, env ...string) bool {
-	_, ok := forPOSIXShell(&runner.Job{Dir: r.shared, Command: command, Env: append(env, "PATH="+r.path())})
+	_, ok := forPOSIXShell(&runner.Job{Dir: r.shared, Command: command, Env: append(env, "PATH="+r.path())}, "")
 	return ok
 }
 

@@ -18,6 +18,7 @@ type Driver struct {
 	SampleEvery time.Duration
 
 	monitor monitor
+	probes  probes
 	bashes  sync.Map // the path of bash, by the PATH on which it was found
 }
 
@@ -31,11 +32,14 @@ type identity struct {
 
 // Prepare starts a job's shell, and holds it at the gate.
 func (d *Driver) Prepare(job *runner.Job) (runner.Instance, error) {
-	args, err := d.arguments(job)
+	if len(job.Layers) > 0 {
+		return d.prepareLayered(job)
+	}
+	args, err := d.arguments(job, "")
 	if err != nil {
 		return nil, err
 	}
-	s, err := d.spawn(job, args)
+	s, err := d.spawn(job, &launch{program: args[0], args: args, dir: job.Dir, env: job.Env, system: runAs(job.User)})
 	if err != nil {
 		return nil, fmt.Errorf("starting the command: %w", err)
 	}

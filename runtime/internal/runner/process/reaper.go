@@ -28,13 +28,13 @@ var startReaper = sync.OnceValue(func() error {
 	return guardProcess()
 })
 
-func (s *shell) fork(args []string, attributes *syscall.ProcAttr) error {
+func (s *shell) fork(program string, args []string, attributes *syscall.ProcAttr) error {
 	if err := startReaper(); err != nil {
 		return err
 	}
 	children.Lock()
 	defer children.Unlock()
-	pid, err := syscall.ForkExec(args[0], args, attributes)
+	pid, err := syscall.ForkExec(program, args, attributes)
 	if err != nil {
 		return err
 	}

@@ -38,15 +38,29 @@ type shell struct {
 
 var openNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
-func (d *Driver) spawn(job *runner.Job, args []string) (*shell, error) {
+// launch is how to start an attempt's first process.
+type launch struct {
+	program string
+	args    []string
+	dir     string
+	env     []string
+	system  syscall.SysProcAttr
+	files   []uintptr // descriptors to follow the gate's
+}
+
+func runAs(user *runner.User) syscall.SysProcAttr {
+	if user == nil {
+		return syscall.SysProcAttr{}
+	}
+	return syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}}
+}
+
+func (d *Driver) spawn(job *runner.Job, l *launch) (*shell, error) {
 	null, err := openNull()
 	if err != nil {
 		return nil, err
 	}
-	attributes := &syscall.SysProcAttr{Setsid: true}
-	if user := job.User; user != nil {
-		attributes.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
-	}
+	l.system.Setsid = true
 	// So that the command may open /dev/stdout, which is this pipe.
 	if err := giveTo(job.User, job.Output); err != nil {
 		return nil, err
@@ -57,8 +71,8 @@ func (d *Driver) spawn(job *runner.Job, args []string) (*shell, error) {
 	}
 	defer gateReader.Close()
 	s := &shell{driver: d, marker: markerOf(job.ID), gate: gateWriter, exited: make(chan struct{})}
-	files := []uintptr{null.Fd(), job.Output.Fd(), job.Output.Fd(), gateReader.Fd()}
-	if err := s.fork(args, &syscall.ProcAttr{Dir: job.Dir, Env: job.Env, Files: files, Sys: attributes}); err != nil {
+	files := append([]uintptr{null.Fd(), job.Output.Fd(), job.Output.Fd(), gateReader.Fd()}, l.files...)
+	if err := s.fork(l.program, l.args, &syscall.ProcAttr{Dir: l.dir, Env: l.env, Files: files, Sys: &l.system}); err != nil {
 		return nil, errors.Join(err, gateWriter.Close())
 	}
 	return s, nil
@@ -75,6 +89,8 @@ func (s *shell) Handle() runner.Handle {
 	text, _ := json.Marshal(s.identity) // numbers and a UUID cannot fail
 	return runner.Handle(text)
 }
+
+func (s *shell) Folder() *os.Root { return nil }
 
 // Start opens the gate. That fails only if the shell has already gone, which its exit status then explains.
 func (s *shell) Start() {
