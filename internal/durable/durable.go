@@ -21,8 +21,10 @@ func Sync(path string) error {
 // SyncTree flushes a file, or a folder and all that it holds: each name after what it names.
 func SyncTree(root string) error {
 	var paths []string
-	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		paths = append(paths, path)
+	err := filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type() != fs.ModeSymlink { // a link is flushed with its folder
+			paths = append(paths, path)
+		}
 		return err
 	})
 	for _, path := range slices.Backward(paths) {

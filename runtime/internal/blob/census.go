@@ -1,0 +1,221 @@
+package blob
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/verge-runtime/verge/runtime/internal/tree"
+)
+
+// Census counts the uses of each blob, so that content which is shared counts once, and what nothing
+// uses can be swept. Begin it before reading the records that name Refs: whatever is held then, or is
+// stored or used later, is safe from its sweep. It is not safe for concurrent use.
+type Census struct {
+	store      *Store
+	uses       map[use]int32
+	bytes      int64
+	unreadable []tree.Hash
+}
+
+// use tells a folder from a file that has the same bytes as its listing.
+type use struct {
+	hash     tree.Hash
+	isFolder bool
+}
+
+// Census begins one with nothing counted, once any other has been closed.
+func (s *Store) Census() *Census {
+	s.sweeping.Lock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.touched = map[tree.Hash]bool{}
+	s.everHeld = s.held()
+	return &Census{store: s, uses: map[use]int32{}}
+}
+
+// Close ends it.
+func (c *Census) Close() {
+	c.store.mu.Lock()
+	c.store.touched, c.store.everHeld = nil, nil
+	c.store.mu.Unlock()
+	c.store.sweeping.Unlock()
+}
+
+// Bytes is about what all that is counted takes on the disk.
+func (c *Census) Bytes() int64 { return c.bytes }
+
+// Add counts a use of each Ref, and returns the bytes that nothing else had used.
+func (c *Census) Add(refs ...tree.Ref) (bytes int64) { return c.count(refs, 1) }
+
+// Remove undoes an Add, and returns the bytes that nothing uses any more.
+func (c *Census) Remove(refs ...tree.Ref) (bytes int64) { return -c.count(refs, -1) }
+
+// AddHeld is Add for all that has been held since the census began. Some of that may still be arriving.
+func (c *Census) AddHeld() (bytes int64) {
+	c.store.mu.Lock()
+	held := c.store.everHeld
+	c.store.everHeld = nil
+	c.store.mu.Unlock()
+	known := len(c.unreadable)
+	bytes = c.Add(held...)
+	c.unreadable = c.unreadable[:known]
+	return bytes
+}
+
+func (c *Census) count(refs []tree.Ref, by int32) (change int64) {
+	before := c.bytes
+	for _, ref := range refs {
+		c.countOne(ref, by)
+	}
+	return c.bytes - before
+}
+
+func (c *Census) countOne(ref tree.Ref, by int32) {
+	key := use{ref.Hash, ref.Kind == tree.Folder}
+	was := c.uses[key]
+	if ref.Size == 0 || was+by < 0 {
+		return
+	}
+	c.uses[key] = was + by
+	if was > 0 && was+by > 0 {
+		return
+	}
+	c.bytes += int64(by) * diskBytes(ref.Size)
+	if ref.Kind != tree.Folder {
+		return
+	}
+	entries, err := c.list(ref)
+	if err != nil && by > 0 {
+		c.unreadable = append(c.unreadable, ref.Hash)
+	}
+	for _, e := range entries {
+		c.countOne(e.Ref, by)
+	}
+}
+
+// list is the store's List, but does not count as a use.
+func (c *Census) list(folder tree.Ref) ([]tree.Entry, error) {
+	s := c.store
+	s.mu.Lock()
+	f, err := os.Open(s.locate(folder.Hash))
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	listing, err := io.ReadAll(io.LimitReader(f, folder.Size+1))
+	if err != nil || tree.BlobOf(listing) != folder.Blob {
+		return nil, errors.Join(err, ErrMissing)
+	}
+	return tree.ParseListing(folder, listing)
+}
+
+// Unreadable lists the folders that have been counted without what they hold, as their listings are damaged.
+// A sweep would take their files, though those may be sound.
+func (c *Census) Unreadable() []tree.Hash {
+	return slices.DeleteFunc(slices.Clone(c.unreadable), func(hash tree.Hash) bool { return c.uses[use{hash, true}] == 0 })
+}
+
+// isWanted is called with mu held.
+func (c *Census) isWanted(hash tree.Hash) bool {
+	return c.uses[use{hash, false}] > 0 || c.uses[use{hash, true}] > 0 || c.store.touched[hash]
+}
+
+// Sweep removes every blob that is neither counted nor held, and returns their bytes.
+func (c *Census) Sweep() (bytes int64, err error) { return c.sweep(os.Remove) }
+
+// SetAside is Sweep, but moves the blobs to a folder on the same file system.
+func (c *Census) SetAside(dir string) (bytes int64, err error) {
+	return c.sweep(func(path string) error {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		return os.Rename(path, filepath.Join(dir, filepath.Base(path)))
+	})
+}
+
+func (c *Census) sweep(remove func(path string) error) (bytes int64, err error) {
+	c.AddHeld()
+	c.store.partials.dropUnless(func(hash tree.Hash) bool {
+		c.store.mu.Lock()
+		defer c.store.mu.Unlock()
+		return c.isWanted(hash)
+	})
+	if err := c.store.dissolveViews(c.isStale); err != nil {
+		return 0, err
+	}
+	dir, err := os.Open(c.store.blobsDir())
+	if err != nil {
+		return 0, err
+	}
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			return bytes, nil
+		}
+		for _, name := range names {
+			freed, removeErr := c.sweepOne(name, remove)
+			bytes, err = bytes+freed, errors.Join(err, removeErr)
+		}
+		if err != nil {
+			return bytes, err
+		}
+	}
+}
+
+func (c *Census) sweepOne(name string, remove func(path string) error) (bytes int64, err error) {
+	s := c.store
+	hash, err := tree.ParseHash(name)
+	if err != nil {
+		return 0, nil //nolint:nilerr // it is not Verge's
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.isWanted(hash) {
+		return 0, nil
+	}
+	st, err := stampOf(s.home(hash))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	delete(s.checked, st)
+	return diskBytes(st.size), errors.Join(err, remove(s.home(hash)))
+}
+
+// isStale reports whether a view shows anything that is to be swept.
+func (c *Census) isStale(v *view) bool {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	return slices.ContainsFunc(v.entries, func(e tree.Entry) bool { return e.Ref.Size > 0 && !c.isWanted(e.Ref.Hash) })
+}
+
+func (s *Store) dissolveViews(matches func(*view) bool) (err error) {
+	s.viewing.Lock()
+	defer s.viewing.Unlock()
+	for _, v := range s.views {
+		if v.users == 0 && matches(v) {
+			err = errors.Join(err, s.dissolve(v))
+		}
+	}
+	return err
+}
+
+// DropCopies frees what views that are not in use have had to copy. They are built again when needed.
+func (s *Store) DropCopies() error {
+	return s.dissolveViews(func(v *view) bool { return v.copied > 0 })
+}
+
+// CopiedBytes is what views take beyond the blobs themselves.
+func (s *Store) CopiedBytes() (bytes int64) {
+	s.viewing.Lock()
+	defer s.viewing.Unlock()
+	for _, v := range s.views {
+		bytes += v.copied
+	}
+	return bytes
+}

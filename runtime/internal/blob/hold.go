@@ -1,0 +1,140 @@
+package blob
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/verge-runtime/verge/runtime/internal/tree"
+)
+
+// Hold keeps content from being swept until a record names it. All content enters the store through one.
+// It is safe for concurrent use.
+type Hold struct {
+	store *Store
+	refs  map[tree.Ref]bool // guarded by the store's mu
+}
+
+// Hold returns one that holds some Refs, which need not be there yet. It must be released.
+func (s *Store) Hold(refs ...tree.Ref) *Hold {
+	h := &Hold{store: s, refs: map[tree.Ref]bool{}}
+	s.mu.Lock()
+	s.holds[h] = true
+	s.mu.Unlock()
+	h.Add(refs...)
+	return h
+}
+
+// Add holds more. Only what is found to be there afterwards is sure to stay.
+func (h *Hold) Add(refs ...tree.Ref) {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	for _, ref := range refs {
+		if ref.Size > 0 {
+			h.refs[ref] = true
+		}
+	}
+	if h.store.touched != nil {
+		h.store.everHeld = append(h.store.everHeld, refs...)
+	}
+}
+
+// Release lets go of all that it holds. It may be called again.
+func (h *Hold) Release() {
+	h.store.mu.Lock()
+	defer h.store.mu.Unlock()
+	delete(h.store.holds, h)
+}
+
+// held is called with mu held.
+func (s *Store) held() (refs []tree.Ref) {
+	for h := range s.holds {
+		refs = slices.AppendSeq(refs, maps.Keys(h.refs))
+	}
+	return refs
+}
+
+// Put stores all that a reader gives. It is on the disk after the next Flush.
+func (h *Hold) Put(content io.Reader) (tree.Blob, error) {
+	s := h.store
+	f, err := os.OpenFile(s.temporary(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return tree.Blob{}, err
+	}
+	b, err := tree.Sum(io.TeeReader(content, f))
+	if err := errors.Join(err, f.Close()); err != nil {
+		return tree.Blob{}, errors.Join(err, os.Remove(f.Name()))
+	}
+	h.Add(tree.Ref{Kind: tree.File, Blob: b})
+	return b, s.install(f.Name(), b)
+}
+
+// PutListing is Put for a folder's content, and writes nothing if that is there.
+func (h *Hold) PutListing(listing []byte) error {
+	b := tree.BlobOf(listing)
+	h.Add(tree.Ref{Kind: tree.File, Blob: b})
+	has, err := h.store.vouch(b)
+	if has || err != nil {
+		return err
+	}
+	_, err = h.Put(bytes.NewReader(listing))
+	return err
+}
+
+// ErrMismatch is the error for content that has come under another's name.
+var ErrMismatch = errors.New("its content does not match its hash")
+
+// PutAs is Put for content that must be a certain blob.
+func (h *Hold) PutAs(want tree.Blob, content io.Reader) error {
+	got, err := h.Put(io.LimitReader(content, want.Size+1))
+	if err == nil && got != want {
+		return fmt.Errorf("%s: %w", want.Hash, ErrMismatch)
+	}
+	return err
+}
+
+// install gives a temporary file, whose content is known, its name. It drops it if the store has that already.
+func (s *Store) install(temporary string, b tree.Blob) error {
+	has, err := s.vouch(b)
+	if has || err != nil {
+		return errors.Join(err, os.Remove(temporary))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := stampOf(s.find(b.Hash)); err == nil { // its twin has just come
+		return os.Remove(temporary)
+	}
+	if err := os.Rename(temporary, s.home(b.Hash)); err != nil {
+		return errors.Join(err, os.Remove(temporary))
+	}
+	delete(s.lent, b.Hash)
+	s.added.Add(diskBytes(b.Size))
+	s.flusher.wrote(b.Hash)
+	st, err := stampOf(s.home(b.Hash))
+	if err == nil {
+		s.noteChecked(st, b.Hash)
+	}
+	return err
+}
+
+// vouch is Has for content that a record is about to name. An earlier run of the program may not have flushed it.
+func (s *Store) vouch(b tree.Blob) (bool, error) {
+	if b.Size == 0 || s.isChecked(b) {
+		return true, nil
+	}
+	has, err := s.Has(b)
+	if has {
+		s.flusher.wrote(b.Hash)
+	}
+	return has, err
+}
+
+// diskBytes is about what a file of some size takes on a disk.
+func diskBytes(size int64) int64 {
+	const blockBytes = 4096
+	return (size + blockBytes - 1) / blockBytes * blockBytes
+}
