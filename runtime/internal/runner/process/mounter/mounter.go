@@ -2,7 +2,7 @@
 // this program again in a new mount namespace, where this package's init takes over: it mounts
 // the overlay, gives up its privileges, and becomes the attempt's shell.
 //
-// Go initializes a package soon after its imports. This one keeps to a few basic ones, so that
+// Go initialises a package soon after its imports. This one keeps to a few basic ones, so that
 // it runs ahead of nearly all the rest of the program.
 package mounter
 
