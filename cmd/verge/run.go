@@ -114,9 +114,10 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 
 type runResult struct {
 	*api.Workflow
-	EnergyJ float64  `json:"modelled_energy_j"`
-	Outputs []string `json:"outputs"`
-	nodes   int
+	EnergyJ   float64  `json:"modelled_energy_j"`
+	Outputs   []string `json:"outputs"`
+	nodes     int
+	delivered bool
 }
 
 func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult) error {
@@ -127,8 +128,8 @@ func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult)
 	archive, pipe := io.Pipe()
 	defer archive.Close()
 	go func() { pipe.CloseWithError(write(pipe)) }()
-	paths, err := deliver(cmd, archive, outputDir(f.out, r.ID))
-	r.Outputs = append(r.Outputs, paths...)
+	delivery, err := deliver(cmd, archive, outputDir(f.out, r.ID))
+	r.Outputs, r.delivered = append(r.Outputs, delivery.Paths...), delivery.Entries > 0
 	return err
 }
 
@@ -148,7 +149,7 @@ func (f *runFlags) print(cmd *cobra.Command, r *runResult, nodes int) error {
 		fmt.Fprintf(out, "This was a rehearsal: all %d nodes are this machine. ", r.nodes)
 	}
 	fmt.Fprintf(out, "Energy is modelled, not measured: %.1f J.\n", r.EnergyJ)
-	if len(r.Outputs) > 0 {
+	if r.delivered {
 		fmt.Fprintf(out, "Outputs are in %s.\n", outputDir(f.out, r.ID))
 	}
 	return outcome(r.Workflow)

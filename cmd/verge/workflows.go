@@ -119,12 +119,12 @@ func retryCommand() *cobra.Command {
 
 func outputDir(given, id string) string { return cmp.Or(given, "verge-"+id) }
 
-func deliver(cmd *cobra.Command, archive io.Reader, dir string) (paths []string, err error) {
+func deliver(cmd *cobra.Command, archive io.Reader, dir string) (client.Delivery, error) {
 	delivery, err := client.Deliver(archive, dir)
 	if delivery.SetAside != "" {
 		cmd.PrintErrf("Files that Verge had not written were in the way. They are now in %s.\n", delivery.SetAside)
 	}
-	return delivery.Paths, err
+	return delivery, err
 }
 
 func fetchCommand() *cobra.Command {
@@ -141,11 +141,11 @@ func fetchCommand() *cobra.Command {
 			return err
 		}
 		defer archive.Close()
-		paths, err := deliver(c.cmd, archive, outputDir(out, c.args[0]))
-		if err == nil && len(paths) == 0 {
+		delivery, err := deliver(c.cmd, archive, outputDir(out, c.args[0]))
+		if err == nil && delivery.Entries == 0 {
 			c.cmd.PrintErrln("The workflow has no final outputs.")
 		}
-		return show(c, fetched{append([]string{}, paths...)}, err, func(w io.Writer, f *fetched) error { return printLines(w, f.Outputs...) })
+		return show(c, fetched{append([]string{}, delivery.Paths...)}, err, func(w io.Writer, f *fetched) error { return printLines(w, f.Outputs...) })
 	})
 	cmd.Flags().StringVar(&out, "out", "", "`folder` to write to (default verge-ID)")
 	return cmd

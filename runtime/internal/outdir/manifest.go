@@ -2,7 +2,6 @@ package outdir
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/verge-runtime/verge/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 const (
@@ -26,78 +25,104 @@ const (
 
 // manifest is the record, in the user's folder, of what Verge has written there.
 type manifest struct {
-	Format int                `json:"format"`
-	Files  map[string]written `json:"files"` // by path
+	Format int                 `json:"format"`
+	Files  map[escaped]written `json:"files"` // by path
 }
 
-// written is a file, or with no hash a folder.
+// written is a file, a link or a folder.
 type written struct {
-	Output string `json:"output"`
-	SHA256 string `json:"sha256,omitempty"`
+	Kind    tree.Kind `json:"kind"`
+	Outputs []escaped `json:"outputs"`         // only a folder can be part of several
+	SHA256  tree.Hash `json:"sha256,omitzero"` // of a file's content, or a link's target
 }
 
-func (w written) isFolder() bool { return w.SHA256 == "" }
+// escaped is text that need not be UTF-8, as JSON must. It is stored with Go's escapes.
+type escaped string
+
+func (e escaped) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(e))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (e *escaped) UnmarshalText(text []byte) error {
+	plain, err := strconv.Unquote(`"` + string(text) + `"`)
+	*e = escaped(plain)
+	return err
+}
 
 // isAt reports whether a path still holds what was written.
 func (w written) isAt(root *os.Root, name string) bool {
 	info, err := root.Lstat(name)
-	if err != nil || !info.Mode().IsRegular() {
-		return err == nil && info.IsDir() && w.isFolder()
+	switch {
+	case err != nil:
+		return false
+	case info.IsDir():
+		return w.Kind == tree.Folder
+	case info.Mode().IsRegular():
+		sum, err := hashFile(root, name, info.Mode())
+		return err == nil && w.Kind == tree.File && sum == w.SHA256
 	}
-	sum, err := hash(root, name)
-	return err == nil && sum == w.SHA256
+	target, err := root.Readlink(name)
+	return err == nil && w.Kind == tree.Link && sha256.Sum256([]byte(target)) == w.SHA256
 }
 
-func hash(root *os.Root, name string) (string, error) {
+func hashFile(root *os.Root, name string, mode fs.FileMode) (tree.Hash, error) {
+	if mode&0o400 == 0 && root.Chmod(name, mode|0o400) == nil {
+		defer root.Chmod(name, mode) //nolint:errcheck // it has just worked
+	}
 	f, err := root.Open(name)
 	if err != nil {
-		return "", err
+		return tree.Hash{}, err
 	}
 	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return hex.EncodeToString(sum.Sum(nil)), err
+	return hashOf(f)
 }
 
-// A file's name need not be UTF-8. Such a one is not recognised later, and so is never deleted.
-var anyName = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+func hashOf(content io.Reader) (tree.Hash, error) {
+	b, err := tree.Sum(content)
+	if b.Size == 0 {
+		return sha256.Sum256(nil), err
+	}
+	return b.Hash, err
+}
 
 func readManifest(root *os.Root) (manifest, error) {
 	m := manifest{Format: manifestFormat}
 	data, err := root.ReadFile(manifestName)
 	if err == nil {
-		err = json.Unmarshal(data, &m, anyName)
+		err = json.Unmarshal(data, &m)
 	}
-	if err == nil && m.Format != manifestFormat {
+	if m.Format != manifestFormat {
 		err = errors.New("a newer Verge has written it")
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return m, fmt.Errorf("%s: %w; remove it, or choose another folder", manifestName, err)
 	}
 	if m.Files == nil {
-		m.Files = map[string]written{}
+		m.Files = map[escaped]written{}
 	}
-	maps.DeleteFunc(m.Files, func(name string, _ written) bool { return !filepath.IsLocal(name) })
+	maps.DeleteFunc(m.Files, func(name escaped, _ written) bool { return name == "." || !tree.IsLocal(string(name)) })
 	return m, nil
 }
 
-func (m *manifest) add(root *os.Root, e depot.Unpacked, from string) (err error) {
-	file := written{Output: e.Label}
-	if !e.IsFolder {
-		file.SHA256, err = hash(root, from)
+func (m *manifest) has(name string) bool { return m.Files[escaped(name)].Kind != "" }
+
+func (m *manifest) add(e entry) {
+	outputs := m.Files[escaped(e.name)].Outputs
+	if !slices.Contains(outputs, escaped(e.label)) {
+		outputs = append(outputs, escaped(e.label))
 	}
-	m.Files[e.Name] = file
-	return err
+	m.Files[escaped(e.name)] = written{Kind: e.kind, Outputs: outputs, SHA256: e.sum}
 }
 
-func (m *manifest) deepestFirst() []string {
-	names := slices.Sorted(maps.Keys(m.Files))
+func deepestFirst[Name ~string, Value any](byName map[Name]Value) []Name {
+	names := slices.Sorted(maps.Keys(byName))
 	slices.Reverse(names)
 	return names
 }
 
 func (m *manifest) write(dir string) error {
-	data, err := json.Marshal(m, anyName)
+	data, err := json.Marshal(m, json.Deterministic(true))
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,9 @@
 // Package outdir puts a workflow's results in a folder of the user's. An output replaces what
-// an earlier run wrote for it, whole, and nothing that Verge did not write is lost.
+// an earlier run wrote for it, whole, and nothing that Verge did not write is lost. It follows
+// no link within the folder, whether that was there before or has come in the archive.
 package outdir
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,15 +12,17 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Delivery is what Deliver has done.
 type Delivery struct {
-	Paths []string // of the files that it wrote
+	Paths   []string // of the files and links that it wrote
+	Entries int      // counts those, and the folders
 	// SetAside, if not empty, is the folder to which it moved the user's own files that were in the way.
 	SetAside string
 }
@@ -31,14 +33,17 @@ func Deliver(archive io.Reader, dir string) (Delivery, error) {
 	unique := strings.ToLower(rand.Text()[:8])
 	d := delivery{dir: dir, incoming: ".verge-incoming-" + unique, aside: "verge-replaced-" + unique}
 	defer os.RemoveAll(filepath.Join(dir, d.incoming))
-	entries, err := depot.Unpack(archive, filepath.Join(dir, d.incoming))
+	entries, err := unpack(archive, filepath.Join(dir, d.incoming))
 	if err != nil || len(entries) == 0 {
 		return Delivery{}, err
 	}
-	if d.root, err = os.OpenRoot(dir); err != nil {
+	d.root, err = os.OpenRoot(dir)
+	if err != nil {
 		return Delivery{}, err
 	}
 	defer d.root.Close()
+	d.Entries = len(entries)
+	d.folders = folders{d.root, map[string]attributes{}}
 	if err := d.replace(entries); err != nil {
 		return d.Delivery, fmt.Errorf("writing to %s: %w", dir, err)
 	}
@@ -50,101 +55,137 @@ type delivery struct {
 	dir             string
 	root            *os.Root
 	incoming, aside string // within root
+	folders         folders
+	record          manifest
 }
 
-func (d *delivery) replace(entries []depot.Unpacked) error {
+func (d *delivery) replace(entries []entry) (err error) {
 	lock, err := d.root.Open(".")
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // a network file system may have no locks
-	record, err := readManifest(d.root)
+	d.record, err = readManifest(d.root)
 	if err != nil {
 		return err
 	}
-	if err := d.removeOutdated(&record, entries); err != nil {
+	defer func() { err = errors.Join(err, d.folders.leave()) }()
+	arrived := newArrival(entries)
+	entries = slices.DeleteFunc(entries, d.isUsersFolder)
+	if err := d.removeOutdated(arrived); err != nil {
 		return err
 	}
 	for _, e := range entries {
-		if err := record.add(d.root, e, path.Join(d.incoming, e.Name)); err != nil {
-			return err
-		}
+		d.record.add(e)
 	}
 	// The record goes first, so that a crash leaves no file of Verge's that it does not know.
-	if err := record.write(d.dir); err != nil {
+	if err := d.record.write(d.dir); err != nil {
 		return err
 	}
 	for _, e := range entries {
-		if err := d.install(e, record.Files[e.Name]); err != nil {
+		if err := d.install(e); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isUsersFolder reports whether a folder is there already, and not as an output. It then keeps its mode.
+func (d *delivery) isUsersFolder(e entry) bool {
+	return e.kind == tree.Folder && !d.record.has(e.name) && d.folders.enter(e.name)
+}
+
+// arrival is what an archive is going to take the place of.
+type arrival struct {
+	outputs map[escaped]bool
+	whole   map[string]bool // the paths that are replaced with all that they hold
+	folders map[string]bool
+}
+
+func newArrival(entries []entry) arrival {
+	a := arrival{map[escaped]bool{}, map[string]bool{}, map[string]bool{}}
+	for _, e := range entries {
+		a.outputs[escaped(e.label)] = e.label != ""
+		if e.kind == tree.Folder {
+			a.folders[e.name] = true
+		}
+		if e.kind != tree.Folder || !e.isOfPattern() {
+			a.whole[e.name] = true
+		}
+		for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+			a.folders[dir] = true
+		}
+	}
+	return a
+}
+
+// spares returns the outputs for whose sake something that was written earlier is to stay.
+func (a arrival) spares(name string, old written) []escaped {
+	if isWithin(name, a.whole) || a.folders[name] && old.Kind != tree.Folder {
+		return nil
+	}
+	return slices.DeleteFunc(old.Outputs, func(output escaped) bool { return a.outputs[output] })
 }
 
 // removeOutdated removes what earlier runs wrote for the outputs that have arrived, or in their
 // way. What the user has changed since is the user's, and stays.
-func (d *delivery) removeOutdated(record *manifest, entries []depot.Unpacked) error {
-	labels, names, folders := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, e := range entries {
-		labels[e.Label], names[e.Name] = e.Label != "", true
-		for dir := path.Dir(e.Name); dir != "."; dir = path.Dir(dir) {
-			folders[dir] = true
-		}
-	}
-	for _, name := range record.deepestFirst() {
-		old := record.Files[name]
-		if !labels[old.Output] && !isWithin(name, names) && (!folders[name] || old.isFolder()) {
+func (d *delivery) removeOutdated(a arrival) error {
+	for _, key := range deepestFirst(d.record.Files) {
+		name, old := string(key), d.record.Files[key]
+		old.Outputs = a.spares(name, old)
+		if len(old.Outputs) > 0 {
+			d.record.Files[key] = old
 			continue
 		}
-		delete(record.Files, name)
-		if !old.isAt(d.root, name) {
-			continue
-		}
-		if err := d.root.Remove(name); err != nil && !old.isFolder() {
+		delete(d.record.Files, key)
+		if err := d.remove(name, old, a); err != nil {
 			return err
 		}
-		d.removeEmptyFolders(path.Dir(name))
 	}
 	return nil
 }
 
-func (d *delivery) removeEmptyFolders(dir string) {
-	for ; dir != "."; dir = path.Dir(dir) {
-		if info, err := d.root.Lstat(dir); err != nil || !info.IsDir() || d.root.Remove(dir) != nil {
-			return
-		}
+// remove also removes the folders that were there only to lead to it, unless they are needed again.
+func (d *delivery) remove(name string, old written, a arrival) error {
+	if !d.folders.enter(path.Dir(name)) || !old.isAt(d.root, name) {
+		return nil
 	}
+	if old.Kind != tree.Folder {
+		if err := d.root.Remove(name); err != nil {
+			return err
+		}
+		name = path.Dir(name)
+	}
+	for !d.record.has(name) && !a.folders[name] && d.folders.removeIfEmpty(name) {
+		name = path.Dir(name)
+	}
+	return nil
 }
 
-func isWithin(name string, names map[string]bool) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if names[name] {
-			return true
+func (d *delivery) install(e entry) error {
+	if e.kind == tree.Folder {
+		if err := d.makeFolder(e.name); err != nil {
+			return err
 		}
+		d.folders.leaveWith(e.name, e.mode, e.modTime)
+		return nil
 	}
-	return false
-}
-
-func (d *delivery) install(e depot.Unpacked, file written) error {
-	if e.IsFolder {
-		return d.makeFolder(e.Name)
-	}
-	if err := d.makeFolder(path.Dir(e.Name)); err != nil {
+	if err := d.makeFolder(path.Dir(e.name)); err != nil {
 		return err
 	}
-	if _, err := d.root.Lstat(e.Name); err == nil && !file.isAt(d.root, e.Name) {
-		if err := d.setAside(e.Name); err != nil {
+	_, err := d.root.Lstat(e.name)
+	if err == nil && !d.record.Files[escaped(e.name)].isAt(d.root, e.name) {
+		if err := d.setAside(e.name); err != nil {
 			return err
 		}
 	}
-	d.Paths = append(d.Paths, filepath.Join(d.dir, e.Name))
-	return d.root.Rename(path.Join(d.incoming, e.Name), e.Name)
+	d.Paths = append(d.Paths, filepath.Join(d.dir, e.name))
+	return d.root.Rename(path.Join(d.incoming, e.staged), e.name)
 }
 
 func (d *delivery) makeFolder(name string) error {
-	if info, err := d.root.Stat(name); err == nil && info.IsDir() {
+	if d.folders.enter(name) {
 		return nil
 	}
 	if err := d.makeFolder(path.Dir(name)); err != nil {
@@ -152,16 +193,21 @@ func (d *delivery) makeFolder(name string) error {
 	}
 	err := d.root.Mkdir(name, 0o755)
 	if errors.Is(err, fs.ErrExist) {
-		return cmp.Or(d.setAside(name), d.root.Mkdir(name, 0o755))
+		if err := d.setAside(name); err != nil {
+			return err
+		}
+		err = d.root.Mkdir(name, 0o755)
 	}
+	d.folders.enter(name)
 	return err
 }
 
+// setAside keeps the user's files from other users, since the folder that they were in may have.
 func (d *delivery) setAside(name string) error {
 	to := path.Join(d.aside, name)
-	if err := d.root.MkdirAll(path.Dir(to), 0o755); err != nil {
+	if err := d.root.MkdirAll(path.Dir(to), 0o700); err != nil {
 		return err
 	}
 	d.SetAside = filepath.Join(d.dir, d.aside)
-	return d.root.Rename(name, to)
+	return d.folders.move(name, to)
 }

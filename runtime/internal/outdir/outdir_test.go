@@ -3,27 +3,68 @@ package outdir
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/verge-runtime/verge/internal/durable"
 )
 
-// archive takes entries written as LABEL:NAME=CONTENT, or LABEL:NAME/ for a folder.
+var stamp = time.Unix(1_500_000_000, 123_456_789)
+
+// archive takes entries written as LABEL:NAME=CONTENT, LABEL:NAME>TARGET for a link or LABEL:NAME/ for a folder.
+// Any may end in @MODE.
 func archive(t *testing.T, entries string) []byte {
 	var data bytes.Buffer
 	w := tar.NewWriter(&data)
 	for _, entry := range strings.Fields(entries) {
+		entry, mode, _ := strings.Cut(entry, "@")
 		label, rest, _ := strings.Cut(entry, ":")
-		name, content, _ := strings.Cut(rest, "=")
-		check(t, w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content)), PAXRecords: map[string]string{"comment": label}}))
+		rest, content, _ := strings.Cut(rest, "=")
+		name, target, isLink := strings.Cut(rest, ">")
+		header := &tar.Header{
+			Name: name, Linkname: target, Size: int64(len(content)), ModTime: stamp,
+			Format: tar.FormatPAX, PAXRecords: map[string]string{LabelRecord: label},
+		}
+		header.Mode, _ = strconv.ParseInt(cmp.Or(mode, "755"), 8, 64)
+		if isLink {
+			header.Typeflag = tar.TypeSymlink
+		}
+		check(t, w.WriteHeader(header))
 		_, err := w.Write([]byte(content))
 		check(t, err)
 	}
 	check(t, w.Close())
 	return data.Bytes()
+}
+
+func deliver(t *testing.T, dir, entries string) Delivery {
+	t.Helper()
+	done, err := Deliver(bytes.NewReader(archive(t, entries)), dir)
+	check(t, err)
+	return done
+}
+
+// add makes a file or a link of the user's, written as in an archive.
+func add(t *testing.T, dir, entry string) {
+	rest, content, _ := strings.Cut(entry, "=")
+	name, target, isLink := strings.Cut(rest, ">")
+	at := filepath.Join(dir, name)
+	check(t, os.MkdirAll(filepath.Dir(at), 0o755))
+	check(t, os.RemoveAll(at))
+	if isLink {
+		check(t, os.Symlink(target, at))
+	} else {
+		check(t, os.WriteFile(at, []byte(content), 0o644))
+	}
 }
 
 func check(t *testing.T, err error) {
@@ -33,10 +74,22 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// listing gives files, links and empty folders, written as in an archive.
 func listing(t *testing.T, dir string) string {
 	var files []string
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if data, readErr := os.ReadFile(filepath.Join(dir, name)); readErr == nil && name != manifestName {
+	check(t, filepath.WalkDir(dir, func(at string, d fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(dir, at)
+		switch {
+		case err != nil || name == "." || d.Name() == manifestName:
+		case d.IsDir():
+			if children, _ := os.ReadDir(at); len(children) == 0 {
+				files = append(files, name+"/")
+			}
+		case d.Type() == fs.ModeSymlink:
+			target, _ := os.Readlink(at)
+			files = append(files, name+">"+target)
+		default:
+			data, _ := os.ReadFile(at)
 			files = append(files, name+"="+string(data))
 		}
 		return err
@@ -59,16 +112,25 @@ func TestASecondDelivery(t *testing.T) {
 		"keeps no copy of the same file": {"", "report=b", "r:report=b", "report=b"},
 		"turns a file into a folder":     {"r:cam=a", "", "c:cam/1/n=b", "cam/1/n=b"},
 		"turns a folder into a file":     {"c:cam/1/n=a", "", "r:cam=b", "cam=b"},
+		"replaces a link":                {"p:l>a p:m>a", "", "p:l>b", "l>b"},
+		"turns a link into a folder":     {"p:l>real r:real/x=a", "", "p:l/x=b", "l/x=b real/x=a"},
+		"turns a folder into a link":     {"p:l/ p:l/x=a", "", "p:l>b", "l>b"},
+		"leaves a link that was changed": {"p:l>a", "l>u", "p:m=b", "l>u m=b"},
+		"tells a link from a file":       {"p:l=a", "l>a", "p:l=b", "l=b ASIDE/l>a"},
+		"keeps no copy of the same link": {"", "l>a", "p:l>a", "l>a"},
+		"writes through no link":         {"", "real/x=u l>real", "p:l/x=b", "l/x=b real/x=u ASIDE/l>real"},
+		"deletes through no link":        {"p:l/x=a", "real/x=a l>real", "p:y=b", "l>real real/x=a y=b"},
+		"replaces an empty folder":       {"p:a/ p:a/b/", "", "p:c/", "c/"},
+		"leaves a folder that is shared": {"*.a:d/ *.a:d/x.a=a *:d/", "", "*.a:y.a=b", "d/ y.a=b"},
+		"leaves another pattern's files": {"*.a:d/ *.a:d/x.a=a", "", "*.b:./ *.b:d/ *.b:d/x.b=b", "d/x.a=a d/x.b=b"},
+		"knows names in any encoding":    {"\xff:\xff=a \xff:\xfe\"\\=a", "", "\xff:b=b", "b=b"},
 	} {
 		dir := t.TempDir()
-		_, err := Deliver(bytes.NewReader(archive(t, c.first)), dir)
-		check(t, err)
-		if path, content, found := strings.Cut(c.users, "="); found {
-			check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o755))
-			check(t, os.WriteFile(filepath.Join(dir, path), []byte(content), 0o644))
+		deliver(t, dir, c.first)
+		for _, entry := range strings.Fields(c.users) {
+			add(t, dir, entry)
 		}
-		done, err := Deliver(bytes.NewReader(archive(t, c.second)), dir)
-		check(t, err)
+		done := deliver(t, dir, c.second)
 		if got := listing(t, dir); got != c.want || (done.SetAside != "") != strings.Contains(c.want, "ASIDE") {
 			t.Errorf("it %s: got %q and %+v, want %q", name, got, done, c.want)
 		}
@@ -85,5 +147,100 @@ func TestADownloadThatIsCutShortChangesNothing(t *testing.T) {
 	}
 	if got := listing(t, dir); got != "a=1 b=1" {
 		t.Errorf("the folder has %q", got)
+	}
+}
+
+func attributesOf(t *testing.T, dir, names string) string {
+	var modes []string
+	for _, name := range strings.Fields(names) {
+		info, err := os.Lstat(filepath.Join(dir, name))
+		check(t, err)
+		modes = append(modes, fmt.Sprintf("%o", info.Mode()&^fs.ModeType))
+		if !info.ModTime().Equal(stamp) {
+			modes = append(modes, "(touched)")
+		}
+	}
+	return strings.Join(modes, " ")
+}
+
+// Only a user other than root is held to modes, so run this as one too.
+func TestModesAndTimesArriveAndReadOnlyFoldersAreReplaced(t *testing.T) {
+	dir := t.TempDir()
+	t.Cleanup(func() { durable.RemoveAll(dir) })
+	for _, only := range []string{"first", "second"} {
+		done := deliver(t, dir, "p:d/@555 p:d/key=k@600 p:d/open=o@666 p:d/shut=s@0 p:d/suid=s@6755 p:d/sub/@500 p:d/sub/"+only+"=x p:d/empty/@2770 p:d/l>key")
+		if got := attributesOf(t, dir, "d d/key d/open d/shut d/suid d/sub d/empty"); got != "555 600 666 0 755 500 770" || done.SetAside != "" {
+			t.Errorf("the %s time, the modes are %s, after %+v", only, got, done)
+		}
+		if got := attributesOf(t, dir, "d/l") + " " + listing(t, dir+"/d/sub"); strings.Contains(got, "touched") || !strings.HasSuffix(got, " "+only+"=x") || strings.Count(got, "=") != 1 {
+			t.Errorf("the %s time: %s", only, got)
+		}
+	}
+	deliver(t, dir, "*:d/sub/more=x")
+	if got := attributesOf(t, dir, "d d/sub"); got != "555 500 (touched)" {
+		t.Errorf("after another output has gone into them, the folders have %s", got)
+	}
+	deliver(t, dir, "p:d=file")
+	if got := listing(t, dir); got != "d=file" {
+		t.Errorf("the folder has %q", got)
+	}
+}
+
+func TestTheUsersFoldersKeepTheirModes(t *testing.T) {
+	dir := t.TempDir()
+	t.Cleanup(func() { durable.RemoveAll(dir) })
+	add(t, dir, "locked/x=u")
+	check(t, errors.Join(os.Chmod(dir+"/locked", 0o500), os.Mkdir(dir+"/private", 0o700)))
+	aside := filepath.Base(deliver(t, dir, "p:private/@777 p:private/a=1 q:locked=1").SetAside)
+	deliver(t, dir, "p:private/@777 p:private/b=2")
+	if got := attributesOf(t, dir, "private "+aside+"/locked"); got != "700 (touched) 500 (touched)" {
+		t.Errorf("they have %s", got)
+	}
+}
+
+func TestNothingOutsideTheFolderChanges(t *testing.T) {
+	for _, c := range []struct {
+		first, users, second string
+		refused              bool
+	}{
+		{second: "p:../outside/x=new", refused: true},
+		{second: "p:OUTSIDE/x=new", refused: true},
+		{second: "p:l>../outside p:l/x=new", refused: true},
+		{second: "p:l>OUTSIDE p:l/@0", refused: true},
+		{second: "p:l/x=new p:l>OUTSIDE", refused: true},
+		{second: "p:l>OUTSIDE/x p:l=new", refused: true},
+		{second: "p:.>OUTSIDE", refused: true},
+		{second: "p:" + manifestName + ">OUTSIDE/x", refused: true},
+		{first: "p:l>OUTSIDE", second: "q:l/@0 q:l/x=new"},
+		{first: "p:l>OUTSIDE/x", second: "q:l=new"},
+		{users: "l>../outside", second: "p:l/x=new"},
+		{first: "p:l/ p:l/x=old", users: "l>../outside", second: "p:other=new"},
+		{users: manifestName + `={"format":1,"files":{"../outside/empty":{"kind":"folder","outputs":["p"]}}}`, second: "p:a=new"},
+	} {
+		parent := t.TempDir()
+		dir, outside := parent+"/out", parent+"/outside"
+		t.Cleanup(func() { durable.RemoveAll(dir) })
+		add(t, outside, "x=old")
+		check(t, os.Mkdir(outside+"/empty", 0o755))
+		before := attributesOf(t, outside, ". x")
+		deliver(t, dir, strings.ReplaceAll(c.first, "OUTSIDE", outside))
+		if c.users != "" {
+			add(t, dir, c.users)
+		}
+		_, err := Deliver(bytes.NewReader(archive(t, strings.ReplaceAll(c.second, "OUTSIDE", outside))), dir)
+		if got := listing(t, outside); got != "empty/ x=old" || attributesOf(t, outside, ". x") != before || (err != nil) != c.refused {
+			t.Errorf("%+v left %q outside, with error %v", c, got, err)
+		}
+	}
+}
+
+func TestOnlyFilesFoldersAndLinksAreUnpacked(t *testing.T) {
+	for _, kind := range []byte{tar.TypeLink, tar.TypeFifo, tar.TypeChar} {
+		var data bytes.Buffer
+		w := tar.NewWriter(&data)
+		check(t, errors.Join(w.WriteHeader(&tar.Header{Name: "odd", Typeflag: kind, Linkname: "other"}), w.Close()))
+		if _, err := Deliver(&data, t.TempDir()); !strings.Contains(fmt.Sprint(err), `"odd" is not a plain file`) {
+			t.Errorf("type %c gives %v", kind, err)
+		}
 	}
 }
