@@ -24,7 +24,7 @@ func Format(entries []Entry) (text []byte) {
 		text = []byte(header)
 	}
 	for _, e := range entries {
-		text = fmt.Appendf(text, "%q %s\n", e.Name, e.Ref)
+		text = fmt.Appendf(text, "%+q %s\n", e.Name, e.Ref) // plain %q would change with Go's version of Unicode
 	}
 	return text
 }

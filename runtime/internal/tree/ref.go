@@ -104,7 +104,7 @@ func (r Ref) String() string {
 	case Folder:
 		return fmt.Sprintf("folder %o %d %d %s %d %d", r.Mode, r.ModTime, r.Size, r.Hash, r.Within, r.BytesWithin)
 	case Link:
-		return fmt.Sprintf("link %d %q", r.ModTime, r.Target)
+		return fmt.Sprintf("link %d %+q", r.ModTime, r.Target)
 	}
 	return ""
 }
@@ -132,6 +132,7 @@ func ParseRef(text string) (Ref, error) {
 		f.content(&r, maxListingBytes)
 		r.Within = int(f.amount(10, MaxEntries))
 		r.BytesWithin = f.amount(10, maxBytes)
+		f.require(r.Size > 0 || r.Within == 0 && r.BytesWithin == 0)
 	case Link:
 		r.ModTime = f.number(10)
 		r.Target = f.quoted()

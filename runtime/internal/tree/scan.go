@@ -59,11 +59,15 @@ func (s *Scan) AddPath(name string) (Ref, io.Closer, error) {
 	if err != nil {
 		return Ref{}, nil, err
 	}
-	root, err := os.OpenRoot(filepath.Dir(resolved))
+	dir, base := filepath.Dir(resolved), filepath.Base(resolved)
+	if !filepath.IsLocal(base) { // such as ".." or "/"
+		dir, base = resolved, "."
+	}
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return Ref{}, nil, err
 	}
-	ref, err := s.Add(root, filepath.Base(resolved))
+	ref, err := s.Add(root, base)
 	if err != nil {
 		return Ref{}, nil, errors.Join(err, root.Close())
 	}
@@ -109,8 +113,11 @@ func (s *Scan) read(root *os.Root, top, name string, depth int) (ref Ref, err er
 		return Ref{}, err
 	}
 	ref, err = s.readFolder(root, top, name, children, depth)
+	if err != nil {
+		return Ref{}, err
+	}
 	ref.Mode, ref.ModTime = info.Mode().Perm(), info.ModTime().UnixNano()
-	return ref, err
+	return ref, nil
 }
 
 func notStorable(name string) error { return fmt.Errorf("%s is not a file, a folder or a link", name) }
