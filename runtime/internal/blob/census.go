@@ -2,11 +2,14 @@ package blob
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -15,10 +18,13 @@ import (
 // uses can be swept. Begin it before reading the records that name Refs: whatever is held then, or is
 // stored or used later, is safe from its sweep. It is not safe for concurrent use.
 type Census struct {
-	store      *Store
-	uses       map[use]int32
-	bytes      int64
-	unreadable []tree.Hash
+	store *Store
+	uses  map[use]int32
+	bytes int64
+	// entered has the folders whose content is counted. The others that are in use are unreadable, or still arriving.
+	entered, unreadable map[tree.Hash]bool
+	countingHeld        bool
+	err                 error // why the count may be too low
 }
 
 // use tells a folder from a file that has the same bytes as its listing.
@@ -34,7 +40,7 @@ func (s *Store) Census() *Census {
 	defer s.mu.Unlock()
 	s.touched = map[tree.Hash]bool{}
 	s.everHeld = s.held()
-	return &Census{store: s, uses: map[use]int32{}}
+	return &Census{store: s, uses: map[use]int32{}, entered: map[tree.Hash]bool{}, unreadable: map[tree.Hash]bool{}}
 }
 
 // Close ends it.
@@ -60,10 +66,9 @@ func (c *Census) AddHeld() (bytes int64) {
 	held := c.store.everHeld
 	c.store.everHeld = nil
 	c.store.mu.Unlock()
-	known := len(c.unreadable)
-	bytes = c.Add(held...)
-	c.unreadable = c.unreadable[:known]
-	return bytes
+	c.countingHeld = true
+	defer func() { c.countingHeld = false }()
+	return c.Add(held...)
 }
 
 func (c *Census) count(refs []tree.Ref, by int32) (change int64) {
@@ -81,43 +86,64 @@ func (c *Census) countOne(ref tree.Ref, by int32) {
 		return
 	}
 	c.uses[key] = was + by
-	if was > 0 && was+by > 0 {
-		return
+	isUsed := was+by > 0
+	if isUsed != (was > 0) {
+		c.bytes += int64(by) * diskBytes(ref.Size)
 	}
-	c.bytes += int64(by) * diskBytes(ref.Size)
-	if ref.Kind != tree.Folder {
-		return
+	if ref.Kind == tree.Folder && isUsed != c.entered[ref.Hash] && isUsed == (by > 0) {
+		c.countWithin(ref, by)
 	}
-	entries, err := c.list(ref)
-	if err != nil && by > 0 {
-		c.unreadable = append(c.unreadable, ref.Hash)
+}
+
+// countWithin counts what a folder holds, or undoes that. A failure to undo it only keeps too much.
+func (c *Census) countWithin(folder tree.Ref, by int32) {
+	entries, err := c.list(folder)
+	c.entered[folder.Hash] = by > 0 && err == nil
+	switch {
+	case err == nil:
+		delete(c.unreadable, folder.Hash)
+	case by < 0:
+	case !errors.Is(err, ErrMissing):
+		c.err = fmt.Errorf("reading the listing of a stored folder: %w", err)
+	case !c.countingHeld:
+		c.unreadable[folder.Hash] = true
 	}
 	for _, e := range entries {
 		c.countOne(e.Ref, by)
 	}
 }
 
-// list is the store's List, but does not count as a use.
+// list is the store's List, but does not count as a use. It returns ErrMissing for any damage.
 func (c *Census) list(folder tree.Ref) ([]tree.Entry, error) {
 	s := c.store
 	s.mu.Lock()
 	f, err := os.Open(s.locate(folder.Hash))
 	s.mu.Unlock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrMissing
+	}
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	listing, err := io.ReadAll(io.LimitReader(f, folder.Size+1))
-	if err != nil || tree.BlobOf(listing) != folder.Blob {
-		return nil, errors.Join(err, ErrMissing)
+	if err != nil && !errors.Is(err, syscall.EIO) { // which is a bad sector
+		return nil, err
 	}
-	return tree.ParseListing(folder, listing)
+	if tree.BlobOf(listing) != folder.Blob {
+		return nil, ErrMissing
+	}
+	entries, err := tree.ParseListing(folder, listing)
+	if err != nil {
+		return nil, ErrMissing
+	}
+	return entries, nil
 }
 
 // Unreadable lists the folders that have been counted without what they hold, as their listings are damaged.
 // A sweep would take their files, though those may be sound.
 func (c *Census) Unreadable() []tree.Hash {
-	return slices.DeleteFunc(slices.Clone(c.unreadable), func(hash tree.Hash) bool { return c.uses[use{hash, true}] == 0 })
+	return slices.DeleteFunc(slices.Collect(maps.Keys(c.unreadable)), func(hash tree.Hash) bool { return c.uses[use{hash, true}] == 0 })
 }
 
 // isWanted is called with mu held.
@@ -125,7 +151,8 @@ func (c *Census) isWanted(hash tree.Hash) bool {
 	return c.uses[use{hash, false}] > 0 || c.uses[use{hash, true}] > 0 || c.store.touched[hash]
 }
 
-// Sweep removes every blob that is neither counted nor held, and returns their bytes.
+// Sweep removes every blob that is neither counted nor held, and returns their bytes. It removes nothing
+// if a listing could not be read for any reason but damage.
 func (c *Census) Sweep() (bytes int64, err error) { return c.sweep(os.Remove) }
 
 // SetAside is Sweep, but moves the blobs to a folder on the same file system.
@@ -140,6 +167,9 @@ func (c *Census) SetAside(dir string) (bytes int64, err error) {
 
 func (c *Census) sweep(remove func(path string) error) (bytes int64, err error) {
 	c.AddHeld()
+	if c.err != nil {
+		return 0, c.err
+	}
 	c.store.partials.dropUnless(func(hash tree.Hash) bool {
 		c.store.mu.Lock()
 		defer c.store.mu.Unlock()

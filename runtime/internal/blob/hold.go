@@ -60,13 +60,21 @@ func (s *Store) held() (refs []tree.Ref) {
 
 // Put stores all that a reader gives. It is on the disk after the next Flush.
 func (h *Hold) Put(content io.Reader) (tree.Blob, error) {
+	return h.put(content, func(tree.Blob) error { return nil })
+}
+
+func (h *Hold) put(content io.Reader, accept func(tree.Blob) error) (tree.Blob, error) {
 	s := h.store
 	f, err := os.OpenFile(s.temporary(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return tree.Blob{}, err
 	}
 	b, err := tree.Sum(io.TeeReader(content, f))
-	if err := errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
+		err = accept(b)
+	}
+	if err != nil {
 		return tree.Blob{}, errors.Join(err, os.Remove(f.Name()))
 	}
 	h.Add(tree.Ref{Kind: tree.File, Blob: b})
@@ -90,10 +98,12 @@ var ErrMismatch = errors.New("its content does not match its hash")
 
 // PutAs is Put for content that must be a certain blob.
 func (h *Hold) PutAs(want tree.Blob, content io.Reader) error {
-	got, err := h.Put(io.LimitReader(content, want.Size+1))
-	if err == nil && got != want {
-		return fmt.Errorf("%s: %w", want.Hash, ErrMismatch)
-	}
+	_, err := h.put(io.LimitReader(content, want.Size+1), func(got tree.Blob) error {
+		if got != want {
+			return fmt.Errorf("%s: %w", want.Hash, ErrMismatch)
+		}
+		return nil
+	})
 	return err
 }
 

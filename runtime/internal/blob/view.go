@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -237,7 +238,7 @@ func (s *Store) findView(key tree.Hash) bool {
 		path := filepath.Join(s.rootOf(key), e.Name)
 		switch {
 		case e.Ref.Kind != tree.File || e.Ref.Size == 0:
-		case s.SeemsToHave(e.Ref) || found[e.Ref.Hash].view != nil:
+		case exists(s.home(e.Ref.Hash)) || s.isOriginal(cmp.Or(found[e.Ref.Hash], s.lent[e.Ref.Hash]), e.Ref.Hash):
 			v.copied += diskBytes(e.Ref.Size)
 		case exists(path):
 			found[e.Ref.Hash] = loan{v, path}
@@ -255,6 +256,15 @@ func (s *Store) findView(key tree.Hash) bool {
 	}
 	s.views[key] = v
 	return true
+}
+
+// isOriginal is asked when a second file could be a blob that has been lent. One of the two is a copy, which a kill may have cut short.
+func (s *Store) isOriginal(first loan, hash tree.Hash) bool {
+	if first.view == nil {
+		return false
+	}
+	found, err := s.sumOf(first.path)
+	return err == nil && found == hash
 }
 
 func exists(path string) bool {
