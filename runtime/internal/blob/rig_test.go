@@ -159,9 +159,9 @@ func (r *rig) rot(path string) {
 	}
 }
 
-func (r *rig) sweep(keep ...tree.Ref) int64 {
+func (r *rig) sweep(keep ...tree.Ref) {
 	c := r.Census()
 	defer c.Close()
 	c.Add(keep...)
-	return must(c.Sweep())
+	must(c.Sweep())
 }

@@ -13,6 +13,7 @@ const (
 	StartingPolicy Setting = "starting_policy" // which policy the gateway was last told to start with
 	NewestBundle   Setting = "newest_bundle"   // the serial and the digest of the newest signed bundle taken
 	EstimatorFile  Setting = "estimator_file"  // the name of the trained estimator's archive
+	RunState       Setting = "run_state"       // whether the last gateway stopped in good order
 	spending       Setting = "spending"        // the day, and what paid nodes have cost in it
 )
 
