@@ -1,14 +1,13 @@
 package script
 
 import (
-	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// All that is added to a script goes on the lines that it has, so that bash's line numbers stay true.
 const (
 	// options stop a script at a failing line or stage. The bash of macOS lacks inherit_errexit.
 	options = "set -eo pipefail; shopt -s inherit_errexit 2>/dev/null || :; "
@@ -19,53 +18,82 @@ const (
 	// success. An ERR trap could forgive that too, but only after `if yes | grep -q y` had taken the wrong branch.
 	beforeWriter = "{ trap '[ $? != 141 ] || exit 0' EXIT; ( "
 	afterWriter  = " ); } "
-	// afterNegation makes a line such as `! grep ERROR log` stop the script, which set -e does not.
-	afterNegation = " || false"
+	// These make a check such as `! grep ERROR log` stop the script, which set -e does not.
+	beforeNegation = "{ "
+	afterNegation  = " || false; }"
 )
+
+// mayNeedEdits matches any one line to which more than the options must be added.
+var mayNeedEdits = regexp.MustCompile("[|!(`]|\\[\\[")
 
 // strict returns a bash script that fails when any line of it, or any stage of a pipe, fails.
 func strict(text string) string {
+	isOneLine := !strings.Contains(strings.TrimSpace(text), "\n")
+	if isOneLine && !mayNeedEdits.MatchString(text) {
+		return options + text
+	}
 	prelude := options
-	if strings.Contains(strings.TrimSpace(text), "\n") {
+	e := editor{text: text, conditions: map[*syntax.Stmt]bool{}}
+	statements, unparsed := parse(text)
+	if !isOneLine {
 		prelude += nameLine
+		e.group(statements, unparsed)
 	}
-	if !strings.ContainsAny(text, "|!") {
-		return prelude + text
+	for _, s := range statements {
+		syntax.Walk(s, e.visit)
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		return prelude + text // bash will say what is wrong with it
-	}
-	e := editor{text: text, operands: map[*syntax.Stmt]bool{}}
-	syntax.Walk(file, e.visit)
 	return prelude + e.apply()
 }
 
-// editor gathers what is to be inserted in a script.
-type editor struct {
-	text       string
-	operands   map[*syntax.Stmt]bool // of && and ||, whose failure is not the script's
-	insertions []insertion
-}
+// timedNegation is bash that the parser takes only the other way round.
+var timedNegation = regexp.MustCompile(`\b(time(?:[ \t]+-p)?)([ \t]+)!([ \t])`)
 
-type insertion struct {
-	offset int
-	text   string
+// parse returns the statements before the first that it cannot read, and whether the rest may be grouped with them.
+func parse(text string) (statements []*syntax.Stmt, unparsed bool) {
+	text = timedNegation.ReplaceAllString(text, "!$2$1$3")
+	for s, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
+		if err != nil {
+			exit := slices.IndexFunc(statements, func(s *syntax.Stmt) bool { return commandName(s.Cmd) == "exit" })
+			if exit >= 0 { // what follows may be data
+				return statements[:exit+1], false
+			}
+			// A here-document with no end would take a closing brace for its text.
+			return statements, !strings.Contains(err.Error(), "here-doc")
+		}
+		statements = append(statements, s)
+	}
+	return statements, false
 }
 
 func (e *editor) visit(node syntax.Node) bool {
 	switch n := node.(type) {
 	case *syntax.BinaryCmd:
-		e.operands[n.X], e.operands[n.Y] = true, true
 		if isPipe(n) {
 			e.wrapWriter(n)
 		}
+		e.conditions[n.X] = true
+	case *syntax.IfClause:
+		e.addConditions(n.Cond)
+	case *syntax.WhileClause:
+		e.addConditions(n.Cond)
+	case *syntax.CmdSubst:
+		if n.Backquotes && strings.Contains(e.source(n), `\`) {
+			e.escapedUntil = max(e.escapedUntil, offset(n.End()))
+		}
 	case *syntax.Stmt:
-		if n.Negated && !n.Background && !e.operands[n] {
+		if offset(n.Pos()) >= e.escapedUntil {
 			e.checkNegation(n)
+			e.checkArithmetic(n)
+			e.splitDeclaration(n)
 		}
 	}
 	return true
+}
+
+func (e *editor) addConditions(statements []*syntax.Stmt) {
+	for _, s := range statements {
+		e.conditions[s] = true
+	}
 }
 
 func isPipe(c *syntax.BinaryCmd) bool { return c.Op == syntax.Pipe || c.Op == syntax.PipeAll }
@@ -91,34 +119,15 @@ func (e *editor) wrapWriter(pipe *syntax.BinaryCmd) {
 	if _, simple := writer.Cmd.(*syntax.CallExpr); simple && readsStatus(e.text[start:end]) {
 		return
 	}
-	e.insertions = append(e.insertions, insertion{start, beforeWriter}, insertion{end, afterWriter})
+	e.wrap(start, end, beforeWriter, afterWriter)
 }
 
 func readsStatus(command string) bool {
 	return strings.Contains(command, "$?") || strings.Contains(command, "${?}") || strings.Contains(command, "PIPESTATUS")
 }
 
-func (e *editor) checkNegation(line *syntax.Stmt) {
-	end := line.End()
-	if line.Semicolon.IsValid() {
-		end = line.Semicolon
+func (e *editor) checkNegation(s *syntax.Stmt) {
+	if s.Negated && !s.Background && !e.conditions[s] {
+		e.wrap(offset(s.Pos()), commandEnd(s), beforeNegation, afterNegation)
 	}
-	// With a here-document, the statement ends lines below its command.
-	if strings.Contains(e.text[line.Pos().Offset():end.Offset()], "<<") {
-		return
-	}
-	e.insertions = append(e.insertions, insertion{int(end.Offset()), afterNegation})
-}
-
-func (e *editor) apply() string {
-	slices.SortStableFunc(e.insertions, func(a, b insertion) int { return cmp.Compare(a.offset, b.offset) })
-	var out strings.Builder
-	done := 0
-	for _, in := range e.insertions {
-		out.WriteString(e.text[done:in.offset])
-		out.WriteString(in.text)
-		done = in.offset
-	}
-	out.WriteString(e.text[done:])
-	return out.String()
 }
