@@ -14,6 +14,7 @@ const (
 	// A word of letters alone is hidden only if it is too long to be a word such as "password".
 	shortestMixedWord = 6
 	shortestPlainWord = 12
+	shortestValue     = 6
 )
 
 // forms lists a secret, and the pieces and spellings in which common tools print it.
@@ -35,8 +36,31 @@ func forms(secret string) []string {
 			}
 		}
 	}
+	for _, parts := range setting.FindAllStringSubmatch(secret, -1) {
+		value := strings.Trim(parts[1], " \t\"',;")
+		if len(value) >= shortestValue {
+			all = append(all, value)
+		}
+	}
+	for _, text := range all {
+		all = append(all, quoted(text)...)
+	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// setting matches what follows the first = or : of a line.
+var setting = regexp.MustCompile(`[=:]([^\r\n]+)`)
+
+var (
+	controlsAsLetters = strings.NewReplacer(`\`, "", "\n", "n", "\r", "r", "\t", "t")
+	withinApostrophes = strings.NewReplacer(`\`, "", "'", "'''")
+)
+
+// quoted spells a text as printf %q, declare -p, set -x and JSON do, but without any backslash.
+func quoted(text string) []string {
+	spellings := []string{controlsAsLetters.Replace(text), withinApostrophes.Replace(text)}
+	return slices.DeleteFunc(spellings, func(spelling string) bool { return len(spelling) < shortestLine })
 }
 
 func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }

@@ -16,6 +16,7 @@ const Mask = "[secret]"
 type Set struct {
 	texts  []string // sorted
 	begins [256]bool
+	words  vocabulary
 }
 
 // New returns the set that hides some secrets, or nil if there are none.
@@ -24,7 +25,11 @@ func New(secrets ...string) *Set {
 	for _, secret := range secrets {
 		texts = append(texts, forms(secret)...)
 	}
-	return setOf(texts)
+	s := setOf(texts)
+	if s != nil {
+		s.words = vocabularyOf(secrets)
+	}
+	return s
 }
 
 func setOf(texts []string) *Set {
@@ -39,21 +44,40 @@ func setOf(texts []string) *Set {
 	return s
 }
 
+// mostBackslashes is how many in a row a backslash becomes when it is quoted twice, with one more for what follows.
+const mostBackslashes = 7
+
 // match returns the length of the longest hidden text with which data begins, and whether more data could make a longer one.
+// Quoting adds backslashes, each tool in its own places, so it also looks for one with those left out.
 func (s *Set) match(data []byte) (length int, open bool) {
+	length, open = s.matchSkipping(data, 0)
+	if data[0] == '\\' {
+		return length, open
+	}
+	quotedLength, quotedOpen := s.matchSkipping(data, mostBackslashes)
+	return max(length, quotedLength), open || quotedOpen
+}
+
+func (s *Set) matchSkipping(data []byte, backslashes int) (length int, open bool) {
 	candidates := s.texts
-	for depth, b := range data {
+	depth, skipped := 0, 0
+	for at, b := range data {
+		if b == '\\' && skipped < backslashes {
+			skipped++
+			continue
+		}
 		first := sort.Search(len(candidates), func(i int) bool { return len(candidates[i]) > depth && candidates[i][depth] >= b })
 		candidates = candidates[first:]
 		candidates = candidates[:sort.Search(len(candidates), func(i int) bool { return candidates[i][depth] > b })]
 		if len(candidates) == 0 {
 			return length, false
 		}
-		if len(candidates[0]) == depth+1 {
-			length = depth + 1
+		depth, skipped = depth+1, 0
+		if len(candidates[0]) == depth {
+			length = at + 1
 		}
 	}
-	return length, len(candidates[len(candidates)-1]) > len(data)
+	return length, len(candidates[len(candidates)-1]) > depth
 }
 
 // Error hides secrets in an error that may name what a task has made.
@@ -62,22 +86,31 @@ func (s *Set) Error(err error) error {
 		return err
 	}
 	var text strings.Builder
-	s.Writer(&text).pass([]byte(err.Error()), true)
+	w := s.Writer(&text)
+	w.pass([]byte(err.Error()), true)
+	w.Flush()
 	if text.String() == err.Error() {
 		return err
 	}
 	return errors.New(text.String())
 }
 
-// Writer hides secrets in a stream. It holds back only an end that could begin one.
+// Writer hides secrets in a stream. It holds back only an end that could begin one, or a line that could be made of one's words.
 type Writer struct {
-	set  *Set
-	out  io.Writer
-	held []byte
+	set   *Set
+	out   io.Writer
+	held  []byte
+	lines wordWriter
 }
 
 // Writer returns one that writes to out, which must never fail.
-func (s *Set) Writer(out io.Writer) *Writer { return &Writer{set: s, out: out} }
+func (s *Set) Writer(out io.Writer) *Writer {
+	w := &Writer{set: s, out: out}
+	if s != nil {
+		w.lines = wordWriter{words: s.words, out: out}
+	}
+	return w
+}
 
 func (w *Writer) Write(data []byte) (int, error) {
 	if w.set == nil {
@@ -88,7 +121,12 @@ func (w *Writer) Write(data []byte) (int, error) {
 }
 
 // Flush writes what has been held back.
-func (w *Writer) Flush() { w.pass(w.held, true) }
+func (w *Writer) Flush() {
+	if w.set != nil {
+		w.pass(w.held, true)
+		w.lines.flush()
+	}
+}
 
 func (w *Writer) pass(text []byte, last bool) {
 	var clean []byte
@@ -108,5 +146,5 @@ func (w *Writer) pass(text []byte, last bool) {
 		text = text[max(length, 1):]
 	}
 	w.held = text
-	_, _ = w.out.Write(clean)
+	w.lines.write(clean)
 }
