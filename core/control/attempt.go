@@ -40,7 +40,7 @@ const (
 	causeOffline   = "its node went offline"
 	causeLost      = "its node was lost"
 	causeCancelled = "it was cancelled"
-	causeStale     = "a file that it depends on was lost with its node, so it runs again"
+	causeStale     = "a file that it depends on was lost or damaged, so it runs again"
 	notRepeatable  = ", and it is not repeatable"
 )
 
@@ -93,7 +93,7 @@ func (c *Control) tryStart(w *run, task int) {
 	start := Start{Attempt: w.attemptID(task), Number: int(a.count) + 1, Node: t.Node, Local: a.place == Gateway}
 	for k, f := range t.Spec.Inputs {
 		if w.isMade(f) {
-			start.Inputs = append(start.Inputs, Input{Index: k, Version: w.files[f].version})
+			start.Inputs = append(start.Inputs, k)
 		}
 	}
 	c.effects.Starts = append(c.effects.Starts, start)
@@ -159,7 +159,7 @@ func (c *Control) resend(now float64, w *run, task int, missing []int) {
 	const mostMisses = 3
 	a := &w.attempts[task]
 	for _, f := range missing {
-		w.files[f].drop(int(a.place))
+		c.foundMissing(w, f, int(a.place))
 	}
 	a.misses++
 	if a.misses > mostMisses {
@@ -177,7 +177,7 @@ func (c *Control) collect(now float64, w *run, task int, outputBytes []int64) {
 		return
 	}
 	for k, f := range t.Spec.Outputs {
-		w.files[f] = file{version: int(a.count), bytes: outputBytes[k], places: []int{int(a.place)}}
+		w.files[f] = file{bytes: outputBytes[k], places: []int{int(a.place)}}
 	}
 	if !t.Spec.Unrepeatable || a.place == Gateway || len(t.Spec.Outputs) == 0 {
 		c.succeed(now, w, task)

@@ -90,15 +90,9 @@ type Start struct {
 	Number  int // from 1; an attempt that is given up before it begins leaves its number to the next
 	Node    int
 	Local   bool
-	Inputs  []Input
+	Inputs  []int // places among the task's; a gather may go without some
 	// Adopted says that it was begun under an earlier gateway, and is only to be asked after.
 	Adopted bool
-}
-
-// Input is one of a task's inputs.
-type Input struct {
-	Index   int // among them; a gather may go without some
-	Version int // the number of the attempt that wrote it, or 0
 }
 
 // Stop ends an attempt. One that is Fenced on an agent need not be reported.
@@ -109,10 +103,10 @@ type Stop struct {
 
 // Copy asks for a file to be sent from one place to another.
 type Copy struct {
-	ID                      CopyID
-	Workflow, File, Version int
-	From, To                int
-	Bytes                   int64
+	ID             CopyID
+	Workflow, File int
+	From, To       int
+	Bytes          int64
 }
 
 // Reachable is a change in whether an agent takes requests.

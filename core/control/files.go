@@ -10,10 +10,10 @@ import (
 
 // file says where one file is, and where it is going. A place is a node with an agent, or Gateway.
 type file struct {
-	version int // the number of the attempt that wrote it
-	bytes   int64
-	places  []int
-	copies  []*fileCopy
+	bytes    int64
+	places   []int
+	copies   []*fileCopy
+	searched bool // agents have been asked for it, as the gateway has lost it
 }
 
 // fileCopy is a file on its way to a place. It keeps both its ends awake.
@@ -48,6 +48,22 @@ func (f *file) add(place int) {
 
 func (f *file) drop(place int) {
 	f.places = slices.DeleteFunc(f.places, func(other int) bool { return other == place })
+}
+
+// foundMissing notes that a file has gone from a place, or has rotted there. One of the workflow's own
+// cannot be made again, but any agent may have it in its cache.
+func (c *Control) foundMissing(w *run, file, place int) {
+	f := &w.files[file]
+	f.drop(place)
+	if place != Gateway || f.searched || w.Spec.Files[file].Producer != workflow.NoTask {
+		return
+	}
+	f.searched = true
+	for _, n := range c.nodes {
+		if n.joined && n.ready {
+			f.add(n.index)
+		}
+	}
 }
 
 func (c *Control) placeOf(node int) int {
@@ -136,7 +152,7 @@ func (c *Control) beginTry(now float64, cp *fileCopy) {
 		}
 	}
 	c.effects.Copies = append(c.effects.Copies, Copy{
-		ID: cp.id, Workflow: cp.run.ID, File: cp.file, Version: f.version, From: cp.from, To: cp.to, Bytes: f.bytes,
+		ID: cp.id, Workflow: cp.run.ID, File: cp.file, From: cp.from, To: cp.to, Bytes: f.bytes,
 	})
 }
 
@@ -166,8 +182,8 @@ func (c *Control) copyEnded(now float64, e *CopyEnded) {
 	w, f := cp.run, &cp.run.files[cp.file]
 	spec := &w.Spec.Files[cp.file]
 	switch {
-	case e.Missing && spec.Producer != workflow.NoTask:
-		f.drop(cp.from)
+	case e.Missing:
+		c.foundMissing(w, cp.file, cp.from)
 		c.beginTry(now, cp)
 	case e.Error != "":
 		cause := fmt.Sprintf("sending %q: %s", spec.Name, e.Error)
@@ -239,7 +255,7 @@ func (c *Control) forgetOutputs(now float64, w *run, task int) {
 		for len(f.copies) > 0 {
 			c.removeCopy(now, f.copies[0], func(int) {})
 		}
-		f.version, f.places = 0, nil
+		f.places = nil
 	}
 }
 

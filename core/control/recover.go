@@ -31,10 +31,7 @@ func (c *Control) resumeAsItIs(r *rewind) {
 	for i := range r.submit.Past {
 		r.submit.Past[i].Home = true
 	}
-	c.admit(r.now, r.run, r.submit)
-	for _, changed := range r.changed {
-		c.record(r.run, changed.task, Moved, changed.cause)
-	}
+	r.admit()
 }
 
 // hasAgent reports whether what a node held may still be there.
@@ -62,9 +59,9 @@ func (c *Control) recoverTask(r *rewind, task int, recorded *Recorded, cancellin
 		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: recorded.Attempts, Node: recorded.Agent, Adopted: true})
 	case w.Spec.Tasks[task].Unrepeatable && !cancelling:
 		past.State = sched.Failed
-		r.changed = append(r.changed, change{task, causeRestart + notRepeatable})
+		r.change(task, causeRestart+notRepeatable)
 	default:
-		r.changed = append(r.changed, change{task, causeRestart})
+		r.change(task, causeRestart)
 	}
 }
 
@@ -77,7 +74,6 @@ func (c *Control) findCopies(w *run, e *Submit) {
 			continue
 		}
 		f := &w.files[i]
-		f.version = e.Tasks[producer].Attempts
 		if e.OnGateway[i] {
 			f.add(Gateway)
 		}
@@ -90,7 +86,8 @@ func (c *Control) findCopies(w *run, e *Submit) {
 			continue
 		}
 		for _, i := range e.Spec.Tasks[task].Inputs {
-			if w.files[i].version > 0 {
+			producer := e.Spec.Files[i].Producer
+			if producer != workflow.NoTask && e.Tasks[producer].State == Succeeded {
 				w.files[i].add(reader.Agent)
 			}
 		}

@@ -51,12 +51,26 @@ type rewind struct {
 	now     float64
 	run     *run
 	submit  sched.Submit
-	changed []change
+	changed []int          // tasks, in order
+	causes  map[int]string // the last of each
 }
 
-type change struct {
-	task  int
-	cause string
+func (r *rewind) change(task int, cause string) {
+	if r.causes == nil {
+		r.causes = map[int]string{}
+	}
+	if _, known := r.causes[task]; !known {
+		r.changed = append(r.changed, task)
+	}
+	r.causes[task] = cause
+}
+
+// admit has the scheduler go on from the past, and records what has changed.
+func (r *rewind) admit() {
+	r.control.admit(r.now, r.run, r.submit)
+	for _, task := range r.changed {
+		r.control.record(r.run, task, Moved, r.causes[task])
+	}
 }
 
 func (c *Control) rewindOf(now float64, w *run) *rewind {
@@ -77,10 +91,7 @@ func (c *Control) resume(r *rewind) {
 			past[i].Node, past[i].Home = c.holderOf(w, &r.submit.Spec.Tasks[i])
 		}
 	}
-	c.admit(r.now, w, r.submit)
-	for _, changed := range r.changed {
-		c.record(w, changed.task, Moved, changed.cause)
-	}
+	r.admit()
 	for i := range w.files {
 		c.dropCopies(r.now, w, i, func(cp *fileCopy) bool { return cp.id == 0 })
 	}
@@ -125,21 +136,39 @@ func (r *rewind) redoLost() {
 	redone := make([]bool, len(past))
 	for ; len(needed) > 0; needed = needed[1:] {
 		f := &spec.Files[needed[0]]
-		if len(r.run.files[needed[0]].places) > 0 || past[f.Producer].State != sched.Succeeded {
+		if len(r.run.files[needed[0]].places) > 0 {
+			continue
+		}
+		if f.Producer == workflow.NoTask {
+			r.failReaders(needed[0])
+			continue
+		}
+		if past[f.Producer].State != sched.Succeeded {
 			continue
 		}
 		r.control.effects.Notes = append(r.control.effects.Notes, Note{
-			Severity: Warning, Text: "a file was lost with its node", Node: -1, Task: sched.TaskID{Workflow: r.submit.ID, Index: f.Producer}, Cause: f.Name,
+			Severity: Warning, Text: "a file has been lost or damaged", Node: -1, Task: sched.TaskID{Workflow: r.submit.ID, Index: f.Producer}, Cause: f.Name,
 		})
 		if pinned[f.Producer] {
 			r.failAfterAll(f.Producer, fmt.Sprintf(
-				"its output %q was lost with its node or is no longer kept, and making it again would repeat a task that is not repeatable", f.Name))
+				"its output %q was lost, damaged or no longer kept, and making it again would repeat a task that is not repeatable", f.Name))
 			continue
 		}
 		for _, i := range descendants(spec, f.Producer, redone) {
 			if r.startOver(i) {
 				needed = append(needed, spec.Tasks[i].Inputs...)
 			}
+		}
+	}
+}
+
+// failReaders is for one of the workflow's own files that is nowhere any more.
+func (r *rewind) failReaders(file int) {
+	spec := r.submit.Spec
+	cause := fmt.Sprintf("its input %q is damaged or no longer kept on the gateway; submit or apply the workflow again", spec.Files[file].Name)
+	for i := range spec.Tasks {
+		if r.submit.Past[i].State <= sched.Running && !r.hasBegun(i) && slices.Contains(spec.Tasks[i].Inputs, file) {
+			r.failAfterAll(i, cause)
 		}
 	}
 }
@@ -179,7 +208,7 @@ func (r *rewind) unplace(task int, cause string) {
 		r.run.endAttempt(task)
 	}
 	if r.submit.Past[task].State > sched.Ready {
-		r.changed = append(r.changed, change{task, cause})
+		r.change(task, cause)
 	}
 	r.submit.Past[task].State = sched.Blocked
 }
@@ -196,5 +225,5 @@ func (r *rewind) failAfterAll(task int, cause string) {
 	}
 	r.forgetOutputs(task)
 	past[task].State = sched.Failed
-	r.changed = append(r.changed, change{task, cause})
+	r.change(task, cause)
 }

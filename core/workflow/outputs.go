@@ -65,14 +65,3 @@ func (w *Workflow) CheckOutputs() error {
 	}
 	return nil
 }
-
-// Ordinals gives each file's place among those of its producer.
-func (w *Workflow) Ordinals() []int {
-	ordinals := make([]int, len(w.Files))
-	counts := make([]int, len(w.Tasks)+1)
-	for i, f := range w.Files {
-		ordinals[i] = counts[f.Producer+1]
-		counts[f.Producer+1]++
-	}
-	return ordinals
-}

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,7 +36,7 @@ type Config struct {
 	TaskUser   string // empty for the agent's own user
 	TaskPath   string
 	SecretsDir string // default: in the data folder
-	CacheBytes int64  // of workflows' own files, kept for later workflows
+	CacheBytes int64  // of content that is kept for later workflows
 	Heartbeat  time.Duration
 	// MonitorEvery is the interval at which running tasks are sampled.
 	MonitorEvery time.Duration
@@ -70,7 +69,8 @@ type agent struct {
 	credential *wire.Credential
 	conn       *nats.Conn
 	bulk       bulkLink
-	files      files
+	files      *files
+	sweeper    sweeper
 	load       loadMeter
 
 	requested   atomic.Bool // since the last sweep
@@ -110,11 +110,15 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
+	files, err := openFiles(dir, c.Log)
+	if err != nil {
+		return err
+	}
 	a := &agent{
-		Config: c, dir: dir, reconnected: make(chan struct{}, 1),
-		files: files{root: dir.Files(), cache: cache{dir: filepath.Join(dir.State(), "cached")}},
+		Config: c, dir: dir, files: files, sweeper: sweeper{released: true}, reconnected: make(chan struct{}, 1),
 		runner: &runner.Runner{
-			Driver: &process.Driver{SampleEvery: c.MonitorEvery}, WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()),
+			Driver: &process.Driver{SampleEvery: c.MonitorEvery}, Blobs: files.blobs,
+			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()),
 		},
 	}
 	a.recover()
@@ -130,7 +134,7 @@ func (a *agent) work(ctx context.Context) {
 	a.worker = worker.New(a, rand.Text()[:12], a.Heartbeat.Seconds())
 	a.do((*worker.Worker).Start)
 	a.background.Go(a.listen)
-	a.background.Go(a.sweep)
+	a.background.Go(a.sweepEnded)
 	<-ctx.Done()
 	a.Log.Info("stopping")
 	a.leave()

@@ -14,6 +14,7 @@ import (
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
@@ -95,15 +96,11 @@ func (a *agent) Run(r *wire.Request, begin func(runner.Handle, func(error)), don
 }
 
 func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.Handle) error) *wire.Response {
-	a.files.cache.read(r.Run.Inputs, 1)
-	defer a.files.cache.read(r.Run.Inputs, -1)
-	if missing := a.files.missing(r.Workflow, r.Run.Inputs...); missing != nil {
-		return &wire.Response{Missing: missing}
-	}
+	held := a.files.of(r.Workflow)
+	held.hold.Add(tree.Refs(r.Run.Inputs)...)
+	a.makeRoom(ctx, 0)
 	heldCores := 0
-	attempt := r.Run.Attempt(r.Key, a.files.ofRequest(r, logSuffix))
-	attempt.Inputs = a.files.resolve(r.Workflow, r.Run.Inputs)
-	attempt.Outputs = a.files.resolve(r.Workflow, r.Run.Outputs)
+	attempt := r.Run.Attempt(r.Key, a.files.ofRequest(r, logSuffix), held.hold)
 	attempt.Started = func(handle runner.Handle) error {
 		if err := askLeave(handle); err != nil {
 			return err
@@ -117,7 +114,7 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 	a.load.hold(-heldCores)
 	stopShipping()
 	if result.Err == nil && len(attempt.Outputs) > 0 {
-		if err := durable.Sync(a.files.root); err != nil {
+		if err := a.files.keep(r.Workflow, result.Outputs); err != nil {
 			result.Err = fmt.Errorf("flushing its outputs: %w", err)
 		}
 	}

@@ -1,173 +1,182 @@
 package agent
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/verge-runtime/verge/core/backoff"
 	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
-	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
-	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
 
-// files are those that the agent keeps: each workflow's until it has ended, and a cache.
+// files is what the agent keeps: each workflow's content until that has ended, and a cache.
 type files struct {
-	root     string
-	cache    cache
-	incoming sync.Map // *arrival, by the path at which it is gathered
+	root  string // has a folder for each workflow, with its records, its logs and the list of its content
+	blobs *blob.Store
+	cache *cache
+
+	mu        sync.Mutex
+	workflows map[string]*holding
 }
 
-// arrival lets one part at a time be written, so that a file is sealed once.
-type arrival struct {
-	sync.Mutex
-	depot.Incoming
+// holding is one workflow's content.
+type holding struct {
+	hold *blob.Hold
+	log  refLog
+
+	mu       sync.Mutex
+	refs     map[tree.Ref]bool
+	nameSafe bool // the name of the log is on the disk
+}
+
+func openFiles(dir *datadir.Dir, log *slog.Logger) (*files, error) {
+	blobs, err := blob.Open(blob.Config{Dir: dir.State(), Log: log})
+	if err != nil {
+		return nil, err
+	}
+	f := &files{root: dir.Files(), blobs: blobs, cache: openCache(refLog(filepath.Join(dir.State(), "cache.refs"))), workflows: map[string]*holding{}}
+	for _, workflow := range datadir.List(f.root) {
+		f.of(workflow)
+	}
+	f.upgrade(filepath.Join(dir.State(), "cached"))
+	return f, nil
+}
+
+// upgrade takes over an earlier release's cache, so that a model need not cross the link again.
+func (f *files) upgrade(dir string) {
+	entries, _ := os.ReadDir(dir) // there is none, as a rule
+	hold := f.blobs.Hold()
+	defer hold.Release()
+	for _, e := range entries {
+		if ref, err := hold.ImportPath(filepath.Join(dir, e.Name()), blob.HardLink); err == nil {
+			f.cache.use(ref)
+		}
+	}
+	durable.RemoveAll(dir)
 }
 
 func (f *files) folder(workflow string) string { return filepath.Join(f.root, workflow) }
 
-func (f *files) path(workflow string, file wire.File) string {
-	name := file.ID
-	if !worker.IsPlainName(name) {
-		name = "unnamed"
+func (f *files) of(workflow string) *holding {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.workflows[workflow] == nil {
+		h := &holding{log: refLog(filepath.Join(f.folder(workflow), "content.refs")), refs: map[tree.Ref]bool{}}
+		refs := h.log.read()
+		for _, ref := range refs {
+			h.refs[ref] = true
+		}
+		h.hold = f.blobs.Hold(refs...)
+		f.workflows[workflow] = h
 	}
-	if file.Cached {
-		f.cache.touch(name, 0)
-		return filepath.Join(f.cache.dir, name)
-	}
-	return filepath.Join(f.folder(workflow), name)
+	return f.workflows[workflow]
 }
 
-func (f *files) resolve(workflow string, all []wire.File) (resolved []runner.File) {
-	for _, file := range all {
-		resolved = append(resolved, runner.File{Name: file.Name, Stored: f.path(workflow, file), Pattern: file.Pattern})
+// add returns the Refs that are new to it.
+func (h *holding) add(refs []tree.Ref) (added []tree.Ref, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.hold.Add(refs...)
+	added = slices.DeleteFunc(slices.Clone(refs), func(ref tree.Ref) bool { return h.refs[ref] })
+	if len(added) > 0 {
+		err = h.log.add(added)
 	}
-	return resolved
+	for _, ref := range added {
+		h.refs[ref] = err == nil
+	}
+	return added, err
 }
 
-func (f *files) missing(workflow string, all ...wire.File) (places []int) {
-	for i, file := range all {
-		if _, err := os.Lstat(f.path(workflow, file)); err != nil {
-			places = append(places, i)
-		}
-	}
-	return places
-}
-
-func failure(err error, transient bool) *wire.Response {
-	return &wire.Response{Error: err.Error(), Transient: transient}
-}
-
-func (a *agent) send(ctx context.Context, request *wire.Request) *wire.Response {
-	part, err := depot.Read(a.files.path(request.Workflow, request.Send.File), request.Send.Offset, request.Send.Bytes)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &wire.Response{Missing: []int{0}}
-	} else if err != nil {
-		return failure(err, false)
-	}
-	if part.Bytes > wire.InlineBytes {
-		put := func(ctx context.Context, _ *nats.Conn, store jetstream.ObjectStore) error {
-			return wire.PutPart(ctx, store, request.Key, part)
-		}
-		if err := a.moveObject(ctx, put); err != nil {
-			return failure(err, true)
-		}
-		part.Data = nil
-	}
-	return &wire.Response{Part: part}
-}
-
-func (a *agent) receive(ctx context.Context, request *wire.Request) *wire.Response {
-	r := request.Receive
-	if r.Object != "" {
-		get := func(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore) error {
-			return wire.GetPart(ctx, conn, store, wire.Bucket(a.credential.ID), r.Object, &r.Part)
-		}
-		if err := a.moveObject(ctx, get); err != nil {
-			return failure(err, true)
-		}
-	}
-	complete, err := a.files.write(request.Workflow, r)
-	if err != nil {
-		return failure(err, errors.Is(err, depot.ErrDamaged))
-	}
-	return &wire.Response{Complete: complete}
-}
-
-func (f *files) write(workflow string, r *wire.Receive) (complete bool, err error) {
-	stored := f.path(workflow, r.File)
-	partial := filepath.Join(f.folder(workflow), filepath.Base(stored)+".partial")
-	found, _ := f.incoming.LoadOrStore(partial, &arrival{Incoming: depot.Incoming{Partial: partial}})
-	in := found.(*arrival)
-	in.Lock()
-	defer in.Unlock()
-	if f.missing(workflow, r.File) == nil {
-		return true, nil
-	}
-	if complete, err = in.Write(&r.Part); !complete {
-		return false, err
-	}
-	ready, err := in.Seal()
-	if err == nil {
-		err = cmp.Or(os.MkdirAll(filepath.Dir(stored), 0o700), depot.Keep(ready, stored), durable.Sync(f.root))
-	}
-	if err != nil && f.missing(workflow, r.File) == nil { // another workflow has just cached the same folder
-		err = nil
-	}
-	return err == nil, err
-}
-
-// sweep removes the files of workflows that the gateway says have ended.
-func (a *agent) sweep() {
-	// It asks less and less often, since a failed workflow's files are kept for a while.
-	betweenSweeps := backoff.Policy{FirstS: 1, LongestS: 256} // in heartbeats
-	trimmed, beats, sweeps := false, 0.0, 0
-	for a.pause(a.Heartbeat) {
-		if a.requested.Swap(false) {
-			sweeps = 0
-		}
-		beats++
-		if beats < betweenSweeps.AfterS(sweeps+1) {
-			continue
-		}
-		beats = 0
-		sweeps++
-		held := datadir.List(a.files.root)
-		for some := range slices.Chunk(held, 1000) {
-			ack := a.report(a.talking, &wire.Report{Holding: some})
-			if ack == nil {
-				return
-			}
-			for _, workflow := range ack.Ended {
-				if slices.Contains(some, workflow) {
-					a.files.remove(workflow)
-				}
-			}
-		}
-		if len(held) > 0 || !trimmed {
-			trimmed = a.files.cache.trim(a.CacheBytes)
-		}
+// expect holds content that is coming, or that is here already.
+func (f *files) expect(workflow string, c wire.Content) {
+	added, _ := f.of(workflow).add([]tree.Ref{c.Ref}) // a restart then forgets it, and it is sent again
+	if c.Cached && len(added) > 0 {
+		f.cache.use(c.Ref)
 	}
 }
 
-func (f *files) remove(workflow string) {
+// keep holds an attempt's outputs, through a power cut too.
+func (f *files) keep(workflow string, outputs []tree.Ref) error {
+	h := f.of(workflow)
+	if _, err := h.add(outputs); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	err := durable.Sync(string(h.log))
+	if err == nil && !h.nameSafe {
+		err = errors.Join(durable.Sync(f.folder(workflow)), durable.Sync(f.root))
+		h.nameSafe = err == nil
+	}
+	return err
+}
+
+// held lists the workflows of which it has anything.
+func (f *files) held() []string {
+	listed := datadir.List(f.root)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	listed = slices.AppendSeq(listed, maps.Keys(f.workflows))
+	slices.Sort(listed)
+	return slices.Compact(listed)
+}
+
+// release lets go of a workflow that has ended. What a retry could use goes to the cache.
+func (f *files) release(workflow string, mayBeRetried bool) {
+	h := f.of(workflow)
+	if mayBeRetried {
+		h.mu.Lock()
+		f.cache.use(slices.Collect(maps.Keys(h.refs))...)
+		h.mu.Unlock()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.workflows, workflow)
+	h.hold.Release()
 	durable.RemoveAll(f.folder(workflow))
-	f.incoming.Range(func(partial, _ any) bool {
-		if strings.HasPrefix(partial.(string), f.folder(workflow)) {
-			f.incoming.Delete(partial)
+}
+
+// sweep removes what no workflow holds, but for the content used last that fits in the cache. That never takes
+// more of the disk than it leaves free, once wantedBytes have been written.
+func (f *files) sweep(cacheBytes, wantedBytes int64) error {
+	census := f.blobs.Census()
+	defer census.Close()
+	cached, mark := f.cache.newestFirst()
+	census.AddHeld()
+	inUse := census.Bytes()
+	census.Add(cached...)
+	if _, err := census.Sweep(); err != nil {
+		return err
+	}
+	spare, err := datadir.SpareBytes(f.root)
+	if err != nil {
+		return err
+	}
+	taken := census.Bytes() - inUse
+	limit := min(cacheBytes, (spare-wantedBytes+taken)/2)
+	if taken+f.blobs.CopiedBytes() <= limit {
+		f.cache.forget(nil, mark)
+		return nil
+	}
+	var evicted []tree.Ref
+	census.Remove(cached...)
+	for _, ref := range cached {
+		if census.Add(ref) > 0 && census.Bytes()-inUse > limit {
+			census.Remove(ref)
+			evicted = append(evicted, ref)
 		}
-		return true
-	})
+	}
+	_, err = census.Sweep()
+	f.cache.forget(evicted, mark)
+	if spare-wantedBytes < f.blobs.CopiedBytes() {
+		err = errors.Join(err, f.blobs.DropCopies())
+	}
+	return err
 }

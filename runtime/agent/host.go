@@ -59,7 +59,7 @@ func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(err
 		defer stop(nil)
 		switch {
 		case r.Check != nil:
-			return &wire.Response{Missing: a.files.missing(r.Workflow, *r.Check)}
+			return a.check(ctx, r)
 		case r.Send != nil:
 			return a.send(ctx, r)
 		case r.Receive != nil:

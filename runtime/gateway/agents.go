@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -63,7 +65,8 @@ func (n *Nodes) report(agentID string, r *wire.Report) *wire.Ack {
 	ack := wire.NewAck(r.Key)
 	switch {
 	case r.Holding != nil:
-		ack.Ended = slices.DeleteFunc(r.Holding, func(id string) bool { return n.g.queue.get(id) != nil || n.g.retention.MayBeRetried(id) })
+		ack.Ended = slices.DeleteFunc(r.Holding, func(id string) bool { return n.g.queue.get(id) != nil })
+		ack.MayBeRetried = slices.DeleteFunc(slices.Clone(ack.Ended), func(id string) bool { return !n.g.retention.MayBeRetried(id) })
 		return ack
 	case r.Log != nil:
 		s, path := n.logOf(agentID, r.Key)
@@ -73,8 +76,9 @@ func (n *Nodes) report(agentID string, r *wire.Report) *wire.Ack {
 		}
 		return ack
 	case r.Response != nil && r.Response.RuntimeS > 0:
-		if s, path := n.logOf(agentID, r.Key); s != nil && runner.Size(path) > 0 {
-			_ = s.files.Sync(path) // a log is not worth failing a task for
+		s, path := n.logOf(agentID, r.Key)
+		if s != nil && durable.Sync(path) == nil { // there is none if it printed nothing
+			_ = errors.Join(durable.Sync(filepath.Dir(path)), n.g.folder.syncName(s)) // a log is not worth failing a task for
 		}
 	}
 	acks := make(chan *wire.Ack, 1)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
+	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -18,8 +20,7 @@ func (h host) Late(w *dispatch.Workflow) {
 	h.store.Record(lateNotice(w, "is still unfinished"), func(error) { h.notifier.Wake() })
 }
 
-// Conclude publishes the results of a workflow that has succeeded, and removes all else but its logs,
-// once the record shows that no task could need that again.
+// Conclude publishes the results of a workflow that has succeeded, once the record shows that no task could run again.
 func (h host) Conclude(w *dispatch.Workflow, outcome control.End) {
 	s, end := h.queue.get(w.ID), w.Workflow
 	end.State, end.EndedAt = api.State(outcome.State), time.Now().UTC()
@@ -27,8 +28,11 @@ func (h host) Conclude(w *dispatch.Workflow, outcome control.End) {
 		if end.State != api.Cancelled {
 			end.Error = w.Failures()
 		}
+		if end.State == api.Succeeded {
+			h.checkResults(s, &end)
+		}
 		published := store.Change(store.NoChange)
-		if end.State == api.Succeeded && len(w.Spec.Files) > 0 {
+		if end.State == api.Succeeded && w.Spec.Publish != nil {
 			if h.store.Commit(h.lifetime, store.NoChange) != nil {
 				return // the next gateway ends it
 			}
@@ -41,20 +45,26 @@ func (h host) Conclude(w *dispatch.Workflow, outcome control.End) {
 	})
 }
 
-// publish returns the change that records what it has done, or else makes the end a failure.
-func (h host) publish(s *submission, end *store.Workflow) store.Change {
-	change := store.Change(store.NoChange)
-	if s.Spec.Publish != nil {
-		results, err := s.results()
-		if err == nil {
-			change, err = h.published.Publish(s.Spec.Publish, s.ID, s.DueAt(), results, filepath.Join(s.files.Dir, "publishing"))
-		}
-		if err != nil {
-			end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
-			return store.NoChange
+// checkResults makes the end a failure if a result has been damaged since it was kept.
+func (h host) checkResults(s *submission, end *store.Workflow) {
+	for _, result := range s.kept(h.blobs, api.Succeeded).Results {
+		if err := h.blobs.Verify(result.Ref); err != nil {
+			end.State, end.Error = api.Failed, fmt.Sprintf("its output %q: %v; a retry makes it again", result.Name, err)
 		}
 	}
-	s.files.RemoveIntermediates()
+}
+
+// publish returns the change that records what it has done, or else makes the end a failure.
+func (h host) publish(s *submission, end *store.Workflow) store.Change {
+	final, err := s.results(h.blobs, s.kept(h.blobs, api.Succeeded).Results)
+	change := store.Change(store.NoChange)
+	if err == nil {
+		staging := filepath.Join(h.folder.workflow(s.ID), "publishing")
+		change, err = h.published.Publish(s.Spec.Publish, s.ID, s.DueAt(), results.Entries(final), s.hold, staging)
+	}
+	if err != nil {
+		end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
+	}
 	return change
 }
 
@@ -62,11 +72,17 @@ func (h host) publish(s *submission, end *store.Workflow) store.Change {
 const rowBytes = 400
 
 func (h host) recordEnd(s *submission, end *store.Workflow, published store.Change) {
-	bytes := datadir.DiskBytes(s.files.Dir) + int64(s.textBytes+rowBytes*(1+len(s.Tasks)))
+	kept := s.kept(h.blobs, end.State)
+	if final, err := s.results(h.blobs, kept.Results); err == nil { // a damaged one is reported when it is fetched
+		h.folder.listResults(s.ID, results.Entries(final))
+	}
+	bytes := datadir.DiskBytes(h.folder.workflow(s.ID)) + int64(s.textBytes+rowBytes*(1+len(s.Tasks)))
 	uptimeS := h.uptimeS()
 	// The notice and the publication are changes of their own, so that a fault in their tables ends the workflow all the same.
 	h.store.RecordAll(store.Entry{Change: published}, store.Entry{Change: endNotice(s.Workflow, end)}, store.Entry{
-		Change: func(tx *store.Tx) error { return tx.EndWorkflow(end, uptimeS, bytes) },
+		Change: func(tx *store.Tx) error {
+			return errors.Join(tx.EndWorkflow(end, uptimeS, bytes), tx.SaveKept(end.Seq, kept))
+		},
 		Urgent: true,
 		After: func(err error) {
 			if err == nil { // or else the next gateway ends it

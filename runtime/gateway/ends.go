@@ -3,34 +3,28 @@ package gateway
 import (
 	"context"
 	"errors"
-	"path/filepath"
-	"sync"
 
-	"github.com/verge-runtime/verge/core/control"
-	"github.com/verge-runtime/verge/internal/durable"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/transfer"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // ends moves the bytes of one copy. A nil peer is the gateway.
 type ends struct {
 	host     host
-	workflow *submission
-	copy     control.Copy
+	workflow string
+	content  wire.Content
 	from, to *hub.Peer
-	incoming *depot.Incoming // if it comes to the gateway
-	writing  sync.Mutex      // to incoming
 }
 
-func (h host) Ends(w *dispatch.Workflow, c control.Copy, fromID, toID string) transfer.Ends {
-	e := &ends{host: h, workflow: h.queue.get(w.ID), copy: c, from: h.Nodes.hub.Peer(fromID), to: h.Nodes.hub.Peer(toID)}
-	if c.To == control.Gateway {
-		e.incoming = &depot.Incoming{Partial: filepath.Join(e.workflow.files.Arriving(), hub.NewKey())}
+func (h host) Ends(w *dispatch.Workflow, content wire.Content, fromID, toID string) transfer.Ends {
+	if toID == "" {
+		h.queue.get(w.ID).hold.Add(content.Ref)
 	}
-	return e
+	return &ends{host: h, workflow: w.ID, content: content, from: h.Nodes.hub.Peer(fromID), to: h.Nodes.hub.Peer(toID)}
 }
 
 func (e *ends) begin(work func(context.Context) transfer.Outcome, done func(transfer.Outcome)) (cancel func()) {
@@ -44,94 +38,58 @@ func (e *ends) begin(work func(context.Context) transfer.Outcome, done func(tran
 	return cancel
 }
 
-func (e *ends) Has(done func(transfer.Outcome)) (cancel func()) {
+func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 	return e.begin(func(ctx context.Context) (o transfer.Outcome) {
-		name, err := e.workflow.OnAgents(e.copy.File, e.copy.Version)
-		if err == nil {
-			o.Complete, err = e.to.Has(ctx, e.workflow.ID, name)
+		if e.to != nil {
+			o.Wanted, o.Err = e.to.Wanted(ctx, e.workflow, e.content)
+			return o
 		}
-		o.Err = err
+		o.Wanted, o.Err = e.wantedHere()
+		o.Err = wire.AsRefusal(o.Err)
 		return o
 	}, done)
 }
 
-func (e *ends) Move(offset, bytes int64, done func(transfer.Outcome)) (cancel func()) {
-	return e.begin(func(ctx context.Context) (o transfer.Outcome) {
-		name, err := e.workflow.OnAgents(e.copy.File, e.copy.Version)
-		if err != nil {
-			return transfer.Outcome{Err: err}
-		}
-		part, err := e.read(ctx, wire.Send{File: name, Offset: offset, Bytes: bytes})
-		if err != nil {
-			return transfer.Outcome{Err: err}
-		}
-		o.TotalBytes = part.Total
-		o.Complete, o.Err = e.write(ctx, name, part)
-		return o
-	}, done)
-}
-
-func (e *ends) read(ctx context.Context, send wire.Send) (*depot.Part, error) {
-	if e.from == nil {
-		return depot.Read(e.workflow.files.Stored(e.copy.File), send.Offset, send.Bytes)
+func (e *ends) wantedHere() ([]tree.Blob, error) {
+	wanted, err := e.host.blobs.Missing(e.content.Ref, wire.MostWanted)
+	if err != nil {
+		return nil, err
 	}
-	return e.from.Read(ctx, e.workflow.ID, send)
-}
-
-func (e *ends) write(ctx context.Context, name wire.File, part *depot.Part) (complete bool, err error) {
-	if e.to != nil {
-		return e.to.Write(ctx, e.workflow.ID, name, *part)
+	if len(wanted) == 0 {
+		return nil, e.host.blobs.Flush()
 	}
 	spare, err := e.host.folder.spareBytes()
-	if err == nil && part.Total-part.Offset > max(spare, wire.InlineBytes) {
-		return false, wire.Refusal("the gateway's disk has no room for it")
+	if err == nil && tree.SizeOf(wanted) > max(spare, wire.InlineBytes) {
+		return nil, errors.New("the gateway's disk has no room for it")
 	}
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if ctx.Err() != nil { // the file may have been sealed or discarded since
-		return false, ctx.Err()
-	}
-	complete, err = e.incoming.Write(part)
-	if err != nil && !errors.Is(err, depot.ErrDamaged) {
-		return false, wire.Refusal(err.Error())
-	}
-	return complete, err
+	return wanted, nil
 }
 
-func (e *ends) Keep(done func(transfer.Outcome)) (cancel func()) {
-	return e.begin(func(ctx context.Context) transfer.Outcome {
-		if err := e.keep(ctx); err != nil {
-			return transfer.Outcome{Err: wire.Refusal(err.Error())}
+func (e *ends) Move(pieces []blob.Piece, done func(transfer.Outcome)) (cancel func()) {
+	return e.begin(func(ctx context.Context) (o transfer.Outcome) {
+		part := wire.Receive{Content: e.content, Pieces: pieces}
+		part.Data, o.Err = e.read(ctx, pieces)
+		if o.Err == nil {
+			o.Complete, o.Err = e.write(ctx, part)
 		}
-		return transfer.Outcome{Complete: true}
+		return o
 	}, done)
 }
 
-// keep puts the file in its place, unless its producer is to run again.
-func (e *ends) keep(ctx context.Context) error {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	ready, err := e.incoming.Seal()
-	if err != nil {
-		return err
+func (e *ends) read(ctx context.Context, pieces []blob.Piece) ([]byte, error) {
+	if e.from == nil {
+		return e.host.blobs.ReadPart(pieces)
 	}
-	s := e.workflow
-	s.placing.Lock()
-	defer s.placing.Unlock()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	durable.RemoveAll(s.files.Stored(e.copy.File))
-	return errors.Join(depot.Keep(ready, s.files.Stored(e.copy.File)), s.files.SyncName())
+	return e.from.Read(ctx, e.workflow, pieces)
 }
 
-func (e *ends) Close() {
-	if e.incoming == nil {
-		return
+func (e *ends) write(ctx context.Context, part wire.Receive) (complete bool, err error) {
+	if e.to != nil {
+		return e.to.Write(ctx, e.workflow, part)
 	}
-	e.host.spawn(func() {
-		e.writing.Lock()
-		defer e.writing.Unlock()
-		e.incoming.Discard()
-	})
+	complete, err = part.Store(e.host.blobs)
+	if complete {
+		err = e.host.blobs.Flush()
+	}
+	return complete, wire.AsRefusal(err)
 }

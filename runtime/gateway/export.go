@@ -62,7 +62,7 @@ func (r *Records) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks
 		speeds[n.Name] = n.Speed
 	}
 	for _, w := range chosen {
-		s, err := loadSubmission(r.g.store, &r.g.folder, w)
+		s, err := loadSubmission(r.g.store, w)
 		if _, gone := r.g.store.Workflow(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
 			continue // retention has just removed it
 		} else if err != nil {

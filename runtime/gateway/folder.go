@@ -1,10 +1,13 @@
 package gateway
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // folder adds the gateway's own to a data folder.
@@ -17,9 +20,26 @@ func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root)
 
 func (f *folder) database() string          { return filepath.Join(f.State(), "verge.db") }
 func (f *folder) cache() string             { return filepath.Join(f.State(), "cache") }
-func (f *folder) schedules() string         { return filepath.Join(f.State(), "schedules") }
 func (f *folder) workflow(id string) string { return filepath.Join(f.Files(), id) }
 
 func (f *folder) log(id string, task, attempt int) string {
-	return layout.Log(f.workflow(id), task, attempt)
+	return filepath.Join(f.workflow(id), fmt.Sprintf("log.%d.%d", task, attempt))
+}
+
+// syncName flushes the name of a workflow's folder, unless that has been done.
+func (f *folder) syncName(s *submission) error {
+	if f.volatile || s.nameSafe.Load() {
+		return nil
+	}
+	err := durable.Sync(f.Files())
+	s.nameSafe.Store(err == nil)
+	return err
+}
+
+// listResults leaves a list in a workflow's folder, by which its results can be found without the database.
+func (f *folder) listResults(id string, results []tree.Entry) {
+	if f.volatile || len(results) == 0 || os.MkdirAll(f.workflow(id), 0o700) != nil {
+		return
+	}
+	_ = os.WriteFile(filepath.Join(f.workflow(id), "results"), tree.Format(results), 0o600) // the database has them too
 }

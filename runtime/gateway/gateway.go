@@ -14,6 +14,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
@@ -39,6 +40,7 @@ type Gateway struct {
 	config          Config
 	folder          folder
 	store           *store.Store
+	blobs           *blob.Store
 	loop            *loop
 	queue           *queue
 	tasks, commands *runner.Runner // the second runs the operator's own
@@ -89,11 +91,16 @@ func (g *Gateway) openFolder() error {
 		return err
 	}
 	g.folder = folder{dir, config.Volatile}
+	g.blobs, err = blob.Open(blob.Config{Dir: dir.State(), Volatile: config.Volatile, Log: config.Log})
+	if err != nil {
+		return errors.Join(err, dir.Close())
+	}
+	g.queue.blobs = g.blobs
 	g.tasks = &runner.Runner{
-		Driver: &process.Driver{SampleEvery: config.MonitorEvery}, WorkDir: dir.Work, User: user, Path: config.TaskPath,
+		Driver: &process.Driver{SampleEvery: config.MonitorEvery}, Blobs: g.blobs, WorkDir: dir.Work, User: user, Path: config.TaskPath,
 		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile,
 	}
-	g.commands = &runner.Runner{Driver: &process.Driver{}, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
+	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
 	g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log)
 	if err != nil {
 		return errors.Join(err, dir.Close())
@@ -124,21 +131,24 @@ func (g *Gateway) openDispatcher() (err error) {
 
 func (g *Gateway) openServices() (err error) {
 	config := &g.config
+	g.published, err = published.Open(published.Config{
+		Store: g.store, Blobs: g.blobs, Dir: filepath.Join(g.folder.Root, "published"), Clock: time.Now, UptimeS: g.uptimeS, Log: config.Log,
+	})
+	if err != nil {
+		return err
+	}
+	if err := g.upgradeFiles(); err != nil {
+		return err
+	}
 	g.retention, err = retention.Open(retention.Config{
-		Store: g.store, Dir: g.folder.Files(), MaxAge: config.RetainFor, MaxBytes: config.RetainBytes,
+		Store: g.store, Blobs: g.blobs, Dir: g.folder.Files(), MaxAge: config.RetainFor, MaxBytes: config.RetainBytes,
 		UptimeS: g.uptimeS, InUse: func(id string) bool { return g.queue.get(id) != nil }, Log: config.Log,
 	})
 	if err != nil {
 		return err
 	}
-	g.published, err = published.Open(published.Config{
-		Store: g.store, Dir: filepath.Join(g.folder.Root, "published"), Clock: time.Now, UptimeS: g.uptimeS, Log: config.Log,
-	})
-	if err != nil {
-		return err
-	}
 	g.Schedules, err = trigger.Open(trigger.Config{
-		Store: g.store, Dir: g.folder.schedules(), Clock: config.Clock, Start: g.Admission.startRun, Noticed: g.notifier.Wake, Log: config.Log,
+		Store: g.store, Clock: config.Clock, Start: g.Admission.startRun, Noticed: g.notifier.Wake, Log: config.Log,
 	})
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
@@ -47,21 +45,6 @@ func (h host) then(work func() error, done func(error)) {
 	})
 }
 
-func (h host) ClearOutputs(w *dispatch.Workflow, task int, done func(error)) {
-	s := h.queue.get(w.ID)
-	h.then(func() error {
-		s.placing.Lock()
-		defer s.placing.Unlock()
-		for _, f := range w.Spec.Tasks[task].Outputs {
-			s.files.Remove(f)
-		}
-		if err := durable.Sync(s.files.Dir); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
-	}, done)
-}
-
 var errCancelled = errors.New("it was cancelled")
 
 // Run leaves an attempt that the gateway's stop cuts short running in the record, just as a crash would.
@@ -82,9 +65,7 @@ func (h host) Run(a *dispatch.Attempt) (stop func()) {
 }
 
 func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) runner.Result {
-	attempt := a.Command().Attempt(dispatch.AttemptName(s.ID, a.Task, a.Number), h.folder.log(s.ID, a.Task, a.Number))
-	attempt.Inputs = s.stored(a.Inputs)
-	attempt.Outputs = s.stored(a.Outputs())
+	attempt := a.Command().Attempt(dispatch.AttemptName(s.ID, a.Task, a.Number), h.folder.log(s.ID, a.Task, a.Number), s.hold)
 	attempt.Started = func(handle runner.Handle) error {
 		return h.loop.await(ctx, func(_ *dispatch.Dispatcher, leave func(error)) error {
 			a.Begin(handle, leave)
@@ -92,11 +73,8 @@ func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) r
 		})
 	}
 	result := h.tasks.Run(ctx, attempt)
-	if result.LogBytes == 0 && len(result.OutputBytes) == 0 {
-		return result
-	}
-	if err := s.files.SyncName(); err != nil && result.Err == nil {
-		result.Err = fmt.Errorf("flushing its outputs: %w", err)
+	if result.LogBytes > 0 {
+		_ = h.folder.syncName(s) // a log is not worth failing a task for
 	}
 	return result
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"sync"
 
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -10,6 +11,7 @@ import (
 // queue holds the workflows that are unfinished, from before they are stored until after their end is.
 type queue struct {
 	limits Limits
+	blobs  *blob.Store
 
 	mu     sync.Mutex
 	byID   map[string]*submission
@@ -43,6 +45,7 @@ func (q *queue) add(s *submission) {
 }
 
 func (q *queue) addLocked(s *submission) {
+	s.hold = q.blobs.Hold(s.Files...)
 	q.byID[s.ID] = s
 	q.tasks += len(s.Spec.Tasks)
 }
@@ -52,6 +55,7 @@ func (q *queue) remove(s *submission) {
 	defer q.mu.Unlock()
 	delete(q.byID, s.ID)
 	q.tasks -= len(s.Spec.Tasks)
+	s.hold.Release()
 	close(s.done)
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -16,7 +17,7 @@ func queued(id string, tasks int) *submission {
 }
 
 func newTestQueue() *queue {
-	return &queue{limits: Limits{QueuedWorkflows: 2, QueuedTasks: 10}, byID: map[string]*submission{}}
+	return &queue{blobs: newBlobs(t), limits: Limits{QueuedWorkflows: 2, QueuedTasks: 10}, byID: map[string]*submission{}}
 }
 
 func mustSucceed(t *testing.T, err error) {
@@ -70,4 +71,12 @@ func TestAClosedQueueTakesNothing(t *testing.T) {
 	if err := q.reserve(queued("a", 1)); !errors.Is(err, store.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func newBlobs(t *testing.T) *blob.Store {
+	blobs, err := blob.Open(blob.Config{Dir: t.TempDir(), Volatile: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return blobs
 }

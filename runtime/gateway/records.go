@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"archive/tar"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,10 +8,12 @@ import (
 	"os"
 
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Records answers questions about workflows. It reports only committed state, so a crash never
@@ -41,7 +42,7 @@ func (r *Records) load(id string) (*submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loadSubmission(r.g.store, &r.g.folder, *w)
+	return loadSubmission(r.g.store, *w)
 }
 
 // Status returns a workflow with its tasks.
@@ -113,16 +114,31 @@ func (r *Records) Outputs(id string) (func(io.Writer) error, error) {
 	if !s.State.Ended() {
 		return nil, refusal.Conflict.Errorf("workflow %s is still %s", id, s.State)
 	}
-	results, err := s.results()
-	return func(out io.Writer) error {
-		archive := tar.NewWriter(out)
-		for _, result := range results {
-			if err := depot.Pack(archive, result); err != nil {
-				return err
-			}
+	kept, err := r.g.store.Kept(s.Seq)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.verify(kept.Results); err != nil {
+		return nil, err
+	}
+	final, err := s.results(r.g.blobs, kept.Results)
+	return func(out io.Writer) error { return results.Pack(out, r.g.blobs, final) }, err
+}
+
+func (r *Records) verify(outputs []tree.Entry) error {
+	var damaged []string
+	for _, e := range outputs {
+		err := r.g.blobs.Verify(e.Ref)
+		if errors.Is(err, blob.ErrMissing) {
+			damaged = append(damaged, e.Name)
+		} else if err != nil {
+			return err
 		}
-		return archive.Close()
-	}, err
+	}
+	if damaged != nil {
+		return refusal.Conflict.Errorf("these outputs have been damaged on the gateway's disk: %q", damaged)
+	}
+	return nil
 }
 
 // OpenLog opens the log of one of a task's attempts, or with 0 of its latest. It

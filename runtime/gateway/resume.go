@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
@@ -26,7 +25,7 @@ func (a *Admission) recover() (all []recovered, err error) {
 		return nil, err
 	}
 	for _, w := range unfinished {
-		s, err := loadSubmission(a.g.store, &a.g.folder, w)
+		s, err := loadSubmission(a.g.store, w)
 		if err != nil {
 			return nil, fmt.Errorf("taking up workflow %s: %w", w.ID, err)
 		}
@@ -36,9 +35,8 @@ func (a *Admission) recover() (all []recovered, err error) {
 			}
 		}
 		a.g.learner.revise(s)
-		durable.RemoveAll(s.files.Arriving())
 		a.g.queue.add(s)
-		all = append(all, recovered{s, s.onDisk()})
+		all = append(all, recovered{s, s.onDisk(a.g.blobs)})
 	}
 	a.g.folder.ClearWork()
 	return all, nil
@@ -80,7 +78,7 @@ func (a *Admission) Retry(id string) error {
 	}
 	a.g.config.Log.Info("workflow retried", "id", id, "name", s.Name)
 	a.g.learner.revise(s)
-	onDisk := s.onDisk()
+	onDisk := s.onDisk(a.g.blobs)
 	a.g.loop.do(func(d *dispatch.Dispatcher) { d.Resume(s.Workflow, onDisk) })
 	return nil
 }

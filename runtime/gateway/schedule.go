@@ -3,12 +3,12 @@ package gateway
 import (
 	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/trigger"
@@ -23,28 +23,31 @@ func (a *Admission) ApplySchedule(r Request) (api.Schedule, error) {
 	if p.written.Schedule == nil {
 		return api.Schedule{}, refusal.Invalid.Errorf("%s: it has no schedule; add one such as schedule: \"*/5 * * * *\", or submit it", r.Source)
 	}
-	receive := func(files *layout.Layout) error { return a.receive(files, r, sha256.New(), true) }
-	return a.g.Schedules.Apply(p.written, store.Definition{Text: r.Text, Params: r.Params}, receive)
+	hold := a.g.blobs.Hold()
+	defer hold.Release()
+	files, err := a.receive(p.written, r, sha256.New(), hold)
+	if err == nil {
+		err = a.g.blobs.Flush()
+	}
+	if err != nil {
+		return api.Schedule{}, store.AsDiskFull(err)
+	}
+	return a.g.Schedules.Apply(p.written, store.Definition{Text: r.Text, Params: r.Params, Files: files})
 }
 
 func (a *Admission) startRun(run *trigger.Run) error {
-	applied := run.Files.Spec
 	var overlaps bool
-	a.g.loop.do(func(d *dispatch.Dispatcher) { overlaps = d.Overlaps(applied) })
+	a.g.loop.do(func(d *dispatch.Dispatcher) { overlaps = d.Overlaps(run.Spec) })
 	if overlaps {
 		return errors.New(timetable.Overlapped)
 	}
-	r := &Request{Source: applied.Name, Text: run.Text, Params: run.Params, Key: run.Key}
+	r := &Request{Source: run.Spec.Name, Text: run.Text, Params: run.Params, Key: run.Key}
 	p, err := a.plan(r, formats.ParseStoredWorkflow)
 	if err != nil {
 		return err
 	}
 	s := a.newSubmission(run.ID, r, p)
 	s.ScheduledAt = run.Due
-	return a.admit(s, func() error {
-		if err := s.files.LinkSent(run.Files); err != nil {
-			return err
-		}
-		return a.linkPublished(s, run.Due, run.ReadFrom)
-	}, run.Advance)
+	s.definition.Files = slices.Clone(run.Files)
+	return a.admit(s, func() error { return a.readPublished(s, run.Due, run.ReadFrom) }, run.Advance)
 }

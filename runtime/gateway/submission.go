@@ -3,39 +3,37 @@ package gateway
 import (
 	"cmp"
 	"fmt"
-	"sync"
+	"sync/atomic"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
-	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // submission is a workflow with its files. Once it has been dispatched, the loop's lock guards its record.
 type submission struct {
 	*dispatch.Workflow
-	files      *layout.Layout
+	hold       *blob.Hold       // has its content while it is in the queue
 	definition store.Definition // without its text, once that is stored
 	textBytes  int
-	placing    sync.Mutex    // held while a file on the gateway is replaced
+	nameSafe   atomic.Bool   // the name of its folder is on the disk
 	done       chan struct{} // closed when its end has been committed
 }
 
-func newSubmission(f *folder, w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
-	files := layout.New(spec, f.workflow(w.ID))
-	files.Volatile = f.volatile
+func newSubmission(w store.Workflow, spec *workflow.Workflow, d store.Definition) *submission {
 	return &submission{
-		Workflow: &dispatch.Workflow{Workflow: w, Spec: spec, Params: d.Params, Digest: files.Digest},
-		files:    files, definition: d, textBytes: len(d.Text), done: make(chan struct{}),
+		Workflow:   &dispatch.Workflow{Workflow: w, Spec: spec, Params: d.Params},
+		definition: d, textBytes: len(d.Text), done: make(chan struct{}),
 	}
 }
 
 // loadSubmission reads a stored workflow.
-func loadSubmission(record *store.Store, f *folder, w store.Workflow) (*submission, error) {
+func loadSubmission(record *store.Store, w store.Workflow) (*submission, error) {
 	definition, err := record.Definition(w.Seq)
 	if err != nil {
 		return nil, err
@@ -49,33 +47,77 @@ func loadSubmission(record *store.Store, f *folder, w store.Workflow) (*submissi
 	if err != nil {
 		return nil, err
 	}
-	s := newSubmission(f, w, spec, definition)
+	s := newSubmission(w, spec, definition)
 	s.definition.Text = nil
 	s.Tasks, err = record.Tasks(w.Seq)
-	if err == nil && len(s.Tasks) != len(spec.Tasks) {
-		err = fmt.Errorf("the database holds %d of its %d tasks", len(s.Tasks), len(spec.Tasks))
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	if len(s.Tasks) != len(spec.Tasks) {
+		return nil, fmt.Errorf("the database holds %d of its %d tasks", len(s.Tasks), len(spec.Tasks))
+	}
+	s.FindFiles(definition.Files)
+	return s, nil
 }
 
-// onDisk says of each file whether the gateway has it.
-func (s *submission) onDisk() []bool {
-	has := make([]bool, len(s.Spec.Files))
-	for i := range has {
-		has[i] = s.files.Has(i)
+// onDisk says of each output whether the gateway has it. One that a task is yet to read is checked then.
+func (s *submission) onDisk(blobs *blob.Store) []bool {
+	has := make([]bool, len(s.Files))
+	for i, ref := range s.Files {
+		switch f := &s.Spec.Files[i]; {
+		case ref.IsZero() || f.Producer == workflow.NoTask:
+		case f.IsFinal():
+			has[i] = blobs.Verify(ref) == nil
+		default:
+			has[i] = blobs.SeemsToHave(ref)
+		}
 	}
 	return has
 }
 
-func (s *submission) stored(files []dispatch.File) (stored []runner.File) {
-	for _, f := range files {
-		stored = append(stored, runner.File{Name: f.Name, Stored: s.files.Stored(f.Index), Pattern: f.Pattern})
+// ownFiles names the content of those files that no task writes.
+func ownFiles(spec *workflow.Workflow, files []tree.Ref) (own []tree.Entry) {
+	for i, f := range spec.Files {
+		if f.Producer == workflow.NoTask && !files[i].IsZero() {
+			own = append(own, tree.Entry{Name: f.Name, Ref: files[i]})
+		}
 	}
-	return stored
+	return own
 }
 
-func (s *submission) results() ([]depot.Entry, error) {
-	return s.files.Results(func(task int) bool { return s.Tasks[task].State == api.Succeeded })
+// kept is what the workflow keeps if it ends in some state. An output that was on its way from an agent is not among it.
+func (s *submission) kept(blobs *blob.Store, state api.State) (k store.Kept) {
+	mayBeRetried := state != api.Succeeded
+	if mayBeRetried {
+		k.Others = ownFiles(s.Spec, s.Files)
+	}
+	for i, ref := range s.Files {
+		f := &s.Spec.Files[i]
+		isMade := f.Producer != workflow.NoTask && s.Tasks[f.Producer].State == api.Succeeded && !ref.IsZero()
+		switch {
+		case !isMade || mayBeRetried && !blobs.SeemsToHave(ref):
+		case f.IsFinal():
+			k.Results = append(k.Results, tree.Entry{Name: f.Name, Ref: ref})
+		case mayBeRetried:
+			k.Others = append(k.Others, tree.Entry{Name: f.Name, Ref: ref})
+		}
+	}
+	return k
+}
+
+// results arranges those of the final outputs that are among some entries.
+func (s *submission) results(blobs *blob.Store, among []tree.Entry) ([]results.Result, error) {
+	isKept := map[tree.Ref]bool{}
+	for _, e := range among {
+		isKept[e.Ref] = true
+	}
+	files := make([]tree.Ref, len(s.Files))
+	for _, i := range s.Spec.FinalOutputs() {
+		if s.Tasks[s.Spec.Files[i].Producer].State == api.Succeeded && isKept[s.Files[i]] {
+			files[i] = s.Files[i]
+		}
+	}
+	return results.Arrange(blobs, s.Spec, files)
 }
 
 func (s *submission) useMeasuredSizes() {
@@ -87,7 +129,7 @@ func (s *submission) useMeasuredSizes() {
 			f.Bytes = float64(sizes[0])
 			sizes = sizes[1:]
 		default: // it was stored before sizes were
-			f.Bytes = cmp.Or(float64(runner.Size(s.files.Stored(i))), f.Bytes)
+			f.Bytes = cmp.Or(float64(s.Files[i].Bytes()), f.Bytes)
 		}
 	}
 	for i := range s.Tasks {

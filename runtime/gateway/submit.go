@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
-	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -48,25 +48,25 @@ func (a *Admission) Submit(r Request) (id string, err error) {
 		return "", err
 	}
 	s := a.newSubmission(datadir.NewID(), &r, p)
-	receive := func(keep bool) error {
+	receive := func(hold *blob.Hold) (err error) {
 		digest := sha256.New()
 		fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
-		err := a.receive(s.files, r, digest, keep)
+		s.definition.Files, err = a.receive(s.Spec, r, digest, hold)
 		s.RequestHash = digest.Sum(nil)
 		return err
 	}
 	// A repeat is answered even when the queue or the disk is full.
 	if r.Key != "" {
 		if _, err := a.g.store.WorkflowByKey(r.Key); err == nil {
-			return a.repeatOf(s, receive(false))
+			return a.repeatOf(s, receive(nil))
 		}
 	}
 	err = a.admit(s, func() error {
-		if err := receive(true); err != nil {
+		if err := receive(s.hold); err != nil {
 			return err
 		}
 		now := time.Now()
-		return a.linkPublished(s, now, func(span time.Duration) time.Time { return now.Add(-span) })
+		return a.readPublished(s, now, func(span time.Duration) time.Time { return now.Add(-span) })
 	}, store.NoChange)
 	if errors.Is(err, store.ErrKeyTaken) { // its twin got there first
 		return a.repeatOf(s, nil)
@@ -91,7 +91,7 @@ func (a *Admission) repeatOf(s *submission, readErr error) (id string, err error
 
 func (a *Admission) newSubmission(id string, r *Request, p *plan) *submission {
 	w := store.Workflow{ID: id, Name: p.spec.Name, State: api.Queued, Key: r.Key, RequestHash: []byte{}, DeadlineS: p.spec.DeadlineS}
-	return newSubmission(&a.g.folder, w, p.spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: p.nodes})
+	return newSubmission(w, p.spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: p.nodes})
 }
 
 // admit has a workflow's files put in place, stores it together with another change, and sets it going.
@@ -100,14 +100,13 @@ func (a *Admission) admit(s *submission, provideFiles func() error, also store.C
 		return err
 	}
 	err := provideFiles()
-	if err == nil && s.files.HasOwnFiles() {
-		err = s.files.Sync(s.files.Dir)
+	if err == nil && len(s.definition.Files) > 0 {
+		err = a.g.blobs.Flush()
 	}
 	if err == nil {
 		err = a.keep(s, also)
 	}
 	if err != nil {
-		durable.RemoveAll(s.files.Dir)
 		a.g.queue.remove(s)
 		return store.AsDiskFull(err)
 	}
@@ -126,9 +125,9 @@ func (a *Admission) reserve(s *submission) error {
 	return a.g.queue.reserve(s)
 }
 
-// linkPublished gives a workflow the entries that it reads, as they are now.
-func (a *Admission) linkPublished(s *submission, due time.Time, readFrom func(span time.Duration) time.Time) error {
-	for i, f := range s.Spec.Files {
+// readPublished gives a workflow the entries that it reads, as they are now.
+func (a *Admission) readPublished(s *submission, due time.Time, readFrom func(span time.Duration) time.Time) error {
+	for _, f := range s.Spec.Files {
 		if f.PublishedS == 0 {
 			continue
 		}
@@ -136,18 +135,22 @@ func (a *Admission) linkPublished(s *submission, due time.Time, readFrom func(sp
 		if !math.IsInf(f.PublishedS, 1) {
 			from, until = readFrom(wire.Duration(f.PublishedS)), due
 		}
-		if err := a.g.published.Link(f.Name, from, until, s.files.Stored(i)); err != nil {
+		window, err := a.g.published.Window(f.Name, from, until, s.hold)
+		if err != nil {
 			return err
 		}
+		s.definition.Files = append(s.definition.Files, tree.Entry{Name: f.Name, Ref: window})
 	}
 	return nil
 }
 
 func (a *Admission) keep(s *submission, also store.Change) error {
 	s.Tasks = dispatch.NewTasks(s.Spec)
+	s.FindFiles(s.definition.Files)
+	s.hold.Add(s.Files...)
 	for i := range s.Spec.Files {
 		if s.Spec.Files[i].Producer == workflow.NoTask {
-			s.definition.Sizes = append(s.definition.Sizes, runner.Size(s.files.Stored(i)))
+			s.definition.Sizes = append(s.definition.Sizes, s.Files[i].Bytes())
 		}
 	}
 	s.SubmittedAt, s.AdmittedUptimeS = time.Now().UTC(), a.g.uptimeS()

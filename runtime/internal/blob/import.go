@@ -86,6 +86,20 @@ func (h *Hold) Import(scan *tree.Scan, take Take, refs ...tree.Ref) error {
 	return nil
 }
 
+// ImportPath is Import for one file or folder of this machine.
+func (h *Hold) ImportPath(name string, take Take) (tree.Ref, error) {
+	var scan tree.Scan
+	ref, root, err := scan.AddPath(name)
+	if err != nil {
+		return tree.Ref{}, err
+	}
+	defer root.Close()
+	if err := h.Import(&scan, take, ref); err != nil {
+		return tree.Ref{}, err
+	}
+	return ref, nil
+}
+
 func isOwnName(source tree.Source) bool {
 	info, err := source.Root.Lstat(source.Name)
 	return err == nil && info.Mode().IsRegular()

@@ -102,7 +102,13 @@ func (s *Store) locate(hash tree.Hash) string {
 }
 
 // ErrMissing is the error for content that the store never had, or that has been damaged.
-var ErrMissing = fmt.Errorf("its content is missing or damaged: %w", fs.ErrNotExist)
+// It is also fs.ErrNotExist.
+var ErrMissing error = missingError{}
+
+type missingError struct{}
+
+func (missingError) Error() string { return "its content is missing or damaged" }
+func (missingError) Unwrap() error { return fs.ErrNotExist }
 
 // Open returns a blob for reading, once it has been checked. It is not for one of size 0.
 func (s *Store) Open(b tree.Blob) (*os.File, error) {

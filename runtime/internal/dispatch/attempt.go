@@ -10,6 +10,7 @@ import (
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -23,26 +24,21 @@ var ErrGivenUp = errors.New("it was given up")
 type Attempt struct {
 	Workflow     *Workflow
 	Task, Number int
-	Inputs       []File
+
+	inputs     []tree.Entry
+	inputFiles []int // the index of each among the workflow's
 
 	d     *Dispatcher
 	id    control.AttemptID
 	node  *node
 	local bool
 
-	key             string        // of its request to an agent
-	call            *call         // while that awaits its response
-	stopLocal       func()        // while it runs here
-	handle          runner.Handle // of the process that has leave to begin
-	stopped, fenced bool
-	result          runner.Result
-}
-
-// File is one of a workflow's files, as an attempt sees it.
-type File struct {
-	Index, Version int
-	Name           string // in the attempt's folder; see runner.File
-	Pattern        bool
+	key                      string        // of its request to an agent
+	call                     *call         // while that awaits its response
+	stopLocal                func()        // while it runs here
+	handle                   runner.Handle // of the process that has leave to begin
+	adopted, stopped, fenced bool
+	result                   runner.Result
 }
 
 // AttemptName is unique among the attempts on a machine.
@@ -58,56 +54,39 @@ func (d *Dispatcher) start(s *control.Start) {
 		a.adopt()
 		return
 	}
-	t := a.spec()
-	names := w.Spec.Names(t.Inputs, t)
-	for _, in := range s.Inputs {
-		f := &w.Spec.Files[t.Inputs[in.Index]]
-		input := File{Index: t.Inputs[in.Index], Version: in.Version, Name: names[in.Index], Pattern: f.Pattern}
-		if f.Pattern {
-			input.Name = f.Folder(input.Name)
-		}
-		a.Inputs = append(a.Inputs, input)
-	}
-	if a.Number == 1 || len(t.Outputs) == 0 {
-		a.launch(nil)
-		return
-	}
-	// What an earlier attempt has left on the gateway must not be taken for this one's. It may
-	// go only once the record no longer vouches for it.
-	d.afterCommit(func(err error) {
-		if err != nil || a.stopped {
-			a.launch(err)
-			return
-		}
-		d.host.ClearOutputs(w, a.Task, a.launch)
-	})
-}
-
-func (a *Attempt) spec() *workflow.Task { return &a.Workflow.Spec.Tasks[a.Task] }
-
-func (a *Attempt) launch(err error) {
+	unknown := a.listInputs(s.Inputs)
 	switch {
-	case a.stopped:
-		a.End(runner.Result{Err: ErrGivenUp})
-	case err != nil:
-		a.End(runner.Result{Err: err})
+	case unknown != nil:
+		a.End(runner.Result{Missing: unknown})
 	case a.local:
-		a.stopLocal = a.d.host.Run(a)
+		a.stopLocal = d.host.Run(a)
 	default:
 		a.request()
 	}
 }
 
-// Outputs lists the files that it is to write.
-func (a *Attempt) Outputs() (outputs []File) {
-	for _, i := range a.spec().Outputs {
-		f := &a.Workflow.Spec.Files[i]
-		outputs = append(outputs, File{Index: i, Version: a.Number, Name: f.Name, Pattern: f.Pattern})
+// listInputs returns the places of those whose content an earlier release has not recorded.
+func (a *Attempt) listInputs(places []int) (unknown []int) {
+	w, t := a.Workflow, a.spec()
+	names := w.Spec.Names(t.Inputs, t)
+	for i, k := range places {
+		file := t.Inputs[k]
+		input := tree.Entry{Name: names[k], Ref: w.Files[file]}
+		if w.Spec.Files[file].Pattern {
+			input.Name = w.Spec.Files[file].Folder(input.Name)
+		}
+		if input.Ref.IsZero() {
+			unknown = append(unknown, i)
+		}
+		a.inputs = append(a.inputs, input)
+		a.inputFiles = append(a.inputFiles, file)
 	}
-	return outputs
+	return unknown
 }
 
-// Command describes what is to run, without its files.
+func (a *Attempt) spec() *workflow.Task { return &a.Workflow.Spec.Tasks[a.Task] }
+
+// Command describes what is to run.
 func (a *Attempt) Command() *wire.Run {
 	w, t := a.Workflow, a.spec()
 	due := w.DueAt()
@@ -119,7 +98,10 @@ func (a *Attempt) Command() *wire.Run {
 		"VERGE_ATTEMPT="+strconv.Itoa(a.Number), "VERGE_NODE="+a.node.name, "VERGE_CORES="+strconv.Itoa(t.Cores))
 	run := &wire.Run{
 		Command: t.Run, Env: append(env, w.Spec.Variables(w.Params, t.Env)...), Secrets: slices.Concat(w.Spec.Secrets, t.Secrets),
-		TimeoutS: DefaultTimeout.Seconds(), Cores: t.Cores,
+		TimeoutS: DefaultTimeout.Seconds(), Cores: t.Cores, Inputs: a.inputs,
+	}
+	for _, i := range t.Outputs {
+		run.Outputs = append(run.Outputs, runner.Output{Name: w.Spec.Files[i].Name, Pattern: w.Spec.Files[i].Pattern})
 	}
 	if t.TimeoutS > 0 {
 		run.TimeoutS = t.TimeoutS
@@ -149,17 +131,30 @@ func (a *Attempt) Begin(handle runner.Handle, leave func(error)) {
 }
 
 // End says that nothing of the attempt runs any more.
-func (a *Attempt) End(r runner.Result) {
-	a.end(r, control.AttemptEnded{Error: textOf(r.Err), OutputBytes: r.OutputBytes})
-}
+func (a *Attempt) End(r runner.Result) { a.end(r, false) }
 
-func (a *Attempt) end(r runner.Result, e control.AttemptEnded) {
+func (a *Attempt) end(r runner.Result, interrupted bool) {
 	delete(a.d.attempts, a.id.Serial)
-	a.result, e.Attempt = r, a.id
+	a.result = r
+	e := control.AttemptEnded{Attempt: a.id, Error: textOf(r.Err), Interrupted: interrupted}
+	for _, k := range r.Missing {
+		e.Missing = append(e.Missing, a.inputFiles[k])
+	}
 	if !a.fenced {
 		a.d.reported[a.id.Task] = a
+		for k, ref := range r.Outputs {
+			a.Workflow.Files[a.spec().Outputs[k]] = ref
+		}
 	}
+	e.OutputBytes = bytesOf(r.Outputs)
 	a.d.step(e)
+}
+
+func bytesOf(refs []tree.Ref) (sizes []int64) {
+	for _, ref := range refs {
+		sizes = append(sizes, ref.Bytes())
+	}
+	return sizes
 }
 
 func (a *Attempt) stop(fenced bool) {

@@ -33,14 +33,12 @@ type Host interface {
 	// Save records a batch, all or none, after those before it. If done is nil, nothing waits for it.
 	Save(b *Batch, done func(error))
 
-	// ClearOutputs removes, for good, what earlier attempts of a task have left on the gateway.
-	ClearOutputs(w *Workflow, task int, done func(error))
 	// Run runs an attempt on the gateway's own machine, and calls its Begin and its End.
 	Run(a *Attempt) (stop func())
 	// Send hands a request to the network, which may lose it, delay it or repeat it.
 	Send(agentID string, r *wire.Request)
 	// Ends returns the ends of a copy. An id is empty for the gateway.
-	Ends(w *Workflow, c control.Copy, fromID, toID string) transfer.Ends
+	Ends(w *Workflow, content wire.Content, fromID, toID string) transfer.Ends
 	// Command runs a node's sleep or wake command. One that is stopped still calls done.
 	Command(node string, c control.Command, done func(error)) (stop func())
 
@@ -191,9 +189,14 @@ func (d *Dispatcher) carryOut(e *control.Effects) {
 
 func (d *Dispatcher) copy(c control.Copy) {
 	w := d.workflows[c.Workflow]
+	content := wire.Content{Ref: w.Files[c.File], Cached: w.Spec.Files[c.File].Producer == workflow.NoTask}
+	if content.Ref.IsZero() { // an earlier release has not recorded it
+		d.copyEnded(c.ID, fs.ErrNotExist)
+		return
+	}
 	d.copier.Add(transfer.Job{
-		ID: c.ID, Route: transfer.NewRoute(d.Site.cluster, c.From, c.To), Bytes: c.Bytes, Cached: w.Spec.Files[c.File].Producer == workflow.NoTask,
-		Ends: d.host.Ends(w, c, d.Site.agentID(c.From), d.Site.agentID(c.To)),
+		ID: c.ID, Route: transfer.NewRoute(d.Site.cluster, c.From, c.To), Ref: content.Ref,
+		Ends: d.host.Ends(w, content, d.Site.agentID(c.From), d.Site.agentID(c.To)),
 	})
 }
 

@@ -92,7 +92,7 @@ func (d *Dispatcher) change(c *control.Change) {
 		t.Process, t.Order = "", ""
 	}
 	if c.State != control.Succeeded {
-		t.OutputBytes = nil
+		t.Outputs, t.OutputBytes = nil, nil
 	}
 	if c.Error != "" {
 		t.Error = c.Error
@@ -141,7 +141,7 @@ func (d *Dispatcher) counted(w *Workflow, t *store.Task, c *control.Change) {
 		delete(d.reported, c.Task)
 		t.ExitCode, t.RuntimeS = a.result.ExitCode, a.result.Runtime.Seconds()
 		if c.State == control.Succeeded {
-			t.OutputBytes = a.result.OutputBytes
+			t.Outputs, t.OutputBytes = a.result.Outputs, bytesOf(a.result.Outputs)
 			d.addHistory(a, d.control.Scheduler().Task(c.Task))
 		}
 	}
@@ -152,12 +152,8 @@ func (d *Dispatcher) addHistory(a *Attempt, t *sched.Task) {
 	if d.config.Estimator == nil {
 		return
 	}
-	outputBytes := 0.0
-	for _, bytes := range a.result.OutputBytes {
-		outputBytes += float64(bytes)
-	}
 	row := d.config.Estimator.Row(t, a.node.spec, a.result.Runtime.Seconds())
 	row.Submitted, row.Usage = a.Workflow.SubmittedAt, a.result.Usage
-	row.InputBytes, row.OutputBytes = float64(a.result.InputBytes), &outputBytes
+	row.InputBytes, row.OutputBytes = a.Workflow.bytesIn(a.spec().Inputs), new(a.Workflow.bytesIn(a.spec().Outputs))
 	d.records.batch.History = append(d.records.batch.History, row)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/store"
-	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Workflow is a stored workflow that has not ended.
@@ -19,13 +19,11 @@ type Workflow struct {
 	Params []string // NAME=value
 	// Tasks is the record as it was last saved. Decisions never read it: control has each task's state.
 	Tasks []store.Task
-	// Digest returns the hash of one of its own files. It does not wait once a copy of that has been made.
-	Digest func(file int) (string, error)
+	// Files has the content of each: its own, and what each task's latest success has written.
+	Files []tree.Ref
 
 	ToldLate bool
 	Ending   bool
-
-	ordinals []int
 }
 
 // DueAt is the time that the workflow stands for.
@@ -36,13 +34,34 @@ func (w *Workflow) DueAt() time.Time {
 	return w.ScheduledAt
 }
 
-// OnAgents names a version of a file as agents keep it. A workflow's own go by their hash, so that later workflows find them.
-func (w *Workflow) OnAgents(file, version int) (wire.File, error) {
-	if producer := w.Spec.Files[file].Producer; producer != workflow.NoTask {
-		return wire.File{ID: fmt.Sprintf("out.%d.%d.%d", producer, w.ordinals[file], version)}, nil
+// FindFiles sets Files from the workflow's own, by name, and the record of its tasks.
+func (w *Workflow) FindFiles(own []tree.Entry) {
+	byName := map[string]tree.Ref{}
+	for _, e := range own {
+		byName[e.Name] = e.Ref
 	}
-	sum, err := w.Digest(file)
-	return wire.File{ID: sum, Cached: true}, err
+	w.Files = make([]tree.Ref, len(w.Spec.Files))
+	for i, f := range w.Spec.Files {
+		if f.Producer == workflow.NoTask {
+			w.Files[i] = byName[f.Name]
+		}
+	}
+	for i := range w.Tasks {
+		for k, ref := range w.Tasks[i].Outputs {
+			w.Files[w.Spec.Tasks[i].Outputs[k]] = ref
+		}
+	}
+}
+
+// bytesIn leaves out the files of tasks that have not succeeded.
+func (w *Workflow) bytesIn(files []int) (bytes float64) {
+	for _, i := range files {
+		producer := w.Spec.Files[i].Producer
+		if producer == workflow.NoTask || w.Tasks[producer].State == api.Succeeded {
+			bytes += float64(w.Files[i].Bytes())
+		}
+	}
+	return bytes
 }
 
 // Failures sums up the tasks that have failed, if any have.
@@ -75,7 +94,8 @@ func (w *Workflow) Reopen(now time.Time, uptimeS float64) (tasks []int, err erro
 	w.RetriedAt, w.AdmittedUptimeS = now, uptimeS
 	for _, i := range tasks {
 		t := &w.Tasks[i]
-		t.State, t.Failures, t.OutputBytes = api.Waiting, 0, nil
+		t.State, t.Failures = api.Waiting, 0
+		t.Outputs, t.OutputBytes = nil, nil
 	}
 	return tasks, nil
 }
@@ -108,7 +128,6 @@ func (d *Dispatcher) secondsSince(t time.Time) float64 {
 }
 
 func (d *Dispatcher) admit(w *Workflow, ageS float64) control.Submit {
-	w.ordinals = w.Spec.Ordinals()
 	d.workflows[int(w.Seq)] = w
 	due := w.ScheduledAt
 	if !w.RetriedAt.IsZero() {

@@ -12,10 +12,9 @@ import (
 // agent is one run of an agent: a real worker, and its simulated host.
 type agent struct {
 	process
-	machine  *machine
-	id       string
-	worker   *worker.Worker
-	partials map[fileName]*partial
+	machine *machine
+	id      string
+	worker  *worker.Worker
 }
 
 func (m *machine) startAgent() {
@@ -23,7 +22,7 @@ func (m *machine) startAgent() {
 		m.agent.thaw()
 		return
 	}
-	a := &agent{process: process{clock: &m.clock}, machine: m, id: m.agentID, partials: map[fileName]*partial{}}
+	a := &agent{process: process{clock: &m.clock}, machine: m, id: m.agentID}
 	a.worker = worker.New(a, m.newID("session"), m.site.heartbeatS)
 	m.agent = a
 	a.worker.Start()
@@ -87,30 +86,13 @@ func (a *agent) WriteRecord(r *wire.Request, record worker.Record, done func(err
 
 func (a *agent) ShipLog(_ *wire.Request, done func()) { a.after(0.001, done) }
 
-func (a *agent) missing(workflow string, files ...wire.File) (places []int) {
-	for i, f := range files {
-		if _, has := a.machine.files[nameOf(workflow, f)]; !has {
-			places = append(places, i)
-		}
-	}
-	return places
-}
-
 func (a *agent) Run(r *wire.Request, begin func(runner.Handle, func(error)), done func(*wire.Response)) (stop func(error)) {
 	m := a.machine
-	if missing := a.missing(r.Workflow, r.Run.Inputs...); missing != nil {
-		a.after(0.001, func() { done(&wire.Response{Missing: missing}) })
-		return func(error) {}
-	}
 	fields := strings.Split(r.Key, ".") // the workflow, the task, the attempt's number and a nonce
 	e := &execution{world: m.world, process: &a.process, where: m.spec.Name, row: m.disk.rowOf(r.Workflow), diskFull: &m.diskFull, askLeave: begin}
 	e.task, _ = strconv.Atoi(fields[1])
 	e.number, _ = strconv.Atoi(fields[2])
-	for _, in := range r.Run.Inputs {
-		e.read = append(e.read, reading{e.row.fileNamed(in.Name), m.files[nameOf(r.Workflow, in)]})
-	}
-	e.stage = func() bool { return true }
-	e.write = func(k int, written content) { m.files[nameOf(r.Workflow, r.Run.Outputs[k])] = written }
+	e.inputs, e.blobs = r.Run.Inputs, m.blobs
 	e.done = func(result *runner.Result) { done(worker.ResponseOf(result)) }
 	e.launch()
 	return e.stop
@@ -134,34 +116,15 @@ func (a *agent) serve(r *wire.Request) *wire.Response {
 	m := a.machine
 	switch {
 	case r.Check != nil:
-		return &wire.Response{Missing: a.missing(r.Workflow, *r.Check)}
+		return &wire.Response{Wanted: m.blobs.missing(r.Check.Ref)}
 	case m.storm.raging && m.chance(0.03):
 		return &wire.Response{Error: "the bucket cannot be reached", Transient: true}
+	case r.Receive != nil && m.diskFull:
+		return &wire.Response{Error: errDiskFull.Error()}
 	case r.Receive != nil:
-		return a.receive(nameOf(r.Workflow, r.Receive.File), r.Receive)
-	}
-	found, has := m.files[nameOf(r.Workflow, r.Send.File)]
-	if !has {
+		return &wire.Response{Complete: m.blobs.write(r.Receive)}
+	case m.blobs.read(r.Send.Pieces) != nil:
 		return &wire.Response{Missing: []int{0}}
 	}
-	return &wire.Response{Part: m.network.partOf(found, r.Send.Offset, r.Send.Bytes)}
-}
-
-func (a *agent) receive(name fileName, r *wire.Receive) *wire.Response {
-	m := a.machine
-	if _, has := m.files[name]; has {
-		return &wire.Response{Complete: true}
-	}
-	if m.diskFull {
-		return &wire.Response{Error: errDiskFull.Error()}
-	}
-	if a.partials[name] == nil {
-		a.partials[name] = &partial{}
-	}
-	if !a.partials[name].add(m.world, &r.Part, m.network.parts[&r.Part]) {
-		return &wire.Response{}
-	}
-	m.files[name] = a.partials[name].content
-	delete(a.partials, name)
-	return &wire.Response{Complete: true}
+	return &wire.Response{}
 }

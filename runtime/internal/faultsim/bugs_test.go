@@ -30,6 +30,8 @@ var bugs = []bug{
 	{"a workflow ends before its results are home", "core/control/files.go", "w.Spec.Files[f].IsFinal() && w.isActive()", "false"},
 	{"a lost request is not sent again", "runtime/internal/dispatch/calls.go", "(!inHand || pending.isStopping())", "(inHand && pending.isStopping())"},
 	{"a part that was cut off is forgotten", "runtime/internal/transfer/transfer.go", "j.todo = append(j.todo, s.part)\n\t\ts.cancel()", "s.cancel()"},
+	{"a folder is taken for whole after one pass", "runtime/internal/transfer/transfer.go", "j.beginAsking()", "c.end(j, nil)\nreturn"},
+	{"a file that has rotted is still counted on", "core/control/files.go", "	f.drop(place)\n	if place", "	if place"},
 	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
 }
 

@@ -144,6 +144,7 @@ func (c *checks) checkCause(r *row, task int, failed *store.Task) {
 		}
 	case says(errExit.Error()) && failed.Failures > spec.Retries:
 	case says(errDiskFull.Error()):
+	case says("damaged or no longer kept on the gateway") && c.contents.hasRotted(r.own[0].Ref):
 	case says("and it is not repeatable") && spec.Unrepeatable:
 	case says("would repeat a task") && slices.ContainsFunc(r.spec.Tasks, func(t workflow.Task) bool { return t.Unrepeatable }):
 	default:
@@ -163,7 +164,7 @@ func (c *checks) ended(r *row) {
 			c.fail(nothingLost, "%s has ended, and its task %s is %s with no run to show for it", r.ID, t.Name, t.State)
 		}
 	}
-	if r.State == api.Failed && !slices.ContainsFunc(r.tasks, func(t store.Task) bool { return t.State == api.Failed }) {
+	if r.State == api.Failed && len(c.contents.rotted) == 0 && !slices.ContainsFunc(r.tasks, func(t store.Task) bool { return t.State == api.Failed }) {
 		c.fail(onlyForCause, "%s has failed, and none of its tasks has", r.ID)
 	}
 	c.checkInputs(r, counted)
@@ -178,18 +179,19 @@ func (c *checks) checkInputs(r *row, counted []*execution) {
 		if e == nil {
 			continue
 		}
-		if !e.spec().Partial && len(e.read) < len(e.spec().Inputs) {
+		if !e.spec().Partial && len(e.inputs) < len(e.spec().Inputs) {
 			c.fail(sameBytes, "%s/%s ran without all its inputs", r.ID, e.spec().Name)
 		}
-		for _, in := range e.read {
-			f := &r.spec.Files[in.file]
+		for _, in := range e.inputs {
+			file, by := r.fileNamed(in.Name), c.contents.writers[in.Ref]
+			f := &r.spec.Files[file]
 			if f.Producer != workflow.NoTask && counted[f.Producer] != nil {
-				seen[in.file] = counted[f.Producer]
+				seen[file] = counted[f.Producer]
 			}
-			if writer, known := seen[in.file]; known && writer != in.by {
-				c.fail(sameBytes, "%s/%s read %s of attempt %d, not of attempt %d", r.ID, e.spec().Name, f.Name, in.by.number, writer.number)
+			if writer, known := seen[file]; known && writer != by {
+				c.fail(sameBytes, "%s/%s read %s of attempt %d, not of attempt %d", r.ID, e.spec().Name, f.Name, by.number, writer.number)
 			}
-			seen[in.file] = in.by
+			seen[file] = by
 		}
 	}
 }
@@ -200,9 +202,11 @@ func (c *checks) checkResults(r *row, counted []*execution) {
 			c.fail(nothingLost, "%s has succeeded, and its last task %s has not", r.ID, t.Name)
 		}
 	}
+	recorded, onGateway := c.disk.load(r)
 	for _, i := range r.spec.FinalOutputs() {
-		f := &r.spec.Files[i]
-		if writer := counted[f.Producer]; writer != nil && r.files[i].by != writer {
+		f, ref := &r.spec.Files[i], recorded.Files[i]
+		isKept := c.contents.writers[ref] == counted[f.Producer] && (onGateway[i] || c.contents.hasRotted(ref))
+		if writer := counted[f.Producer]; writer != nil && !isKept {
 			c.fail(nothingLost, "%s has succeeded, and the gateway does not have %s of attempt %d", r.ID, f.Name, writer.number)
 		}
 	}

@@ -10,12 +10,14 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // disk is all of the gateway that a crash leaves.
 type disk struct {
 	*world
 	rows       []*row // by Seq, from 1
+	blobs      *blobStore
 	nodes      []store.Node
 	sleepsOwed []string
 	checkpoint control.Checkpoint
@@ -28,19 +30,13 @@ type disk struct {
 	writesToGo int // before the power fails, if above 0
 }
 
-// row is a stored workflow, with its files on the gateway.
+// row is a stored workflow.
 type row struct {
 	store.Workflow
 	spec    *workflow.Workflow
 	tasks   []store.Task
-	files   map[int]content
+	own     []tree.Entry
 	askedAt float64 // the gateway's true uptime when it was submitted or retried
-}
-
-// content stands for the bytes of a file: the execution that wrote them, or nil for a workflow's own.
-type content struct {
-	by    *execution
-	bytes int64
 }
 
 type write struct {
@@ -49,7 +45,9 @@ type write struct {
 	mustStick bool
 }
 
-func newDisk(w *world) *disk { return &disk{world: w, schedule: timetable.State{Through: w.wall()}} }
+func newDisk(w *world) *disk {
+	return &disk{world: w, blobs: newBlobStore(w.contents), schedule: timetable.State{Through: w.wall()}}
+}
 
 // record is tried until it sticks, and try may be refused. Both are as the store's.
 func (d *disk) record(apply func(), done func(error)) { d.enqueue(write{apply, done, true}) }
@@ -106,7 +104,10 @@ func (d *disk) commitOne(w write) bool {
 }
 
 // loseWrites is a crash.
-func (d *disk) loseWrites() { d.queue, d.committing = nil, false }
+func (d *disk) loseWrites() {
+	d.queue, d.committing = nil, false
+	d.blobs.restart(d.chance(0.5))
+}
 
 func (d *disk) apply(b *dispatch.Batch) {
 	for _, t := range b.Tasks {
@@ -160,10 +161,10 @@ func (d *disk) node(name string) *store.Node {
 // add stores a new workflow, and gives it its Seq.
 func (d *disk) add(w *dispatch.Workflow, askedAt float64) {
 	w.Seq = int64(len(d.rows) + 1)
-	r := &row{Workflow: w.Workflow, spec: w.Spec, tasks: slices.Clone(w.Tasks), files: map[int]content{}, askedAt: askedAt}
+	r := &row{Workflow: w.Workflow, spec: w.Spec, tasks: slices.Clone(w.Tasks), askedAt: askedAt}
 	for i, f := range w.Spec.Files {
 		if f.Producer == workflow.NoTask {
-			r.files[i] = content{bytes: int64(f.Bytes)}
+			r.own = append(r.own, tree.Entry{Name: f.Name, Ref: w.Files[i]})
 		}
 	}
 	d.rows = append(d.rows, r)
@@ -176,16 +177,18 @@ func (d *disk) rowOf(id string) *row {
 }
 
 // load reads a workflow back, as a gateway does.
-func (r *row) load() (w *dispatch.Workflow, onGateway []bool) {
-	w = &dispatch.Workflow{Workflow: r.Workflow, Spec: r.spec, Tasks: slices.Clone(r.tasks), Digest: digestOf(r.spec)}
-	onGateway = make([]bool, len(r.spec.Files))
-	for i := range onGateway {
-		_, onGateway[i] = r.files[i]
+func (d *disk) load(r *row) (w *dispatch.Workflow, onGateway []bool) {
+	w = &dispatch.Workflow{Workflow: r.Workflow, Spec: r.spec, Tasks: slices.Clone(r.tasks)}
+	w.FindFiles(r.own)
+	for _, ref := range w.Files {
+		onGateway = append(onGateway, d.blobs.isWhole(ref))
 	}
 	return w, onGateway
 }
 
-// digestOf gives the runs of a schedule the same hash for their own file.
-func digestOf(spec *workflow.Workflow) func(int) (string, error) {
-	return func(int) (string, error) { return "own-" + spec.Name, nil }
+// hasDamagedResult is the gateway's last look at a workflow that has succeeded.
+func (d *disk) hasDamagedResult(w *dispatch.Workflow) bool {
+	return slices.ContainsFunc(w.Spec.FinalOutputs(), func(i int) bool {
+		return w.Tasks[w.Spec.Files[i].Producer].State == api.Succeeded && d.contents.hasRotted(w.Files[i]) && !d.blobs.isWhole(w.Files[i])
+	})
 }

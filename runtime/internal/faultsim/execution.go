@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // execution stands for the runner and one attempt, on the gateway or on an agent.
@@ -17,18 +19,13 @@ type execution struct {
 	task, number int
 	diskFull     *bool
 
-	stage    func() bool // reads its inputs
+	inputs   []tree.Entry
+	blobs    *blobStore
 	askLeave func(runner.Handle, func(error))
-	write    func(output int, written content)
 	done     func(*runner.Result)
 
-	read           []reading
+	outputs        []tree.Ref
 	stopped, ended bool
-}
-
-type reading struct {
-	file int
-	content
 }
 
 // The errors of an attempt that are the world's doing.
@@ -41,12 +38,14 @@ func (e *execution) spec() *workflow.Task { return &e.row.spec.Tasks[e.task] }
 
 func (e *execution) launch() {
 	e.process.after(e.world.between(0.001, 0.3), func() {
+		missing := e.blobs.missingInputs(e.inputs)
 		switch {
 		case e.stopped:
+		case missing != nil:
+			e.ended = true
+			e.done(&runner.Result{Err: blob.ErrMissing, Missing: missing})
 		case *e.diskFull:
 			e.end(errDiskFull)
-		case !e.stage():
-			e.end(errors.New("an input is not there"))
 		default:
 			e.askLeave(runner.Handle(e.world.newID("pid")), func(err error) { e.process.after(0.001, func() { e.begin(err) }) })
 		}
@@ -75,8 +74,10 @@ func (e *execution) exit() {
 	case *e.diskFull && len(e.spec().Outputs) > 0:
 		e.end(errDiskFull)
 	default:
-		for k, f := range e.spec().Outputs {
-			e.write(k, content{e, int64(e.row.spec.Files[f].Bytes)})
+		for _, f := range e.spec().Outputs {
+			ref := e.world.newContent(int64(e.row.spec.Files[f].Bytes), e)
+			e.blobs.put(ref)
+			e.outputs = append(e.outputs, ref)
 		}
 		e.end(nil)
 	}
@@ -92,9 +93,5 @@ func (e *execution) end(err error) {
 		return
 	}
 	e.ended = true
-	result := &runner.Result{Err: err, Runtime: time.Second}
-	for _, f := range e.spec().Outputs {
-		result.OutputBytes = append(result.OutputBytes, int64(e.row.spec.Files[f].Bytes))
-	}
-	e.done(result)
+	e.done(&runner.Result{Err: err, Runtime: time.Second, Outputs: e.outputs})
 }

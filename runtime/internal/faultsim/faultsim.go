@@ -10,8 +10,6 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
-
-	"github.com/verge-runtime/verge/runtime/internal/depot"
 )
 
 // Options sets what a run writes, beside its verdict.
@@ -29,6 +27,7 @@ type world struct {
 	rng *rand.Rand
 
 	site     *site
+	contents *contents
 	network  *network
 	disk     *disk
 	gateway  *gateway // nil while it is off
@@ -44,14 +43,14 @@ type world struct {
 
 // Run plays a seed, and returns the first rule that it breaks.
 func Run(seed uint64, opts Options) (err error) {
-	w := &world{Options: opts, rng: rand.New(rand.NewPCG(seed, 0x5eed))}
+	w := &world{Options: opts, contents: newContents(), rng: rand.New(rand.NewPCG(seed, 0x5eed))}
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("at %.3f s it panicked: %v\n%s", w.now, fault, debug.Stack())
 		}
 	}()
 	w.site = drawSite(w)
-	w.network, w.disk = &network{world: w, parts: map[*depot.Part]content{}}, newDisk(w)
+	w.network, w.disk = &network{world: w}, newDisk(w)
 	w.operator, w.storm, w.checks = &operator{world: w}, drawStorm(w), newChecks(w)
 	for i := range w.site.agents {
 		w.machines = append(w.machines, newMachine(w, &w.site.agents[i]))

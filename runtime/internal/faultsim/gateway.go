@@ -55,7 +55,7 @@ func (w *world) startGateway() {
 func (g *gateway) resume() {
 	for _, r := range g.world.disk.rows {
 		if !r.State.Ended() {
-			w, onGateway := r.load()
+			w, onGateway := g.world.disk.load(r)
 			g.unfinished[w.ID] = w
 			g.dispatcher.Resume(w, onGateway)
 		}
@@ -95,30 +95,11 @@ func (g *gateway) Save(b *dispatch.Batch, done func(error)) {
 	g.world.disk.record(func() { g.world.disk.apply(b) }, done)
 }
 
-func (g *gateway) ClearOutputs(w *dispatch.Workflow, task int, done func(error)) {
-	g.later(0.01, func() {
-		for _, f := range w.Spec.Tasks[task].Outputs {
-			delete(g.world.disk.rowOf(w.ID).files, f)
-		}
-		done(nil)
-	})
-}
-
 func (g *gateway) Run(a *dispatch.Attempt) (stop func()) {
 	r := g.world.disk.rowOf(a.Workflow.ID)
 	e := &execution{world: g.world, process: &g.process, where: "gateway", row: r, task: a.Task, number: a.Number, diskFull: &g.world.disk.full}
-	e.stage = func() bool {
-		for _, in := range a.Inputs {
-			found, has := r.files[in.Index]
-			if !has {
-				return false
-			}
-			e.read = append(e.read, reading{in.Index, found})
-		}
-		return true
-	}
+	e.inputs, e.blobs = a.Command().Inputs, g.world.disk.blobs
 	e.askLeave = func(h runner.Handle, leave func(error)) { g.do(func() { a.Begin(h, leave) }) }
-	e.write = func(k int, written content) { r.files[e.spec().Outputs[k]] = written }
 	e.done = func(result *runner.Result) { g.do(func() { a.End(*result) }) }
 	e.launch()
 	return func() { e.stop(context.Canceled) }
@@ -153,10 +134,8 @@ func (g *gateway) Conclude(w *dispatch.Workflow, end control.End) {
 	disk, uptimeS := g.world.disk, g.dispatcher.UptimeS()
 	r := disk.rowOf(w.ID)
 	disk.record(func() {}, func(error) {
-		for i := range r.spec.Files {
-			if end.State == control.Succeeded && !r.spec.Files[i].IsFinal() {
-				delete(r.files, i)
-			}
+		if end.State == control.Succeeded && disk.hasDamagedResult(w) {
+			end.State = control.Failed
 		}
 		disk.record(func() {
 			r.State = api.State(end.State)

@@ -29,17 +29,8 @@ type machine struct {
 
 	cutOff, diskFull bool
 	broken           bool // for good
-	files            map[fileName]content
+	blobs            *blobStore
 	records          map[string]worker.Record
-}
-
-type fileName struct{ workflow, id string }
-
-func nameOf(workflow string, f wire.File) fileName {
-	if f.Cached {
-		return fileName{id: f.ID}
-	}
-	return fileName{workflow, f.ID}
 }
 
 var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWatts: 2}
@@ -59,7 +50,7 @@ func (w *world) machine(name string) *machine {
 	return w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.spec.Name == name })]
 }
 
-func (m *machine) wipe() { m.files, m.records = map[fileName]content{}, map[string]worker.Record{} }
+func (m *machine) wipe() { m.blobs, m.records = newBlobStore(m.contents), map[string]worker.Record{} }
 
 func (m *machine) powerOn() {
 	if m.broken {
@@ -86,6 +77,7 @@ func (m *machine) powerOff() {
 
 func (m *machine) killAgent() {
 	if m.agent != nil {
+		m.blobs.restart(false)
 		m.agent.dead = true
 		m.agent = nil
 	}

@@ -1,13 +1,10 @@
 package faultsim
 
-import "github.com/verge-runtime/verge/runtime/internal/depot"
-
 // network joins the gateway to each machine.
 type network struct {
 	*world
 	// The shares of messages that are lost, come late, and come twice.
 	loss, lateness, repetition float64
-	parts                      map[*depot.Part]content // whose bytes each holds
 }
 
 // carry takes a message between the gateway and a machine, in either direction.

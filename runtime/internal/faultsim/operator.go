@@ -11,15 +11,17 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // operator is whoever uses the site, and the gateway's front door through which they do.
 type operator struct {
 	*world
-	policy    int                // among those of decide
-	scheduled *workflow.Workflow // may be nil
-	joining   int                // machines
+	policy         int                // among those of decide
+	scheduled      *workflow.Workflow // may be nil
+	scheduledFiles []tree.Entry
+	joining        int // machines
 }
 
 func (o *operator) plan() {
@@ -64,12 +66,32 @@ func (o *operator) submit(spec *workflow.Workflow) {
 }
 
 func (o *operator) newWorkflow(g *gateway, spec *workflow.Workflow) *dispatch.Workflow {
-	return &dispatch.Workflow{
+	w := &dispatch.Workflow{
 		Workflow: store.Workflow{
 			ID: o.newID("w"), Name: spec.Name, State: api.Queued, DeadlineS: spec.DeadlineS, SubmittedAt: o.wall(), AdmittedUptimeS: g.dispatcher.UptimeS(),
 		},
-		Spec: spec, Tasks: dispatch.NewTasks(spec), Digest: digestOf(spec),
+		Spec: spec, Tasks: dispatch.NewTasks(spec),
 	}
+	w.FindFiles(o.upload(spec))
+	return w
+}
+
+// upload stores a workflow's own files. The runs of a schedule share theirs.
+func (o *operator) upload(spec *workflow.Workflow) (own []tree.Entry) {
+	if spec == o.scheduled && o.scheduledFiles != nil {
+		return o.scheduledFiles
+	}
+	for _, f := range spec.Files {
+		if f.Producer == workflow.NoTask {
+			ref := o.newContent(int64(f.Bytes), nil)
+			o.disk.blobs.put(ref)
+			own = append(own, tree.Entry{Name: f.Name, Ref: ref})
+		}
+	}
+	if spec == o.scheduled {
+		o.scheduledFiles = own
+	}
+	return own
 }
 
 // admit stores a workflow together with another change, and sets it going.
@@ -155,7 +177,7 @@ func (o *operator) retry(r *row) {
 		if g.unfinished[r.ID] != nil {
 			return
 		}
-		w, onGateway := r.load()
+		w, onGateway := o.disk.load(r)
 		tasks, err := w.Reopen(o.wall(), g.dispatcher.UptimeS())
 		if err != nil {
 			return

@@ -38,14 +38,14 @@ func (s *storm) begin() {
 func (s *storm) kinds() []func() {
 	o := s.operator
 	kinds := []func(){
-		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.reload,
+		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.rotOnGateway, s.reload,
 		func() { o.cancel(o.pickRow(func(r *row) bool { return !r.State.Ended() })) },
 		func() { o.policy = s.rng.IntN(3) },
 	}
 	if len(s.machines) == 0 {
 		return kinds
 	}
-	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.drain, s.remove, s.wakeByHand, s.breakDown} {
+	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.rotOnAgent, s.drain, s.remove, s.wakeByHand, s.breakDown} {
 		kinds = append(kinds, func() { mishap(pick(s.world, s.machines...)) })
 	}
 	return kinds
@@ -116,6 +116,16 @@ func (s *storm) fillGatewayDisk() {
 	s.during(s.outageS(), func() { s.disk.full = false })
 }
 
+func (s *storm) rotOnGateway() {
+	s.say("gateway", "a file rots")
+	s.contents.rotted[s.disk.blobs.rot(s.world)] = true
+}
+
+func (s *storm) rotOnAgent(m *machine) {
+	s.say(m.spec.Name, "a file rots")
+	m.blobs.rot(s.world)
+}
+
 func (s *storm) reload() {
 	s.operator.reload(func(file *cluster.Cluster) {
 		file.Nodes[s.rng.IntN(len(file.Nodes))].Cores = 1 + s.rng.IntN(3)
@@ -135,6 +145,7 @@ func (s *storm) crashAgent(m *machine) {
 	case 1:
 		s.say(m.spec.Name, "loses power")
 		m.records = map[string]worker.Record{}
+		m.blobs.restart(true)
 	default:
 		s.say(m.spec.Name, "its agent crashes")
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -51,7 +51,7 @@ func makeBucket(ctx context.Context, l *link, name string) (jetstream.ObjectStor
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	store, err := l.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
-		Bucket: name, Storage: jetstream.MemoryStorage, Replicas: l.replicas(), TTL: 5 * time.Minute, MaxBytes: 16 * depot.MaxPartBytes,
+		Bucket: name, Storage: jetstream.MemoryStorage, Replicas: l.replicas(), TTL: 5 * time.Minute, MaxBytes: 16 * blob.MaxPartBytes,
 	})
 	if err != nil {
 		return nil, err
@@ -74,55 +74,50 @@ func (p *Peer) ask(ctx context.Context, request wire.Request) (*wire.Response, e
 	return response, response.Err()
 }
 
-// Has reports whether the node has a file.
-func (p *Peer) Has(ctx context.Context, workflow string, f wire.File) (bool, error) {
-	_, err := p.ask(ctx, wire.Request{Key: NewKey(), Workflow: workflow, Check: &f})
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+// Wanted lists blobs that the node lacks of some content.
+func (p *Peer) Wanted(ctx context.Context, workflow string, content wire.Content) ([]tree.Blob, error) {
+	response, err := p.ask(ctx, wire.Request{Key: NewKey(), Workflow: workflow, Check: &content})
+	if err != nil {
+		return nil, err
 	}
-	return err == nil, err
+	return response.Wanted, nil
 }
 
-// Read fetches a part of a file. It fails with fs.ErrNotExist if the node lacks that.
-func (p *Peer) Read(ctx context.Context, workflow string, send wire.Send) (part *depot.Part, err error) {
-	request := wire.Request{Key: NewKey(), Workflow: workflow, Send: &send}
-	read := func(l *link, store jetstream.ObjectStore) error {
-		a, err := p.ask(ctx, request)
+// Read fetches a part. It fails with fs.ErrNotExist if the node lacks that.
+func (p *Peer) Read(ctx context.Context, workflow string, pieces []blob.Piece) (data []byte, err error) {
+	request := wire.Request{Key: NewKey(), Workflow: workflow, Send: &wire.Send{Pieces: pieces}}
+	if wire.IsInline(pieces) {
+		response, err := p.ask(ctx, request)
 		if err != nil {
+			return nil, err
+		}
+		return response.Data, nil
+	}
+	err = p.withBucket(ctx, func(l *link, store jetstream.ObjectStore) error {
+		if _, err := p.ask(ctx, request); err != nil {
 			return err
 		}
-		if part = a.Part; part == nil || part.Offset != send.Offset || part.Bytes < 0 || part.Bytes != min(send.Bytes, part.Total-part.Offset) {
-			return wire.Refusal("it sent another part than it was asked for")
-		}
-		if store == nil || part.Bytes <= wire.InlineBytes {
-			return nil
-		}
 		defer discard(store, request.Key)
-		return wire.GetPart(ctx, l.Conn, store, wire.Bucket(p.ID), request.Key, part)
-	}
-	if send.Bytes <= wire.InlineBytes {
-		err = read(nil, nil)
-	} else {
-		err = p.withBucket(ctx, read)
-	}
-	return part, err
+		data, err = wire.GetPart(ctx, l.Conn, store, wire.Bucket(p.ID), request.Key, pieces)
+		return err
+	})
+	return data, err
 }
 
-// Write gives the node a part of a file, and reports whether it now has the whole.
-func (p *Peer) Write(ctx context.Context, workflow string, f wire.File, part depot.Part) (complete bool, err error) {
-	request := wire.Request{Key: NewKey(), Workflow: workflow, Receive: &wire.Receive{File: f, Part: part}}
+// Write gives the node a part, and reports whether it is known to have the whole content now.
+func (p *Peer) Write(ctx context.Context, workflow string, part wire.Receive) (complete bool, err error) {
+	request := wire.Request{Key: NewKey(), Workflow: workflow, Receive: &part}
 	deliver := func() error {
-		a, err := p.ask(ctx, request)
-		complete = err == nil && a.Complete
+		response, err := p.ask(ctx, request)
+		complete = err == nil && response.Complete
 		return err
 	}
-	if part.Bytes <= wire.InlineBytes {
+	if wire.IsInline(part.Pieces) {
 		err = deliver()
 		return complete, err
 	}
-	request.Receive.Part.Data, request.Receive.Object = nil, request.Key
 	err = p.withBucket(ctx, func(_ *link, store jetstream.ObjectStore) error {
-		if err := wire.PutPart(ctx, store, request.Key, &part); err != nil {
+		if err := wire.PutPart(ctx, store, request.Key, part.Data); err != nil {
 			return fmt.Errorf("storing a part: %w", err)
 		}
 		part.Data = nil

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // A small file system gets room for one more name at each try, so that it fills at every step in turn.
@@ -20,17 +20,16 @@ func TestAFullDiskLeavesNoHalfEntry(t *testing.T) {
 	r.check(syscall.Mount("tmpfs", disk, "tmpfs", 0, "nr_inodes=40"))
 	t.Cleanup(func() { r.check(syscall.Unmount(disk, 0)) })
 	r.config.Dir = filepath.Join(disk, "published")
+	r.openBlobs(disk)
 	r.open()
-	stored := filepath.Join(disk, "out")
-	r.check(os.WriteFile(stored, nil, 0o644))
-	results := []depot.Entry{{Name: "a", Stored: stored}, {Name: "sub/b", Stored: stored}}
+	results := []tree.Entry{{Name: "a", Ref: r.results[0].Ref}, {Name: "sub/b", Ref: r.results[0].Ref}}
 	ballast := func(i int) string { return filepath.Join(disk, fmt.Sprint(i)) }
 	count := 0
 	for os.WriteFile(ballast(count), nil, 0o644) == nil {
 		count++
 	}
 	for freed := range count {
-		_, err := r.Publish(&r.to, "w", noon, results, filepath.Join(disk, "staging"))
+		_, err := r.Publish(&r.to, "w", noon, results, r.hold, filepath.Join(disk, "staging"))
 		if err == nil {
 			if files, _ := filepath.Glob(filepath.Join(r.config.Dir, "seen/*/sub/b")); len(files) != 1 || freed == 0 {
 				t.Errorf("with room for %d names it published %q", freed, files)

@@ -1,7 +1,8 @@
 // Package published keeps the folders through which one workflow's outputs reach later ones.
 //
 // A folder has an entry for each workflow, named by its time and its id, and dated by when it
-// appeared. Its files are links to the workflow's own, so publishing and reading copy no bytes.
+// appeared. Its files are hard links to blobs, so publishing copies no bytes, and its row names its content, so
+// readers get just what was published.
 package published
 
 import (
@@ -10,7 +11,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,9 +18,10 @@ import (
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 const stampLayout = "2006-01-02T15-04-05Z"
@@ -28,6 +29,7 @@ const stampLayout = "2006-01-02T15-04-05Z"
 // Config connects the folders to a gateway.
 type Config struct {
 	Store   *store.Store
+	Blobs   *blob.Store
 	Dir     string // holds the folders; it is made when the first is
 	Clock   func() time.Time
 	UptimeS func() float64
@@ -40,9 +42,9 @@ type Folders struct {
 	grown   chan struct{}
 	unswept atomic.Int64 // bytes published since the last sweep
 
-	// mu is held while an entry appears, is linked or goes, so that none is seen in part.
+	// mu is held while an entry appears, is read or goes, so that none is seen in part.
 	mu sync.Mutex
-	// These are the ends of windows that have been linked: by folder since Open, and by schedule before it.
+	// These are the ends of windows that have been read: by folder since Open, and by schedule before it.
 	linked       map[string]time.Time
 	linkedBefore []time.Time
 }
@@ -56,23 +58,27 @@ func Open(config Config) (*Folders, error) {
 	return &Folders{config: config, grown: make(chan struct{}, 1), linked: map[string]time.Time{}, linkedBefore: ends}, nil
 }
 
-// Publish makes a workflow's entry appear whole or not at all, and returns the change that records
-// it. It may be repeated after a crash. The entry is built in stagingDir, which it makes and removes.
-func (f *Folders) Publish(to *workflow.Publish, id string, due time.Time, results []depot.Entry, stagingDir string) (store.Change, error) {
+// Publish makes a workflow's entry appear whole or not at all, and returns the change that records it. Its content
+// is in the hold until then. It may be repeated after a crash. The entry is built in stagingDir, which it makes and removes.
+func (f *Folders) Publish(to *workflow.Publish, id string, due time.Time, results []tree.Entry, hold *blob.Hold, stagingDir string) (store.Change, error) {
 	if to == nil || len(results) == 0 { // a gather may have gone ahead without any
 		return store.NoChange, nil
 	}
+	content, err := f.folderOf(results, hold)
+	if err != nil {
+		return store.NoChange, err
+	}
 	name := due.UTC().Format(stampLayout) + "_" + id
 	entry := filepath.Join(f.config.Dir, to.Folder, name)
-	_, err := os.Lstat(entry)
+	_, err = os.Lstat(entry)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = f.add(to.Folder, entry, results, stagingDir)
+		err = f.add(to.Folder, entry, content, stagingDir)
 	}
 	if err != nil {
 		return store.NoChange, err
 	}
 	p := &store.Publication{
-		Folder: to.Folder, Entry: name, Bytes: datadir.DiskBytes(entry),
+		Folder: to.Folder, Entry: name, Content: content, Bytes: datadir.DiskBytes(entry),
 		UntilUptimeS: f.config.UptimeS() + to.RetainS, LimitBytes: to.RetainBytes,
 	}
 	if float64(f.unswept.Add(p.Bytes)) > to.RetainBytes/20 {
@@ -81,10 +87,26 @@ func (f *Folders) Publish(to *workflow.Publish, id string, due time.Time, result
 	return func(tx *store.Tx) error { return tx.AddPublication(p) }, nil
 }
 
-func (f *Folders) add(folder, entry string, results []depot.Entry, stagingDir string) error {
+// folderOf stores the folder that holds some entries.
+func (f *Folders) folderOf(entries []tree.Entry, hold *blob.Hold) (tree.Ref, error) {
+	folder := tree.NewMerger(f.config.Blobs)
+	for _, e := range entries {
+		if err := folder.Add(e); err != nil {
+			return tree.Ref{}, err
+		}
+	}
+	ref, err := folder.Folder(hold.PutListing)
+	if err != nil {
+		return tree.Ref{}, err
+	}
+	hold.Add(ref)
+	return ref, f.config.Blobs.Flush()
+}
+
+func (f *Folders) add(folder, entry string, content tree.Ref, stagingDir string) error {
 	durable.RemoveAll(stagingDir) // left by a crash
 	defer durable.RemoveAll(stagingDir)
-	if err := stage(results, stagingDir); err != nil {
+	if err := f.stage(content, stagingDir); err != nil {
 		return err
 	}
 	if err := f.makeFolder(folder); err != nil {
@@ -93,18 +115,12 @@ func (f *Folders) add(folder, entry string, results []depot.Entry, stagingDir st
 	return f.reveal(folder, stagingDir, entry)
 }
 
-func stage(results []depot.Entry, dir string) error {
+func (f *Folders) stage(content tree.Ref, dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	for _, r := range results {
-		path := filepath.Join(dir, r.Name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := depot.Link(r.Stored, path); err != nil {
-			return err
-		}
+	if err := f.config.Blobs.LinkOut([]tree.Entry{{Name: filepath.Base(dir), Ref: content}}, filepath.Dir(dir)); err != nil {
+		return err
 	}
 	return durable.SyncTree(dir)
 }
@@ -142,7 +158,7 @@ func (f *Folders) reveal(folder, staged, entry string) error {
 }
 
 // date returns the time for a new entry. If the clock has stepped back into a window that has
-// been linked, that is the window's end: no run would read an earlier one. An end more than
+// been read, that is the window's end: no run would read an earlier one. An end more than
 // timetable.Leap ahead was set by a wrong clock, and would only keep the entry from its readers.
 func (f *Folders) date(folder string) time.Time {
 	now := f.config.Clock()
@@ -153,56 +169,4 @@ func (f *Folders) date(folder string) time.Time {
 		}
 	}
 	return date
-}
-
-// Link makes the folder dest, with the entries that appeared at or after from and before until.
-// A window is open at its end, so that daily runs share nothing and miss nothing. With a zero
-// until it takes every entry.
-func (f *Folders) Link(folder string, from, until time.Time, dest string) error {
-	if err := os.MkdirAll(filepath.Dir(dest), 0o700); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dest, 0o755); err != nil {
-		return err
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.noteWindowEnd(folder, until)
-	path := filepath.Join(f.config.Dir, folder)
-	entries, err := os.ReadDir(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) { // or else nothing has been published yet
-		return err
-	}
-	for _, entry := range entries {
-		date, ok := dateOf(entry)
-		inWindow := until.IsZero() || !date.Before(from) && date.Before(until)
-		if !ok || !inWindow {
-			continue
-		}
-		if err := depot.Link(filepath.Join(path, entry.Name()), filepath.Join(dest, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// noteWindowEnd keeps the latest end, unless a wrong clock set that.
-func (f *Folders) noteWindowEnd(folder string, end time.Time) {
-	latest := f.linked[folder]
-	if end.After(latest) || latest.Sub(f.config.Clock()) > timetable.Leap {
-		f.linked[folder] = end
-	}
-}
-
-// dateOf reports false for what is no entry, such as a file of the operator's.
-func dateOf(entry fs.DirEntry) (time.Time, bool) {
-	stamp, _, _ := strings.Cut(entry.Name(), "_")
-	if _, err := time.Parse(stampLayout, stamp); err != nil {
-		return time.Time{}, false
-	}
-	info, err := entry.Info()
-	if err != nil {
-		return time.Time{}, false
-	}
-	return info.ModTime(), true
 }

@@ -1,6 +1,7 @@
 package published
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -10,8 +11,9 @@ import (
 
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 var noon = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
@@ -24,7 +26,8 @@ type rig struct {
 	*Folders
 	config  Config
 	to      workflow.Publish
-	results []depot.Entry
+	results []tree.Entry
+	hold    *blob.Hold
 	staging string
 	now     time.Time
 	uptimeS float64
@@ -38,10 +41,18 @@ func newRig(t *testing.T) *rig {
 	r.check(err)
 	t.Cleanup(func() { db.Close() })
 	r.config = Config{Store: db, Dir: filepath.Join(dir, "published"), Clock: func() time.Time { return r.now }, UptimeS: func() float64 { return r.uptimeS }, Log: log}
-	r.results = []depot.Entry{{Name: "sub/result", Stored: filepath.Join(dir, "out")}}
-	r.check(os.WriteFile(r.results[0].Stored, []byte("content"), 0o644))
+	r.openBlobs(dir)
 	r.open()
 	return r
+}
+
+func (r *rig) openBlobs(dir string) {
+	blobs, err := blob.Open(blob.Config{Dir: dir, Volatile: true, Log: r.config.Log})
+	r.check(err)
+	r.config.Blobs, r.hold = blobs, blobs.Hold()
+	content, err := r.hold.Put(strings.NewReader("content"))
+	r.check(err)
+	r.results = []tree.Entry{{Name: "sub/result", Ref: tree.Ref{Kind: tree.File, Mode: 0o644, ModTime: 1, Blob: content}}}
 }
 
 func (r *rig) check(err error) {
@@ -61,15 +72,17 @@ func (r *rig) open() {
 func (r *rig) publish(id string, at time.Time) {
 	r.Helper()
 	r.now = at
-	change, err := r.Publish(&r.to, id, noon, r.results, r.staging)
+	change, err := r.Publish(&r.to, id, noon, r.results, r.hold, r.staging)
 	r.check(err)
 	r.check(r.config.Store.Try(change))
 }
 
 func (r *rig) wantWindow(from, until time.Time, want string) {
 	r.Helper()
-	dest := filepath.Join(r.TempDir(), "workflow", "own.0")
-	r.check(r.Link(r.to.Folder, from, until, dest))
+	window, err := r.Window(r.to.Folder, from, until, r.hold)
+	r.check(err)
+	dest := filepath.Join(r.TempDir(), "window")
+	r.check(r.config.Blobs.CopyOut([]tree.Entry{{Name: "window", Ref: window}}, filepath.Dir(dest), nil))
 	entries, err := os.ReadDir(dest)
 	r.check(err)
 	var ids []string
@@ -145,8 +158,8 @@ func TestAClockThatWasFarAheadDelaysNoEntry(t *testing.T) {
 func TestAFailureHalfWayLeavesNoEntry(t *testing.T) {
 	r := newRig(t)
 	r.publish("a", noon)
-	unlinkable := depot.Entry{Name: "second", Stored: filepath.Join(t.TempDir(), "absent")}
-	if _, err := r.Publish(&r.to, "b", noon, []depot.Entry{r.results[0], unlinkable, {Name: "third", Stored: r.results[0].Stored}}, r.staging); err == nil {
+	absent := tree.Entry{Name: "z", Ref: tree.Ref{Kind: tree.File, Mode: 0o644, Blob: tree.BlobOf([]byte("absent"))}}
+	if _, err := r.Publish(&r.to, "b", noon, []tree.Entry{r.results[0], absent}, r.hold, r.staging); err == nil {
 		t.Error("it was published")
 	}
 	r.wantAll("a")
@@ -177,5 +190,23 @@ func TestEntriesGoForTheirAgeAndTheirSize(t *testing.T) {
 	r.wantAll("d")
 	if stale, err := r.config.Store.StalePublications(r.uptimeS); err != nil || len(stale) > 0 {
 		t.Errorf("still on record are %v, with error %v", stale, err)
+	}
+}
+
+func TestEntriesShareTheirContentAndADamagedOneIsNamed(t *testing.T) {
+	r := newRig(t)
+	r.publish("a", noon)
+	r.publish("b", noon)
+	files, _ := filepath.Glob(filepath.Join(r.config.Dir, "seen/*/sub/result"))
+	first, err := os.Stat(files[0])
+	r.check(err)
+	second, err := os.Stat(files[1])
+	r.check(err)
+	if !os.SameFile(first, second) {
+		t.Error("the same content is stored twice")
+	}
+	r.check(os.WriteFile(files[0], []byte("rotten!"), 0o644))
+	if _, err := r.Window("seen", time.Time{}, time.Time{}, r.hold); !errors.Is(err, blob.ErrMissing) || !strings.Contains(err.Error(), "_a") {
+		t.Errorf("reading it gives %v", err)
 	}
 }

@@ -14,8 +14,10 @@ import (
 
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 const (
@@ -29,6 +31,7 @@ const (
 // Config connects a Sweeper to a gateway.
 type Config struct {
 	Store    *store.Store
+	Blobs    *blob.Store
 	Dir      string // holds a folder for each workflow, named by its id
 	MaxAge   time.Duration
 	MaxBytes int64
@@ -138,7 +141,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	tick := time.NewTicker(max(min(s.config.MaxAge/4, 10*time.Minute), 100*time.Millisecond))
 	defer tick.Stop()
 	for {
-		if err := s.sweep(ctx); err != nil {
+		if err := errors.Join(s.sweep(ctx), s.sweepBlobs()); err != nil {
 			s.config.Log.Error("removing old workflows", "error", err)
 		}
 		select {
@@ -159,6 +162,16 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (s *Sweeper) sweepBlobs() error {
+	census := s.config.Blobs.Census()
+	defer census.Close()
+	if err := s.config.Store.EachRef(func(refs ...tree.Ref) { census.Add(refs...) }); err != nil || len(census.Unreadable()) > 0 {
+		return err
+	}
+	_, err := census.Sweep()
+	return err
 }
 
 func (s *Sweeper) removeBatch() (removed int, err error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -31,7 +32,10 @@ func newRig(t *testing.T) *rig {
 	db, err := store.Open(filepath.Join(t.TempDir(), "db"), true, log)
 	r.check(err)
 	t.Cleanup(func() { db.Close() })
+	blobs, err := blob.Open(blob.Config{Dir: t.TempDir(), Volatile: true})
+	r.check(err)
 	r.config = Config{
+		Blobs: blobs,
 		Store: db, Dir: t.TempDir(), MaxAge: 100 * time.Second, MaxBytes: 1000, Log: log,
 		UptimeS: func() float64 { return r.uptimeS }, InUse: func(id string) bool { return strings.HasPrefix(id, "inuse") },
 	}

@@ -3,96 +3,63 @@ package runner
 import (
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
-// stamps holds the modification time that was given to each input and to all within it, by its
-// path in the attempt's folder. A pattern leaves out the inputs that still have theirs.
-type stamps map[string]time.Time
-
-// stampInputs dates them in the past, since a change within the same tick of the clock would not show.
-func stampInputs(dir string) (stamps, error) {
-	given := stamps{}
-	past := time.Now().Add(-2 * time.Second)
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if err := os.Chtimes(filepath.Join(dir, name), time.Time{}, past); err != nil {
-			return err
-		}
-		info, err := d.Info() // the file system may have rounded it
-		if err == nil {
-			given[name] = info.ModTime()
-		}
-		return err
-	})
-	return given, err
-}
-
-func (s stamps) unchanged(folder fs.FS, name string) bool {
-	err := fs.WalkDir(folder, name, func(name string, d fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := d.Info()
-		if err == nil && !info.ModTime().Equal(s[name]) {
-			return fs.ErrInvalid
-		}
-		return err
-	})
-	return err == nil
-}
-
-// resolvePatterns replaces each pattern among the outputs with its matches, which are kept in one
-// folder under their own paths. What another output already holds is not kept twice.
-func resolvePatterns(root *os.Root, outputs []File, inputs stamps) ([]File, error) {
-	resolved := slices.DeleteFunc(slices.Clone(outputs), func(f File) bool { return f.Pattern })
-	taken := map[string]bool{}
-	for _, out := range resolved {
-		taken[out.Name] = true
-	}
-	for _, out := range outputs {
+// matchAll lists the matches of each output that is a pattern, less what an earlier output holds.
+func (c *collector) matchAll(outputs []Output) ([][]string, error) {
+	matches := make([][]string, len(outputs))
+	var given map[string]tree.Ref
+	for i, out := range outputs {
 		if !out.Pattern {
 			continue
 		}
-		names, err := match(root, out.Name, inputs)
+		if given == nil {
+			given = c.given()
+		}
+		names, err := c.match(out.Name, given)
 		if err != nil {
 			return nil, err
 		}
-		durable.RemoveAll(out.Stored) // left by an attempt that was interrupted
-		if err := os.MkdirAll(out.Stored, 0o755); err != nil {
-			return nil, err
-		}
 		for _, name := range names {
-			if !isWithin(name, taken) {
-				taken[name] = true
-				resolved = append(resolved, File{Name: name, Stored: filepath.Join(out.Stored, name)})
+			if !isWithin(name, c.names) {
+				c.names[name] = true
+				matches[i] = append(matches[i], name)
 			}
 		}
 	}
-	return resolved, nil
+	return matches, nil
+}
+
+// given finds the inputs, and all within them, by their paths.
+func (c *collector) given() map[string]tree.Ref {
+	given := map[string]tree.Ref{}
+	for _, in := range c.inputs {
+		// What cannot be listed any more counts as changed, and is kept.
+		_ = tree.Walk(c.runner.Blobs, in, func(e tree.Entry) error {
+			given[e.Name] = e.Ref
+			return nil
+		})
+	}
+	return given
 }
 
 // match returns folders before what they hold.
-func match(root *os.Root, pattern string, inputs stamps) ([]string, error) {
-	if _, err := root.Lstat(pattern); err == nil {
+func (c *collector) match(pattern string, given map[string]tree.Ref) ([]string, error) {
+	if _, err := c.seen.Lstat(pattern); err == nil {
 		return []string{pattern}, nil // a name such as scan[1].pdf is no pattern after all
 	}
-	all, err := doublestar.Glob(root.FS(), pattern, doublestar.WithNoFollow(), doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
+	all, err := doublestar.Glob(c.seen.FS(), pattern, doublestar.WithNoFollow(), doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
 	if err != nil {
 		return nil, fmt.Errorf("finding its output %q: %w", pattern, err)
 	}
 	written := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
-		return name == "." || name == ScriptFile || inputs.unchanged(root.FS(), name)
+		return name == "." || name == ScriptFile || c.isUnchanged(name, given)
 	})
 	switch {
 	case len(all) == 0:
@@ -104,11 +71,36 @@ func match(root *os.Root, pattern string, inputs stamps) ([]string, error) {
 	return written, nil
 }
 
-func isWithin(name string, folders map[string]bool) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if folders[name] {
-			return true
-		}
+func (c *collector) isUnchanged(name string, given map[string]tree.Ref) bool {
+	if given[name].Kind == tree.Link { // WalkDir would follow it
+		return c.isAsGiven(name, given[name])
 	}
-	return false
+	return fs.WalkDir(c.seen.FS(), name, func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && !c.isAsGiven(name, given[name]) {
+			return fs.ErrInvalid
+		}
+		return err
+	}) == nil
+}
+
+func (c *collector) isAsGiven(name string, ref tree.Ref) bool {
+	const longestTick = 2 * time.Second // of a file system's clock, within which a change leaves the time as it was
+	info, err := c.seen.Lstat(name)
+	switch {
+	case err != nil || ref.IsZero() || ref.ModTime != 0 && info.ModTime().UnixNano() != ref.ModTime:
+		return false
+	case ref.Kind != tree.File:
+		return !info.Mode().IsRegular()
+	case !info.Mode().IsRegular() || info.Size() != ref.Size:
+		return false
+	case info.ModTime().Before(c.stagedAt.Add(-longestTick)):
+		return true
+	}
+	f, err := tree.Source{Root: c.seen, Name: name}.Open()
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	content, err := tree.Sum(f)
+	return err == nil && content == ref.Blob
 }

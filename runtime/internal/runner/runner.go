@@ -13,7 +13,9 @@ import (
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/redact"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // SystemPath is the PATH that a service gives its tasks.
@@ -22,20 +24,20 @@ const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 // Runner holds what all attempts share. It is safe for concurrent use.
 type Runner struct {
 	Driver     Driver
-	WorkDir    string // holds the attempts' folders
-	User       *User  // whom tasks run as; nil for this process's own user
-	Path       string // the tasks' PATH
-	SecretsDir string // holds a file for each secret
+	Blobs      *blob.Store // has the inputs, and takes the outputs
+	WorkDir    string      // holds the attempts' folders
+	User       *User       // whom tasks run as; nil for this process's own user
+	Path       string      // the tasks' PATH
+	SecretsDir string      // holds a file for each secret
 	// Volatile leaves out every flush, for files that are thrown away.
 	Volatile bool
 }
 
-// File is a file or a folder: Name within the attempt's folder, Stored outside it.
-type File struct {
-	Name, Stored string
-	// Pattern makes Stored a folder of matches. For an output, Name is then the pattern. For an
-	// input, it is the folder that they are merged into.
-	Pattern bool
+// Output is a file or a folder that an attempt must write.
+type Output struct {
+	Name string `json:"name"`
+	// Pattern makes Name one. The output is then a folder that holds the matches under their paths.
+	Pattern bool `json:"pattern,omitzero"`
 }
 
 // Attempt is one run of a task's command.
@@ -45,9 +47,10 @@ type Attempt struct {
 	Env     []workflow.Variable // the last of a name wins
 	Secrets []string            // names of further variables, whose values the log hides
 	Timeout time.Duration
-	Inputs  []File // copied in
-	Outputs []File // moved out if the command succeeds
-	Log     string // made only if the command prints something
+	Inputs  []tree.Entry // which the caller holds; folders of one name are merged
+	Outputs []Output
+	Hold    *blob.Hold // gets the outputs, if the command succeeds
+	Log     string     // made only if the command prints something
 
 	// Started, if set, is called just before the command begins, which it does only if this
 	// returns nil. A command therefore never runs unrecorded.
@@ -56,41 +59,49 @@ type Attempt struct {
 
 // Result is how an attempt ended.
 type Result struct {
-	Err         error // nil if it succeeded
-	ExitCode    *int  // nil if the command did not exit by itself
-	Runtime     time.Duration
-	InputBytes  int64
-	OutputBytes []int64 // of each
-	LogBytes    int64
-	Usage       workflow.Usage
+	Err      error // nil if it succeeded
+	ExitCode *int  // nil if the command did not exit by itself
+	Runtime  time.Duration
+	Missing  []int // the inputs that this machine lacks, if that is why it has not run
+	Outputs  []tree.Ref
+	LogBytes int64
+	Usage    workflow.Usage
 }
 
 // Run runs an attempt, and returns once nothing of it is left running. Ending ctx stops it.
-// By then its outputs, its log and the folder that names them are on the disk. Flushing
+// By then its outputs, its log and the folder that names that are on the disk. Flushing
 // that folder's own name is left to the caller, who knows whether it is new.
 func (r *Runner) Run(ctx context.Context, a *Attempt) Result {
-	dir := filepath.Join(r.WorkDir, a.ID)
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	missing, err := r.missing(a.Inputs)
+	if missing != nil {
+		err = fmt.Errorf("input %q: %w", a.Inputs[missing[0]].Name, blob.ErrMissing)
+	}
+	if err != nil {
+		return Result{Err: err, Missing: missing}
+	}
+	result := r.run(ctx, a, true)
+	if errors.Is(result.Err, ErrNoLayers) {
+		result = r.run(ctx, a, false)
+	}
+	if err := r.flush(a, &result); err != nil && result.Err == nil {
+		result.Err, result.Outputs = fmt.Errorf("flushing its outputs: %w", err), nil
+	}
+	return result
+}
+
+func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) Result {
+	w := &workspace{dir: filepath.Join(r.WorkDir, a.ID), stagedAt: time.Now()}
+	if err := os.Mkdir(w.dir, 0o700); err != nil {
 		return Result{Err: err}
 	}
-	defer durable.RemoveAll(dir)
-	w, err := r.prepare(dir, a)
-	if err != nil {
+	defer w.remove()
+	if err := r.prepare(w, a, mayLayer); err != nil {
 		return Result{Err: err}
 	}
 	result := r.execute(ctx, a, w)
-	result.InputBytes = w.inputBytes
 	if result.Err == nil {
-		result.Err = w.secrets.Error(r.collect(dir, a.Outputs, w.inputs))
-	}
-	if err := r.flush(a, &result); err != nil && result.Err == nil {
-		result.Err = fmt.Errorf("flushing its outputs: %w", err)
-	}
-	if result.Err != nil {
-		return result
-	}
-	for _, out := range a.Outputs {
-		result.OutputBytes = append(result.OutputBytes, Size(out.Stored))
+		outputs, err := r.collect(w, a)
+		result.Outputs, result.Err = outputs, w.secrets.Error(err)
 	}
 	return result
 }
@@ -105,38 +116,45 @@ func (r *Runner) Recover(handle Handle, attemptID string) {
 
 // workspace is an attempt's folder, with its inputs in place.
 type workspace struct {
-	dir        string
-	env        []string
-	secrets    *redact.Set
-	inputs     stamps
-	inputBytes int64
+	dir     string
+	env     []string
+	secrets *redact.Set
+
+	inputs   []tree.Entry // merged
+	stagedAt time.Time
+	layers   []string
+	releases []func() // of the layers
+	merged   *os.Root // the folder over its layers, if it has any
 }
 
-func (r *Runner) prepare(dir string, a *Attempt) (*workspace, error) {
+func (w *workspace) remove() {
+	if w.merged != nil {
+		_ = w.merged.Close() // it was only read
+	}
+	durable.RemoveAll(w.dir)
+	for _, release := range w.releases {
+		release()
+	}
+}
+
+func (r *Runner) prepare(w *workspace, a *Attempt, mayLayer bool) error {
 	secrets, err := r.readSecrets(a.Secrets)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var values []string
 	for _, secret := range secrets {
 		values = append(values, secret.Value)
 	}
-	w := &workspace{dir: dir, secrets: redact.New(values...)}
-	w.env, err = r.environment(dir, a, secrets)
+	w.secrets = redact.New(values...)
+	w.env, err = r.environment(w.dir, a, secrets)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w.inputBytes, err = stage(dir, a.Inputs)
-	if err != nil {
-		return nil, err
+	if err := r.stage(w, a.Inputs, mayLayer); err != nil {
+		return err
 	}
-	if slices.ContainsFunc(a.Outputs, func(f File) bool { return f.Pattern }) {
-		w.inputs, err = stampInputs(dir)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return w, r.User.own(dir)
+	return r.User.own(w.dir) // last, as until then no task can reach inside it
 }
 
 // environment sets first what an attempt's variables may refer to, and last what they may not.
@@ -163,11 +181,12 @@ func (r *Runner) execute(ctx context.Context, a *Attempt, w *workspace) Result {
 		return Result{Err: fmt.Errorf("starting the command: %w", err)}
 	}
 	defer printed.Close()
-	instance, err := r.Driver.Prepare(&Job{ID: a.ID, Dir: w.dir, Command: a.Command, Env: w.env, Path: r.Path, User: r.User, Output: output})
+	instance, err := r.Driver.Prepare(&Job{ID: a.ID, Dir: w.dir, Command: a.Command, Env: w.env, Path: r.Path, User: r.User, Layers: w.layers, Output: output})
 	_ = output.Close() // nothing was written through this copy
 	if err != nil {
 		return Result{Err: err}
 	}
+	w.merged = instance.Folder()
 	log := capture(printed, a.Log, w.secrets)
 	result := supervise(ctx, a, instance)
 	result.Usage = instance.Stop(result.Runtime)
@@ -194,27 +213,12 @@ func supervise(ctx context.Context, a *Attempt, instance Instance) Result {
 }
 
 // flush puts what an attempt has left on the disk, ahead of any record that vouches for it.
-func (r *Runner) flush(a *Attempt, result *Result) error {
-	if r.Volatile {
-		return nil
+func (r *Runner) flush(a *Attempt, result *Result) (err error) {
+	if len(result.Outputs) > 0 {
+		err = r.Blobs.Flush()
 	}
-	var kept []string
-	if result.Err == nil {
-		for _, out := range a.Outputs {
-			kept = append(kept, out.Stored)
-		}
-	}
-	if result.LogBytes > 0 {
-		kept = append(kept, a.Log)
-	}
-	var err error
-	var folders []string
-	for _, path := range kept {
-		err = errors.Join(err, durable.SyncTree(path))
-		folders = append(folders, filepath.Dir(path))
-	}
-	for _, folder := range slices.Compact(folders) {
-		err = errors.Join(err, durable.Sync(folder))
+	if result.LogBytes > 0 && !r.Volatile {
+		err = errors.Join(err, durable.Sync(a.Log), durable.Sync(filepath.Dir(a.Log)))
 	}
 	return err
 }

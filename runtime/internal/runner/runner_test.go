@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // fake is a driver whose command is a function. It notes each call that it gets.
@@ -65,8 +68,10 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, fake: &fake{}, kept: t.TempDir()}
 	r.command = func(context.Context, *Job) error { return nil }
-	r.runner = &Runner{Driver: r.fake, WorkDir: t.TempDir(), SecretsDir: t.TempDir(), Path: "/tools"}
-	r.attempt = &Attempt{ID: "a.0.1", Timeout: time.Hour, Log: r.stored("log")}
+	blobs, err := blob.Open(blob.Config{Dir: r.kept, Volatile: true, Log: slog.New(slog.DiscardHandler)})
+	r.check(err)
+	r.runner = &Runner{Driver: r.fake, Blobs: blobs, WorkDir: t.TempDir(), SecretsDir: t.TempDir(), Path: "/tools"}
+	r.attempt = &Attempt{ID: "a.0.1", Timeout: time.Hour, Hold: blobs.Hold(), Log: r.stored("log")}
 	return r
 }
 
@@ -76,6 +81,40 @@ func (r *rig) write(dir, name, text string) {
 	if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 		r.Fatal(err)
 	}
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// input gives the attempt a file.
+func (r *rig) input(name, text string) tree.Ref {
+	content, err := r.attempt.Hold.Put(strings.NewReader(text))
+	r.check(err)
+	ref := tree.Ref{Kind: tree.File, Mode: 0o644, ModTime: time.Now().UnixNano(), Blob: content}
+	r.attempt.Inputs = append(r.attempt.Inputs, tree.Entry{Name: name, Ref: ref})
+	return ref
+}
+
+// describe lists the files and links of some content.
+func (r *rig) describe(refs ...tree.Ref) string {
+	var text strings.Builder
+	for _, ref := range refs {
+		r.check(tree.Walk(r.runner.Blobs, tree.Entry{Name: ".", Ref: ref}, func(e tree.Entry) error {
+			switch e.Ref.Kind {
+			case tree.Link:
+				fmt.Fprintf(&text, " %s->%s", e.Name, e.Ref.Target)
+			case tree.File:
+				fmt.Fprintf(&text, " %s=", e.Name)
+				return r.runner.Blobs.WriteTo(&text, e.Ref.Blob)
+			}
+			return nil
+		}))
+	}
+	return strings.TrimSpace(text.String())
 }
 
 func (r *rig) read(name string) string {
@@ -99,10 +138,9 @@ const wholeRun = "prepare start wait stop"
 
 func TestAnAttemptGetsCopiesAndLeavesItsOutputs(t *testing.T) {
 	r := newRig(t)
-	r.write(r.kept, "in", "input")
+	input := r.input("a.txt", "input")
 	r.printed = "hello"
-	r.attempt.Inputs = []File{{Name: "a.txt", Stored: r.stored("in")}}
-	r.attempt.Outputs = []File{{Name: "b", Stored: r.stored("out")}}
+	r.attempt.Outputs = []Output{{Name: "b"}}
 	r.attempt.Started = func(h Handle) error {
 		r.calls = append(r.calls, string(h))
 		return nil
@@ -114,10 +152,10 @@ func TestAnAttemptGetsCopiesAndLeavesItsOutputs(t *testing.T) {
 		return err
 	}
 	result := r.run(t.Context(), `prepare {"fake":1} start wait stop`)
-	if result.Err != nil || result.InputBytes != 5 || !slices.Equal(result.OutputBytes, []int64{6}) || result.LogBytes != 5 || result.Usage == nil {
+	if result.Err != nil || result.LogBytes != 5 || result.Usage == nil {
 		t.Errorf("the result is %+v", result)
 	}
-	if got := r.read("in") + " " + r.read("out") + " " + r.read("log"); got != "input input! hello" {
+	if got := r.describe(input, result.Outputs[0]) + " " + r.read("log"); got != ".=input .=input! hello" {
 		t.Errorf("the input, the output and the log are %q", got)
 	}
 }
@@ -145,15 +183,15 @@ func TestATimeoutStopsTheCommandAndKeepsOnlyItsLog(t *testing.T) {
 	r := newRig(t)
 	r.printed = "so far"
 	r.attempt.Timeout = time.Millisecond
-	r.attempt.Outputs = []File{{Name: "half", Stored: r.stored("out")}}
+	r.attempt.Outputs = []Output{{Name: "half"}}
 	r.command = func(ctx context.Context, job *Job) error {
 		r.write(job.Dir, "half", "written")
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
 	result := r.run(t.Context(), wholeRun)
-	if fmt.Sprint(result.Err) != "it passed its timeout of 1ms" || r.read("out") != "" || r.read("log") != "so far" {
-		t.Errorf("it ended with %v, the output %q and the log %q", result.Err, r.read("out"), r.read("log"))
+	if fmt.Sprint(result.Err) != "it passed its timeout of 1ms" || result.Outputs != nil || r.read("log") != "so far" {
+		t.Errorf("it ended with %v, the output %q and the log %q", result.Err, result.Outputs, r.read("log"))
 	}
 }
 
@@ -161,28 +199,28 @@ func TestAnOutputMustBeWrittenInsideTheFolder(t *testing.T) {
 	for name, want := range map[string]string{"absent": "it did not write its output", "link": "keeping output"} {
 		r := newRig(t)
 		r.write(r.kept, "private", "not the task's")
-		r.attempt.Outputs = []File{{Name: name, Stored: r.stored("out")}}
+		r.attempt.Outputs = []Output{{Name: name}}
 		r.command = func(_ context.Context, job *Job) error {
 			return os.Symlink(r.stored("private"), filepath.Join(job.Dir, "link"))
 		}
-		if result := r.run(t.Context(), wholeRun); !strings.Contains(fmt.Sprint(result.Err), want) || r.read("out") != "" {
-			t.Errorf("%s: it ended with %v, and kept %q", name, result.Err, r.read("out"))
+		if result := r.run(t.Context(), wholeRun); !strings.Contains(fmt.Sprint(result.Err), want) || result.Outputs != nil {
+			t.Errorf("%s: it ended with %v, and kept %q", name, result.Err, result.Outputs)
 		}
 	}
 }
 
 func TestAPatternLeavesOutInputsThatAreUnchanged(t *testing.T) {
 	r := newRig(t)
-	r.write(r.kept, "in", "old")
-	r.attempt.Inputs = []File{{Name: "same.txt", Stored: r.stored("in")}, {Name: "changed.txt", Stored: r.stored("in")}}
-	r.attempt.Outputs = []File{{Name: "*.txt", Stored: r.stored("out"), Pattern: true}}
+	r.input("same.txt", "old")
+	changed := r.input("changed.txt", "0")
+	r.attempt.Outputs = []Output{{Name: "*.txt", Pattern: true}}
 	r.command = func(_ context.Context, job *Job) error {
 		r.write(job.Dir, "changed.txt", "1")
 		r.write(job.Dir, "new.txt", "2")
-		return nil
+		return os.Chtimes(filepath.Join(job.Dir, "changed.txt"), time.Time{}, time.Unix(0, changed.ModTime)) // as within one tick
 	}
 	result := r.run(t.Context(), wholeRun)
-	if got := r.read("out/same.txt") + r.read("out/changed.txt") + r.read("out/new.txt"); result.Err != nil || got != "12" {
+	if got := r.describe(result.Outputs...); result.Err != nil || got != "changed.txt=1 new.txt=2" {
 		t.Errorf("it ended with %v, and kept %q", result.Err, got)
 	}
 }

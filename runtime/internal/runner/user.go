@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 )
 
 // User is an account that tasks run as.
@@ -56,18 +58,18 @@ func (u *User) name() string {
 	return u.Name
 }
 
-// own hands a folder to the user. The folder itself comes last: until then no task can reach inside it.
+func (u *User) owner() *blob.Owner {
+	if u == nil {
+		return nil
+	}
+	return &blob.Owner{UID: int(u.UID), GID: int(u.GID)}
+}
+
 func (u *User) own(dir string) error {
 	if u == nil {
 		return nil
 	}
-	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || path == dir {
-			return err
-		}
-		return os.Lchown(path, int(u.UID), int(u.GID))
-	})
-	return errors.Join(err, os.Lchown(dir, int(u.UID), int(u.GID)))
+	return os.Lchown(dir, int(u.UID), int(u.GID))
 }
 
 // owns reports whether a file is the user's. A nil user, the process's own, may keep any.

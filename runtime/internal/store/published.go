@@ -1,10 +1,16 @@
 package store
 
-import "database/sql"
+import (
+	"database/sql"
+	"errors"
+
+	"github.com/verge-runtime/verge/runtime/internal/tree"
+)
 
 // Publication is one workflow's outputs in a published folder.
 type Publication struct {
 	Folder, Entry string
+	Content       tree.Ref
 	Bytes         int64
 	// It is removed at this uptime, or when it and those after it pass LimitBytes.
 	UntilUptimeS, LimitBytes float64
@@ -12,7 +18,22 @@ type Publication struct {
 
 // AddPublication stores one.
 func (tx *Tx) AddPublication(p *Publication) error {
-	return tx.exec("INSERT OR REPLACE INTO published VALUES (?, ?, ?, ?, ?)", p.Folder, p.Entry, p.Bytes, p.UntilUptimeS, p.LimitBytes)
+	content := formatEntries([]tree.Entry{{Name: p.Entry, Ref: p.Content}})
+	return tx.exec("INSERT OR REPLACE INTO published VALUES (?, ?, ?, ?, ?, ?)", p.Folder, p.Entry, p.Bytes, p.UntilUptimeS, p.LimitBytes, content)
+}
+
+// PublishedContent returns that of one entry, or the zero Ref if it is not recorded.
+func (s *Store) PublishedContent(folder, entry string) (tree.Ref, error) {
+	var content []byte
+	err := s.readers.QueryRow("SELECT content FROM published WHERE folder = ? AND entry = ?", folder, entry).Scan(&content)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return tree.Ref{}, err
+	}
+	entries, err := tree.Parse(content)
+	if len(entries) == 0 {
+		return tree.Ref{}, err
+	}
+	return entries[0].Ref, nil
 }
 
 // StalePublications lists those that are due to go. A folder's newest is never due for its

@@ -32,7 +32,7 @@ func (tx *Tx) Remove(workflows []Ended) error {
 	var bytes int64
 	var uptimeS float64
 	for _, w := range workflows {
-		for _, query := range []string{"DELETE FROM tasks WHERE " + ofWorkflow, "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
+		for _, query := range []string{"DELETE FROM tasks WHERE " + ofWorkflow, "DELETE FROM definitions WHERE workflow = ?", "DELETE FROM kept WHERE workflow = ?", "DELETE FROM workflows WHERE seq = ?"} {
 			if err := tx.exec(query, w.Seq); err != nil {
 				return err
 			}

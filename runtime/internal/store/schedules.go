@@ -8,12 +8,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Schedule is a workflow that is kept, to be run at its times.
 type Schedule struct {
-	Name     string
-	FolderID string // of its own files
+	Name string
 	Definition
 	State timetable.State
 }
@@ -21,12 +21,14 @@ type Schedule struct {
 // Schedules lists them by name.
 func (s *Store) Schedules() ([]Schedule, error) {
 	return collect(s.readers, func(rows *sql.Rows, c *Schedule) error {
-		var params, state []byte
-		if err := rows.Scan(&c.Name, &c.FolderID, &c.Text, &params, &state); err != nil {
+		var params, files, state []byte
+		if err := rows.Scan(&c.Name, &c.Text, &params, &files, &state); err != nil {
 			return err
 		}
-		return errors.Join(json.Unmarshal(params, &c.Params), json.Unmarshal(state, &c.State))
-	}, "SELECT name, folder, text, params, state FROM schedules JOIN schedule_states USING (name) ORDER BY name")
+		own, err := tree.Parse(files)
+		c.Files = own
+		return errors.Join(err, json.Unmarshal(params, &c.Params), json.Unmarshal(state, &c.State))
+	}, "SELECT name, text, params, files, state FROM schedules JOIN schedule_states USING (name) ORDER BY name")
 }
 
 // SaveSchedule adds a schedule, or replaces the one of its name.
@@ -35,7 +37,9 @@ func (tx *Tx) SaveSchedule(c *Schedule) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(tx.exec("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", c.Name, c.FolderID, c.Text, params), tx.SaveScheduleState(c.Name, &c.State))
+	err = tx.exec("INSERT INTO schedules VALUES (?1, '', ?2, ?3, ?4) ON CONFLICT DO UPDATE SET text = ?2, params = ?3, files = ?4",
+		c.Name, c.Text, params, formatEntries(c.Files))
+	return errors.Join(err, tx.SaveScheduleState(c.Name, &c.State))
 }
 
 // SaveScheduleState stores how far a schedule has come.

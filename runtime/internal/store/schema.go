@@ -132,6 +132,13 @@ ALTER TABLE workflows ADD COLUMN admitted_uptime_s REAL NOT NULL DEFAULT 0; -- a
 UPDATE workflows SET admitted_uptime_s = (SELECT coalesce(max(ended_uptime_s), 0) FROM workflows) WHERE ended_uptime_s IS NULL;
 
 CREATE TABLE owed_sleeps (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- These name content in the blob store, as tree.Format lists it. They are NULL until old files have been moved there.
+ALTER TABLE definitions ADD COLUMN files TEXT;
+ALTER TABLE schedules ADD COLUMN files TEXT;
+ALTER TABLE published ADD COLUMN content TEXT;
+CREATE TABLE kept (workflow INTEGER PRIMARY KEY, results TEXT NOT NULL, others TEXT NOT NULL) STRICT;
+INSERT INTO settings SELECT 'old_files', 1 WHERE EXISTS (SELECT 1 FROM workflows UNION ALL SELECT 1 FROM schedules UNION ALL SELECT 1 FROM published);
 `}
 
 // migrate applies the steps that a database lacks, all or none.

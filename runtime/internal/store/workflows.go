@@ -14,6 +14,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Workflow is the stored state of a submission, without its tasks.
@@ -43,7 +44,8 @@ type Definition struct {
 	Text   []byte
 	Params []string // NAME=value
 	Nodes  workflow.NodeItems
-	Sizes  []int64 // of its own files
+	Files  []tree.Entry // its own, and the published folders that it reads
+	Sizes  []int64      // of those
 }
 
 // Task is the stored state of a task. It is kept as JSON, so its fields are only
@@ -59,6 +61,7 @@ type Task struct {
 	Process     runner.Handle `json:"process,omitzero"`       // while it runs
 	Order       string        `json:"order,omitempty"`        // the key under which an agent runs it
 	OutputBytes []int64       `json:"output_bytes,omitempty"` // of each, once it has succeeded
+	Outputs     []tree.Ref    `json:"outputs,omitempty"`      // likewise, unless an earlier release ran it and they are not on the gateway
 }
 
 // Attempt is one placement of a task, and what came of it.
@@ -106,7 +109,7 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?, ?)", w.Seq, d.Text, params, nodes, sizes)
+	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", w.Seq, d.Text, params, nodes, sizes, formatEntries(d.Files))
 }
 
 // ofWorkflow picks the tasks of the workflow that is a query's first parameter.
@@ -150,7 +153,7 @@ func (tx *Tx) Reopen(w *Workflow) (bytes int64, err error) {
 	if err := tx.conn.QueryRowContext(context.Background(), "SELECT bytes FROM workflows WHERE seq = ?", w.Seq).Scan(&bytes); err != nil {
 		return 0, err
 	}
-	return bytes, errors.Join(tx.addBytes(-bytes), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, error = '',
+	return bytes, errors.Join(tx.addBytes(-bytes), tx.SaveKept(w.Seq, Kept{}), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, error = '',
 		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.AdmittedUptimeS, w.Seq))
 }
 
@@ -255,11 +258,13 @@ func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
 
 // Definition returns what was submitted.
 func (s *Store) Definition(seq int64) (d Definition, err error) {
-	var params, nodes, sizes []byte
-	if err := s.readers.QueryRow("SELECT text, params, nodes, sizes FROM definitions WHERE workflow = ?", seq).Scan(&d.Text, &params, &nodes, &sizes); err != nil {
+	var params, nodes, sizes, files []byte
+	row := s.readers.QueryRow("SELECT text, params, nodes, sizes, files FROM definitions WHERE workflow = ?", seq)
+	if err := row.Scan(&d.Text, &params, &nodes, &sizes, &files); err != nil {
 		return d, err
 	}
-	return d, errors.Join(json.Unmarshal(params, &d.Params), json.Unmarshal(nodes, &d.Nodes), json.Unmarshal(sizes, &d.Sizes))
+	d.Files, err = tree.Parse(files)
+	return d, errors.Join(err, json.Unmarshal(params, &d.Params), json.Unmarshal(nodes, &d.Nodes), json.Unmarshal(sizes, &d.Sizes))
 }
 
 // TaskNamed finds one task of a workflow.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/control"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -40,8 +40,8 @@ func (r *Route) pass(c *cluster.Cluster, place int) (isCloud bool) {
 
 // partBytes is what takes about half a second.
 func (r Route) partBytes() int64 {
-	if r.Bps == 0 || r.Bps >= depot.MaxPartBytes {
-		return depot.MaxPartBytes
+	if r.Bps == 0 || r.Bps >= blob.MaxPartBytes {
+		return blob.MaxPartBytes
 	}
 	return max(int64(r.Bps)/2, 2*wire.InlineBytes)
 }

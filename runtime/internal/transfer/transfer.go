@@ -1,6 +1,9 @@
 // Package transfer copies files between the gateway and its agents, a part at a time. A part that
 // fails is sent again, so a link that is cut costs only the parts that were on it.
 //
+// A job goes in passes. Each asks the destination which blobs it lacks, and sends those. A folder takes a
+// pass for each level at which it differs from what the destination has.
+//
 // It has no clock, I/O or goroutine. Each job's Ends move the bytes, and report back as events of the
 // caller's loop, which then calls Pump.
 package transfer
@@ -13,43 +16,40 @@ import (
 
 	"github.com/verge-runtime/verge/core/backoff"
 	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // Ends are the source and the destination of one file. Each method begins a step, and returns a
 // function that abandons it. It calls done later, never from within itself.
 type Ends interface {
-	// Has asks whether the destination, which is an agent, has the file already.
-	Has(done func(Outcome)) (cancel func())
+	// Ask asks the destination which blobs it lacks.
+	Ask(done func(Outcome)) (cancel func())
 	// Move reads a part and writes it.
-	Move(offset, bytes int64, done func(Outcome)) (cancel func())
-	// Keep puts a file whose parts have all reached the gateway in its place.
-	Keep(done func(Outcome)) (cancel func())
-	// Close removes what is left of the parts.
-	Close()
+	Move(pieces []blob.Piece, done func(Outcome)) (cancel func())
 }
 
 // Outcome is what came of a step.
 type Outcome struct {
-	Complete   bool  // the destination has all of the file
-	TotalBytes int64 // of a Move: the size of the whole, which for a folder is that of its archive
+	Wanted   []tree.Blob // of an Ask; with none, the destination has the whole
+	Complete bool        // of a Move: the destination is known to have the whole
 	// Err is final if it is a wire.Refusal, or fs.ErrNotExist for a source that lacks the file.
 	Err error
 }
 
-// Job is one file to copy.
+// Job is one file or folder to copy.
 type Job struct {
-	ID     control.CopyID
-	Route  Route
-	Bytes  int64 // as far as is known
-	Cached bool  // agents keep it from one workflow to the next
-	Ends   Ends
+	ID    control.CopyID
+	Route Route
+	Ref   tree.Ref
+	Ends  Ends
 }
 
 const (
 	mostFailures = 30 // in a row
 	// An agent that restarts forgets the parts that it had, and then never has the whole.
-	mostPasses = 5
+	mostPasses = 5 // in a row that find it wanting the same
 )
 
 var betweenTries = backoff.Policy{FirstS: 0.1, LongestS: 2}
@@ -73,7 +73,7 @@ func New(now func() float64, ended func(control.CopyID, error)) *Copier {
 // Add takes a job. Those with lower ids go first.
 func (c *Copier) Add(spec Job) {
 	j := &job{Job: spec}
-	j.beginPass()
+	j.begin()
 	c.jobs[j.ID] = j
 	c.requeue(j)
 }
@@ -89,7 +89,6 @@ func (c *Copier) Stop(id control.CopyID) {
 	j.todo = nil
 	j.stage = ended
 	c.requeue(j)
-	j.Ends.Close()
 }
 
 // SetReachable holds up the jobs of an agent that takes no requests, or lets them go on.
@@ -100,7 +99,7 @@ func (c *Copier) SetReachable(node int, reachable bool) {
 	}
 	var cut []*job
 	for _, j := range c.jobs {
-		if len(j.steps) > 0 && j.stage != keeping && (j.Route.From == node || j.Route.To == node) {
+		if len(j.steps) > 0 && (j.Route.From == node || j.Route.To == node) {
 			cut = append(cut, j)
 		}
 	}
@@ -155,9 +154,9 @@ func (c *Copier) begin(j *job) {
 	j.steps = append(j.steps, s)
 	done := func(o Outcome) { c.stepEnded(j, s, o) }
 	if j.stage == asking {
-		s.cancel = j.Ends.Has(done)
+		s.cancel = j.Ends.Ask(done)
 	} else {
-		s.cancel = j.Ends.Move(s.offset, s.bytes, done)
+		s.cancel = j.Ends.Move(blob.Cut(j.wanted, s.offset, s.bytes), done)
 	}
 	c.requeue(j)
 }
@@ -169,9 +168,7 @@ func (c *Copier) endStep(j *job, s *step) bool {
 		return false
 	}
 	j.steps = slices.Delete(j.steps, i, i+1)
-	if s.queue != nil {
-		s.queue.give()
-	}
+	s.queue.give()
 	c.changed = true
 	return true
 }
@@ -191,15 +188,13 @@ func (c *Copier) stepEnded(j *job, s *step, o Outcome) {
 	}
 	_, refused := errors.AsType[wire.Refusal](o.Err)
 	switch {
-	case j.stage == keeping || refused || errors.Is(o.Err, fs.ErrNotExist) || o.Err != nil && j.failures == mostFailures:
+	case refused || errors.Is(o.Err, fs.ErrNotExist) || o.Err != nil && j.failures == mostFailures:
 		c.end(j, o.Err)
 	case o.Err != nil:
 		j.failures++
 		j.todo = append(j.todo, s.part)
 		c.rest(j, c.now()+betweenTries.AfterS(j.failures))
-	case o.Complete && j.Route.To == control.Gateway:
-		c.keep(j)
-	case o.Complete:
+	case o.Complete || j.stage == asking && len(o.Wanted) == 0:
 		c.end(j, nil)
 	default:
 		c.advance(j, o)
@@ -217,28 +212,17 @@ func (c *Copier) rest(j *job, until float64) {
 
 func (c *Copier) advance(j *job, o Outcome) {
 	j.failures = 0
-	if j.stage == asking {
-		j.beginMoving()
-	} else {
-		j.limit = o.TotalBytes
-	}
-	if _, more := j.nextPart(); !more && len(j.steps) == 0 {
-		if j.passes == mostPasses {
-			c.end(j, errors.New("its parts keep vanishing from the node that is to receive it"))
+	_, more := j.nextPart()
+	switch {
+	case j.stage == asking:
+		if err := j.beginMoving(o.Wanted); err != nil {
+			c.end(j, err)
 			return
 		}
-		j.beginPass()
+	case !more && len(j.steps) == 0:
+		j.beginAsking()
 	}
 	c.requeue(j)
-}
-
-func (c *Copier) keep(j *job) {
-	c.cancelSteps(j)
-	j.todo, j.stage = nil, keeping
-	c.requeue(j)
-	s := &step{}
-	j.steps = append(j.steps, s)
-	s.cancel = j.Ends.Keep(func(o Outcome) { c.stepEnded(j, s, o) })
 }
 
 func (c *Copier) end(j *job, err error) {

@@ -11,8 +11,16 @@ import (
 
 // Entry is a Ref with a name: within its folder, or a path from some root.
 type Entry struct {
-	Name string
-	Ref  Ref
+	Name string `json:"name"`
+	Ref  Ref    `json:"ref"`
+}
+
+// Refs drops the names of some entries.
+func Refs(entries []Entry) (refs []Ref) {
+	for _, e := range entries {
+		refs = append(refs, e.Ref)
+	}
+	return refs
 }
 
 // header is the first line of a list of entries, and states its format.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -20,8 +20,7 @@ type Run struct {
 	Key string // the same for the same schedule and time, and unlike any client's
 	Due time.Time
 	store.Definition
-	// Files is the workflow as it was applied, with its own files.
-	Files *layout.Layout
+	Spec *workflow.Workflow // as it was applied
 	// ReadFrom returns where its window on a published folder begins.
 	ReadFrom func(span time.Duration) time.Time
 	// Advance moves the schedule past it, and must be in the commit that stores it.
@@ -82,7 +81,7 @@ func (s *Schedules) start(c *schedule, state timetable.State, due time.Time) err
 	id := datadir.NewID()
 	state = state.Start(due, id)
 	err = s.config.Start(&Run{
-		ID: id, Key: fmt.Sprintf("\x00%s\x00%d", c.Name, due.Unix()), Due: due.UTC(), Definition: c.Definition, Files: c.files,
+		ID: id, Key: fmt.Sprintf("\x00%s\x00%d", c.Name, due.Unix()), Due: due.UTC(), Definition: c.Definition, Spec: c.spec,
 		ReadFrom: func(span time.Duration) time.Time { return state.ReadFrom(due, lastSuccess, span) },
 		Advance:  s.advance(c, state),
 	})
@@ -105,6 +104,6 @@ func (s *Schedules) advance(c *schedule, state timetable.State) store.Change {
 		}
 		s.config.Log.Warn("scheduled runs missed", "name", c.Name, "runs", gap.Runs, "from", gap.First, "reason", gap.Reason)
 		text := fmt.Sprintf("%d runs from %s on were not started: %s", gap.Runs, gap.First.Format(time.RFC3339), gap.Reason)
-		return notify.Notice(c.files.Spec, c.Params, "", api.RunsMissed, text)(tx)
+		return notify.Notice(c.spec, c.Params, "", api.RunsMissed, text)(tx)
 	}
 }

@@ -2,10 +2,8 @@
 package trigger
 
 import (
-	"errors"
 	"log/slog"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -13,10 +11,7 @@ import (
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/datadir"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -26,7 +21,6 @@ const maxSchedules = 1000
 // Config connects the schedules to a gateway.
 type Config struct {
 	Store *store.Store
-	Dir   string // holds a folder for each schedule's files
 	Clock func() time.Time
 	// Start stores a run and sets it going, or says why not.
 	Start func(*Run) error
@@ -46,10 +40,10 @@ type Schedules struct {
 
 type schedule struct {
 	store.Schedule
-	files *layout.Layout // of the workflow as it was applied
+	spec *workflow.Workflow // as it was applied
 }
 
-func (c *schedule) times() *workflow.Schedule { return c.files.Spec.Schedule }
+func (c *schedule) times() *workflow.Schedule { return c.spec.Schedule }
 
 // Open reads the stored schedules. None starts until Run.
 func Open(config Config) (*Schedules, error) {
@@ -58,52 +52,25 @@ func Open(config Config) (*Schedules, error) {
 		return nil, err
 	}
 	s := &Schedules{config: config, byName: map[string]*schedule{}, changed: make(chan struct{}, 1)}
-	inUse := map[string]bool{}
 	for _, stored := range all {
 		spec, err := formats.ParseStoredWorkflow("schedule "+stored.Name, stored.Text)
 		if err != nil {
 			return nil, err
 		}
 		spec.Name = stored.Name
-		s.byName[stored.Name] = s.newSchedule(stored, spec)
-		inUse[stored.FolderID] = true
-	}
-	for _, id := range datadir.List(config.Dir) {
-		if !inUse[id] {
-			durable.RemoveAll(filepath.Join(config.Dir, id))
-		}
+		s.byName[stored.Name] = &schedule{stored, spec}
 	}
 	return s, nil
 }
 
-func (s *Schedules) newSchedule(stored store.Schedule, spec *workflow.Workflow) *schedule {
-	return &schedule{stored, layout.New(spec, filepath.Join(s.config.Dir, stored.FolderID))}
-}
-
-// Apply keeps a workflow that has a schedule, in place of any of its name. Receive writes its files.
-func (s *Schedules) Apply(spec *workflow.Workflow, d store.Definition, receive func(*layout.Layout) error) (api.Schedule, error) {
-	c := s.newSchedule(store.Schedule{Name: spec.Name, FolderID: datadir.NewID(), Definition: d}, spec)
-	err := s.storeFiles(c, receive)
-	var status api.Schedule
-	if err == nil {
-		status, err = s.replace(c)
-	}
+// Apply keeps a workflow that has a schedule, in place of any of its name. Its files must be on the disk, and held.
+func (s *Schedules) Apply(spec *workflow.Workflow, d store.Definition) (api.Schedule, error) {
+	status, err := s.replace(&schedule{store.Schedule{Name: spec.Name, Definition: d}, spec})
 	if err != nil {
-		durable.RemoveAll(c.files.Dir)
 		return api.Schedule{}, store.AsDiskFull(err)
 	}
-	s.config.Log.Info("schedule applied", "name", c.Name)
+	s.config.Log.Info("schedule applied", "name", spec.Name)
 	return status, nil
-}
-
-func (s *Schedules) storeFiles(c *schedule, receive func(*layout.Layout) error) error {
-	if err := c.files.Make(); err != nil {
-		return err
-	}
-	if err := receive(c.files); err != nil {
-		return err
-	}
-	return errors.Join(c.files.Sync(c.files.Dir), durable.Sync(filepath.Dir(s.config.Dir)))
 }
 
 func (s *Schedules) replace(c *schedule) (api.Schedule, error) {
@@ -122,9 +89,6 @@ func (s *Schedules) replace(c *schedule) (api.Schedule, error) {
 		return api.Schedule{}, err
 	}
 	s.byName[c.Name] = c
-	if old != nil {
-		durable.RemoveAll(old.files.Dir) // its runs have links of their own
-	}
 	s.wake()
 	return c.status(now), nil
 }
@@ -196,7 +160,6 @@ func (s *Schedules) Delete(name string) (api.Schedule, error) {
 		}
 		c.State.Paused = true
 		delete(s.byName, name)
-		durable.RemoveAll(c.files.Dir)
 		return nil
 	})
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/formats"
-	"github.com/verge-runtime/verge/runtime/internal/layout"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -37,7 +36,7 @@ func newRig(t *testing.T, now string) *rig {
 	db, err := store.Open(filepath.Join(dir, "db"), true, log)
 	r.check(err)
 	t.Cleanup(func() { db.Close() })
-	r.config = Config{Store: db, Dir: filepath.Join(dir, "schedules"), Clock: func() time.Time { return r.now }, Noticed: func() {}, Log: log}
+	r.config = Config{Store: db, Clock: func() time.Time { return r.now }, Noticed: func() {}, Log: log}
 	r.config.Start = func(run *Run) error {
 		if r.overlap {
 			return errors.New(timetable.Overlapped)
@@ -67,7 +66,7 @@ func (r *rig) apply() {
 	text := []byte("schedule: '@hourly'\non_failure: 'true'\ntasks: [{name: t, run: 'true'}]")
 	spec, err := formats.ParseStoredWorkflow("hourly", text)
 	r.check(err)
-	_, err = r.Apply(spec, store.Definition{Text: text}, func(*layout.Layout) error { return nil })
+	_, err = r.Apply(spec, store.Definition{Text: text})
 	r.check(err)
 }
 

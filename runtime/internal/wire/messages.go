@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
-	"github.com/verge-runtime/verge/runtime/internal/depot"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Join asks for a credential. The node's secret is derived from the token's and the nonce,
@@ -45,17 +46,16 @@ type Request struct {
 
 	Run     *Run     `json:"run,omitzero"`
 	Recall  *Recall  `json:"recall,omitzero"`
-	Check   *File    `json:"check,omitzero"`
+	Check   *Content `json:"check,omitzero"`
 	Send    *Send    `json:"send,omitzero"`
 	Receive *Receive `json:"receive,omitzero"`
 }
 
-// File is one that a node keeps: for the request's workflow, or in its cache under its hash.
-type File struct {
-	ID      string `json:"id"`
-	Cached  bool   `json:"cached,omitzero"`
-	Name    string `json:"name,omitempty"` // in an attempt's folder
-	Pattern bool   `json:"pattern,omitzero"`
+// Content is a file or a folder that a node is to have, for the request's workflow.
+type Content struct {
+	Ref tree.Ref `json:"ref"`
+	// Cached has the node keep it for later workflows too.
+	Cached bool `json:"cached,omitzero"`
 }
 
 // Run is an attempt. The request's key is its id.
@@ -65,13 +65,16 @@ type Run struct {
 	Secrets  []string            `json:"secrets,omitempty"` // their names
 	TimeoutS float64             `json:"timeout_s"`
 	Cores    int                 `json:"cores"`
-	Inputs   []File              `json:"inputs,omitempty"`
-	Outputs  []File              `json:"outputs,omitempty"`
+	Inputs   []tree.Entry        `json:"inputs,omitempty"`
+	Outputs  []runner.Output     `json:"outputs,omitempty"`
 }
 
-// Attempt is what a runner needs of it, but for its files.
-func (r *Run) Attempt(id, logPath string) *runner.Attempt {
-	return &runner.Attempt{ID: id, Command: r.Command, Env: r.Env, Secrets: r.Secrets, Timeout: Duration(r.TimeoutS), Log: logPath}
+// Attempt is what a runner needs of it.
+func (r *Run) Attempt(id, logPath string, hold *blob.Hold) *runner.Attempt {
+	return &runner.Attempt{
+		ID: id, Command: r.Command, Env: r.Env, Secrets: r.Secrets, Timeout: Duration(r.TimeoutS),
+		Inputs: r.Inputs, Outputs: r.Outputs, Hold: hold, Log: logPath,
+	}
 }
 
 // Recall asks for the answer to an earlier request of the same key, and can never start anything.
@@ -82,19 +85,32 @@ type Recall struct {
 // InlineBytes is the most of a file that travels within a message, and not through a bucket.
 const InlineBytes = 64 << 10
 
-// Send asks for a part of a file. A large one is put in the node's bucket, under the request's key.
+// MostWanted bounds the blobs that answer a Check, and so the pieces of a part.
+const MostWanted = 2000
+
+// Send asks for a part. A large one is put in the node's bucket, under the request's key.
 type Send struct {
-	File   File  `json:"file"`
-	Offset int64 `json:"offset"`
-	Bytes  int64 `json:"bytes"`
+	Pieces []blob.Piece `json:"pieces"`
 }
 
-// Receive gives a node a part of a file.
+// Receive gives a node a part of some content. A large one is in the node's bucket, under the request's key.
 type Receive struct {
-	File File       `json:"file"`
-	Part depot.Part `json:"part"`
-	// Object names the part's data in the node's bucket, unless that is inline.
-	Object string `json:"object,omitempty"`
+	Content Content      `json:"content"`
+	Pieces  []blob.Piece `json:"pieces"`
+	Data    []byte       `json:"data,omitempty"`
+}
+
+// Store writes the part, and reports whether the content is known to be whole now. A blob that
+// has been damaged on its way is dropped, and is wanted again at the next Check.
+func (r *Receive) Store(blobs *blob.Store) (complete bool, err error) {
+	err = blobs.WritePart(r.Pieces, r.Data)
+	if errors.Is(err, blob.ErrMismatch) {
+		return false, nil
+	}
+	if err != nil || r.Content.Ref.Kind != tree.File {
+		return false, err
+	}
+	return blobs.Has(r.Content.Ref.Blob)
 }
 
 // Report is a node's request. One of its pointers, or Holding, is set.
@@ -114,11 +130,13 @@ type Log struct {
 
 // Ack acknowledges a Report.
 type Ack struct {
-	Version  int      `json:"version"` // the gateway's
-	Key      string   `json:"key,omitempty"`
-	Refused  bool     `json:"refused,omitzero"`   // the gateway no longer wants the attempt
-	LogBytes int64    `json:"log_bytes,omitzero"` // that the gateway now has
-	Ended    []string `json:"ended,omitempty"`    // of the workflows held
+	Version  int    `json:"version"` // the gateway's
+	Key      string `json:"key,omitempty"`
+	Refused  bool   `json:"refused,omitzero"`   // the gateway no longer wants the attempt
+	LogBytes int64  `json:"log_bytes,omitzero"` // that the gateway now has
+	// Of the workflows that the node holds, some have Ended, and of those some MayBeRetried.
+	Ended        []string `json:"ended,omitempty"`
+	MayBeRetried []string `json:"may_be_retried,omitempty"`
 }
 
 // NewAck acknowledges the report of a key.
@@ -131,22 +149,30 @@ type Response struct {
 	// agent stopped, or does not know.
 	Transient   bool `json:"transient,omitzero"`
 	Interrupted bool `json:"interrupted,omitzero"`
-	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the file of a Check or a Send.
+	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the part of a Send.
 	Missing  []int       `json:"missing,omitempty"`
-	Part     *depot.Part `json:"part,omitzero"`
-	Complete bool        `json:"complete,omitzero"` // the node has all of the file
+	Wanted   []tree.Blob `json:"wanted,omitempty"`  // what it lacks of a Check's content
+	Data     []byte      `json:"data,omitempty"`    // a small part
+	Complete bool        `json:"complete,omitzero"` // it has all of a Receive's content, which is one file
 
-	ExitCode    *int           `json:"exit_code,omitzero"`
-	RuntimeS    float64        `json:"runtime_s,omitzero"`
-	InputBytes  int64          `json:"input_bytes,omitzero"`
-	OutputBytes []int64        `json:"output_bytes,omitempty"`
-	Usage       workflow.Usage `json:"usage,omitempty"`
+	ExitCode *int           `json:"exit_code,omitzero"`
+	RuntimeS float64        `json:"runtime_s,omitzero"`
+	Outputs  []tree.Ref     `json:"outputs,omitempty"`
+	Usage    workflow.Usage `json:"usage,omitempty"`
 }
 
 // Refusal is an error of a node's own, such as a full disk, which trying again will not mend.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
+
+// AsRefusal makes any error one.
+func AsRefusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Refusal(err.Error())
+}
 
 // Err is the error of a Check, a Send or a Receive. It is fs.ErrNotExist if the node lacks the file.
 func (r *Response) Err() error {

@@ -245,7 +245,7 @@ func (w *Worker) checkLeft() {
 func ResponseOf(r *runner.Result) *wire.Response {
 	response := &wire.Response{
 		Interrupted: errors.Is(r.Err, ErrStopping) || errors.Is(r.Err, ErrRecalled),
-		ExitCode:    r.ExitCode, RuntimeS: r.Runtime.Seconds(), InputBytes: r.InputBytes, OutputBytes: r.OutputBytes, Usage: r.Usage,
+		ExitCode:    r.ExitCode, RuntimeS: r.Runtime.Seconds(), Missing: r.Missing, Outputs: r.Outputs, Usage: r.Usage,
 	}
 	if r.Err != nil {
 		response.Error = r.Err.Error()

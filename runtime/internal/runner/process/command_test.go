@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 func needSmallShell(t *testing.T) {
@@ -42,9 +44,11 @@ func TestAPlainCommandDoesWhatItWouldUnderBash(t *testing.T) {
 	r := newRig(t)
 	r.writePrograms()
 	r.runner.Path = r.path()
+	show, err := r.runner.Blobs.Hold().ImportPath(filepath.Join(r.shared, "show"), blob.Copy)
+	r.check(err)
 	outcome := func(command string) string {
 		a := r.attempt(command)
-		a.Inputs = []runner.File{{Name: "show", Stored: filepath.Join(r.shared, "show")}}
+		a.Inputs = []tree.Entry{{Name: "show", Ref: show}}
 		result, log := r.run(a)
 		return fmt.Sprintf("%v, printing %q", result.Err, log)
 	}

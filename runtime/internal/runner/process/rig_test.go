@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
@@ -21,7 +22,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	return &rig{T: t, shared: t.TempDir(), runner: &runner.Runner{Driver: &Driver{}, WorkDir: t.TempDir(), Path: runner.SystemPath, Volatile: true}}
+	blobs, err := blob.Open(blob.Config{Dir: t.TempDir(), Volatile: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &rig{T: t, shared: t.TempDir(), runner: &runner.Runner{Driver: &Driver{}, Blobs: blobs, WorkDir: t.TempDir(), Path: runner.SystemPath, Volatile: true}}
 }
 
 func (r *rig) check(err error) {

@@ -1,0 +1,142 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
+)
+
+// collector takes the outputs out of a folder that the task controlled. Every path is opened
+// through an os.Root, so that no link can lead outside it.
+type collector struct {
+	*workspace
+	runner *Runner
+	upper  *os.Root // the folder itself
+	seen   *os.Root // as the task saw it, with its layers
+	scan   tree.Scan
+	names  map[string]bool // of the outputs and the matches
+}
+
+func (r *Runner) collect(w *workspace, a *Attempt) ([]tree.Ref, error) {
+	if len(a.Outputs) == 0 {
+		return nil, nil
+	}
+	upper, err := os.OpenRoot(w.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer upper.Close()
+	c := &collector{workspace: w, runner: r, upper: upper, seen: upper, names: map[string]bool{}}
+	if w.merged != nil {
+		c.seen = w.merged
+	}
+	c.scan = tree.Scan{Accept: c.accept, Relink: c.relink}
+	refs, err := c.read(a.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.Hold.Import(&c.scan, c.take, refs...); err != nil {
+		return nil, fmt.Errorf("keeping its outputs: %w", err)
+	}
+	return refs, nil
+}
+
+func (c *collector) read(outputs []Output) ([]tree.Ref, error) {
+	for _, out := range outputs {
+		if out.Pattern {
+			continue
+		}
+		if _, err := c.seen.Lstat(out.Name); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("it did not write its output %q", out.Name)
+		}
+		c.names[out.Name] = true
+	}
+	matches, err := c.matchAll(outputs)
+	if err != nil {
+		return nil, err
+	}
+	refs := make([]tree.Ref, len(outputs))
+	for i, out := range outputs {
+		if out.Pattern {
+			refs[i], err = c.readMatches(matches[i])
+		} else {
+			refs[i], err = c.scan.Add(c.seen, out.Name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keeping output %q: %w", out.Name, err)
+		}
+	}
+	return refs, nil
+}
+
+// readMatches makes one folder of them, in which each has its own path.
+func (c *collector) readMatches(names []string) (tree.Ref, error) {
+	folder := tree.NewMerger(&c.scan)
+	for _, name := range names {
+		ref, err := c.scan.Add(c.seen, name)
+		if err != nil {
+			return tree.Ref{}, err
+		}
+		if err := folder.Add(tree.Entry{Name: name, Ref: ref}); err != nil {
+			return tree.Ref{}, err
+		}
+	}
+	return folder.Folder(c.scan.KeepListing)
+}
+
+func (c *collector) accept(name string, info fs.FileInfo) error {
+	if !c.runner.User.owns(info) {
+		return fmt.Errorf("%s belongs to another user", name)
+	}
+	return nil
+}
+
+// relink keeps a link as it is, unless the removal of the task's folder would break it. One that
+// leads to an output then becomes relative, and any other gives way to what it leads to.
+func (c *collector) relink(top, name, target string) (newTarget, replacement string) {
+	leadsTo := path.Join(path.Dir(name), target)
+	if path.IsAbs(target) {
+		leadsTo, _ = filepath.Rel(c.dir, target) // both are absolute
+	}
+	if !tree.IsLocal(leadsTo) {
+		return target, ""
+	}
+	isAbove := leadsTo == "." || strings.HasPrefix(top, leadsTo+"/")
+	staysValid := c.names[top] && (isAbove || isWithin(leadsTo, c.names))
+	_, err := c.seen.Stat(leadsTo)
+	switch {
+	case !staysValid && !isAbove && err == nil:
+		return target, leadsTo
+	case staysValid && path.IsAbs(target):
+		target, _ = filepath.Rel(path.Dir(name), leadsTo) // both are local
+	}
+	return target, ""
+}
+
+// take moves a file that the task has written. One that lies in a layer is in the store already.
+func (c *collector) take(source tree.Source, to string) bool {
+	if c.merged == nil {
+		return blob.Move(source, to)
+	}
+	info, err := c.upper.Lstat(source.Name)
+	if err != nil || !info.Mode().IsRegular() || !c.runner.User.owns(info) {
+		return false
+	}
+	return blob.Move(tree.Source{Root: c.upper, Name: source.Name, Info: info}, to)
+}
+
+func isWithin(name string, folders map[string]bool) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if folders[name] {
+			return true
+		}
+	}
+	return false
+}
