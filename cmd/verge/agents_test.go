@@ -24,7 +24,7 @@ func TestFilesReachEachNodeOnce(t *testing.T) {
 		path := s.write("job.yaml", `files: [weights]
 tasks:
   - {name: make, where: {labels: {camera: door}}, outputs: [big, dir, empty, kept], run: "head -c 5000000 /dev/urandom > big; cp big kept; touch empty;
-      mkdir -p dir/sub; cp weights dir/sub/w; echo 'echo ran' > dir/tool; chmod +x dir/tool; sha256sum < big; seq 100000 >&2"}
+      mkdir -p dir/sub; head -c 3000000 /dev/urandom > dir/sub/w; echo 'echo ran' > dir/tool; chmod +x dir/tool; sha256sum < big; seq 100000 >&2"}
   - {name: near, after: make, where: {node: a}, inputs: [kept], run: sha256sum < kept > sum, outputs: [sum]}
   - {name: far1, after: make, where: {node: b}, inputs: [big, empty], run: test -e empty && sha256sum < big > sum, outputs: [sum]}
   - {name: far2, after: make, where: {node: b}, inputs: [big, dir], run: dir/tool > dir/said && sha256sum < big > sum, outputs: [sum, dir]}

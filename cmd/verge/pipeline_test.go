@@ -124,7 +124,7 @@ func TestSecretsStayOnTheirNode(t *testing.T) {
 on_failure: echo "$VERGE_TROUBLE$WORDS" > $SHARED/told
 tasks:
   - {name: leaks, where: {node: a}, secrets: [KEY], run: 'echo $WORDS; mkdir o; mkfifo "o/$KEY"', outputs: [o]}`)
-	contains(t, s.ends(id, "failed: leaks failed 1").Error+s.cli("logs", id, "leaks"), "o/[secret] is neither", "folder[secret]\n")
+	contains(t, s.ends(id, "failed: leaks failed 1").Error+s.cli("logs", id, "leaks"), "o/[secret] is not a file", "link[secret]\n")
 	eventually(t, "the hook has run without the secret", func() bool { return readFile(s.path("told")) == "failed" })
 	id = s.submit(`tasks:
   - {name: has, where: {node: a}, secrets: [KEY], run: 'echo "is $KEY."; printf %s "$KEY" > $SHARED/got; exit 1'}

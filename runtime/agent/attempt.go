@@ -42,7 +42,13 @@ func readRecord(path string) *worker.Record {
 }
 
 func (a *agent) ReadRecord(r *wire.Request, done func(*worker.Record)) {
-	then(a, func() *worker.Record { return readRecord(a.files.ofRequest(r, recordSuffix)) }, done)
+	then(a, func() *worker.Record {
+		record := readRecord(a.files.ofRequest(r, recordSuffix))
+		if record != nil && record.Response != nil && record.Response.Outputs == nil {
+			record.Response.Outputs = a.files.oldOutputsOf(r)
+		}
+		return record
+	}, done)
 }
 
 func (a *agent) WriteRecord(r *wire.Request, record worker.Record, done func(error)) {

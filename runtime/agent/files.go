@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -45,21 +44,8 @@ func openFiles(dir *datadir.Dir, log *slog.Logger) (*files, error) {
 	for _, workflow := range datadir.List(f.root) {
 		f.of(workflow)
 	}
-	f.upgrade(filepath.Join(dir.State(), "cached"))
+	f.upgradeCache(filepath.Join(dir.State(), "cached"))
 	return f, nil
-}
-
-// upgrade takes over an earlier release's cache, so that a model need not cross the link again.
-func (f *files) upgrade(dir string) {
-	entries, _ := os.ReadDir(dir) // there is none, as a rule
-	hold := f.blobs.Hold()
-	defer hold.Release()
-	for _, e := range entries {
-		if ref, err := hold.ImportPath(filepath.Join(dir, e.Name()), blob.HardLink); err == nil {
-			f.cache.use(ref)
-		}
-	}
-	durable.RemoveAll(dir)
 }
 
 func (f *files) folder(workflow string) string { return filepath.Join(f.root, workflow) }

@@ -60,6 +60,8 @@ func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(err
 		switch {
 		case r.Check != nil:
 			return a.check(ctx, r)
+		case r.Identify != nil:
+			return a.files.identifyAll(r)
 		case r.Send != nil:
 			return a.send(ctx, r)
 		case r.Receive != nil:

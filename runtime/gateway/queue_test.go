@@ -16,7 +16,7 @@ func queued(id string, tasks int) *submission {
 	return &submission{Workflow: w, done: make(chan struct{})}
 }
 
-func newTestQueue() *queue {
+func newTestQueue(t *testing.T) *queue {
 	return &queue{blobs: newBlobs(t), limits: Limits{QueuedWorkflows: 2, QueuedTasks: 10}, byID: map[string]*submission{}}
 }
 
@@ -36,7 +36,7 @@ func wantRefusal(t *testing.T, what string, err error, kind refusal.Kind) {
 }
 
 func TestTheQueueHoldsToItsLimits(t *testing.T) {
-	q, first := newTestQueue(), queued("a", 6)
+	q, first := newTestQueue(t), queued("a", 6)
 	mustSucceed(t, q.reserve(first))
 	wantRefusal(t, "the same id", q.reserve(queued("a", 1)), refusal.Conflict)
 	wantRefusal(t, "one task too many", q.reserve(queued("b", 5)), refusal.Busy)
@@ -57,7 +57,7 @@ func TestTheQueueHoldsToItsLimits(t *testing.T) {
 }
 
 func TestRecoveredWorkflowsPassTheLimitsButCountTowardsThem(t *testing.T) {
-	q := newTestQueue()
+	q := newTestQueue(t)
 	q.add(queued("a", 11))
 	if q.get("a") == nil {
 		t.Error("it was not taken in")
@@ -66,7 +66,7 @@ func TestRecoveredWorkflowsPassTheLimitsButCountTowardsThem(t *testing.T) {
 }
 
 func TestAClosedQueueTakesNothing(t *testing.T) {
-	q := newTestQueue()
+	q := newTestQueue(t)
 	q.close()
 	if err := q.reserve(queued("a", 1)); !errors.Is(err, store.ErrClosed) {
 		t.Errorf("got %v", err)

@@ -33,12 +33,12 @@ type Attempt struct {
 	node  *node
 	local bool
 
-	key                      string        // of its request to an agent
-	call                     *call         // while that awaits its response
-	stopLocal                func()        // while it runs here
-	handle                   runner.Handle // of the process that has leave to begin
-	adopted, stopped, fenced bool
-	result                   runner.Result
+	key             string        // of its request to an agent
+	call            *call         // while that awaits its response
+	stopLocal       func()        // while it runs here
+	handle          runner.Handle // of the process that has leave to begin
+	stopped, fenced bool
+	result          runner.Result
 }
 
 // AttemptName is unique among the attempts on a machine.
@@ -54,12 +54,23 @@ func (d *Dispatcher) start(s *control.Start) {
 		a.adopt()
 		return
 	}
-	unknown := a.listInputs(s.Inputs)
+	var files []int
+	for _, k := range s.Inputs {
+		files = append(files, a.spec().Inputs[k])
+	}
+	places := s.Inputs
+	d.identify(w, files, a.node, func() { a.launch(places) })
+}
+
+func (a *Attempt) launch(inputs []int) {
+	unknown := a.listInputs(inputs)
 	switch {
+	case a.stopped:
+		a.End(runner.Result{Err: ErrGivenUp})
 	case unknown != nil:
 		a.End(runner.Result{Missing: unknown})
 	case a.local:
-		a.stopLocal = d.host.Run(a)
+		a.stopLocal = a.d.host.Run(a)
 	default:
 		a.request()
 	}

@@ -72,15 +72,16 @@ type Dispatcher struct {
 	Site         *Site
 	Explanations *Explanations
 
-	config    Config
-	host      Host
-	control   *control.Control
-	copier    *transfer.Copier
-	workflows map[int]*Workflow         // by Seq
-	attempts  map[int]*Attempt          // by serial
-	reported  map[sched.TaskID]*Attempt // whose result control has yet to count
-	decisions []policies.Identity       // since the last Ready
-	records   recorder
+	config      Config
+	host        Host
+	control     *control.Control
+	copier      *transfer.Copier
+	workflows   map[int]*Workflow         // by Seq
+	attempts    map[int]*Attempt          // by serial
+	reported    map[sched.TaskID]*Attempt // whose result control has yet to count
+	decisions   []policies.Identity       // since the last Ready
+	records     recorder
+	identifying map[control.CopyID]bool // copies that wait to learn their content
 
 	now          float64
 	clockOffsetS float64 // as control was last told
@@ -91,7 +92,7 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	d := &Dispatcher{
 		config: config, host: config.Host, Explanations: &Explanations{}, clockOffsetS: math.Inf(1),
-		workflows: map[int]*Workflow{}, attempts: map[int]*Attempt{}, reported: map[sched.TaskID]*Attempt{},
+		workflows: map[int]*Workflow{}, attempts: map[int]*Attempt{}, reported: map[sched.TaskID]*Attempt{}, identifying: map[control.CopyID]bool{},
 	}
 	d.Site = &Site{d: d, named: map[string]*node{}, byID: map[string]*node{}, cluster: &cluster.Cluster{}}
 	d.copier = transfer.New(func() float64 { return d.now }, d.copyEnded)
@@ -164,6 +165,7 @@ func (d *Dispatcher) carryOut(e *control.Effects) {
 		d.copy(c)
 	}
 	for _, id := range e.StoppedCopies {
+		delete(d.identifying, id)
 		d.copier.Stop(id)
 	}
 	for _, r := range e.Reachable {
@@ -189,6 +191,20 @@ func (d *Dispatcher) carryOut(e *control.Effects) {
 
 func (d *Dispatcher) copy(c control.Copy) {
 	w := d.workflows[c.Workflow]
+	var source *node
+	if c.From != control.Gateway {
+		source = d.Site.nodes[c.From]
+	}
+	d.identifying[c.ID] = true
+	d.identify(w, []int{c.File}, source, func() {
+		if d.identifying[c.ID] {
+			delete(d.identifying, c.ID)
+			d.beginCopy(w, c)
+		}
+	})
+}
+
+func (d *Dispatcher) beginCopy(w *Workflow, c control.Copy) {
 	content := wire.Content{Ref: w.Files[c.File], Cached: w.Spec.Files[c.File].Producer == workflow.NoTask}
 	if content.Ref.IsZero() { // an earlier release has not recorded it
 		d.copyEnded(c.ID, fs.ErrNotExist)

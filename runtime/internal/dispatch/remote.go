@@ -21,7 +21,7 @@ func (a *Attempt) request() {
 // adopt asks after an attempt that an agent was running when the last gateway stopped.
 func (a *Attempt) adopt() {
 	recorded := &a.Workflow.Tasks[a.Task]
-	a.key, a.handle, a.adopted = recorded.Order, recorded.Process, true
+	a.key, a.handle = recorded.Order, recorded.Process
 	a.send(wire.Request{Recall: &wire.Recall{}})
 }
 
@@ -50,8 +50,6 @@ func (a *Attempt) responded(response *wire.Response) {
 		r.Err = fmt.Errorf("%.*s", maxErrorBytes, response.Error)
 	case interrupted:
 		r.Err = errors.New("its node has lost its files")
-	case len(response.Outputs) == 0 && len(a.spec().Outputs) > 0 && a.adopted:
-		r.Err, interrupted = errors.New("its agent was upgraded before its outputs were recorded"), true
 	case !a.fitsOutputs(response.Outputs):
 		r.Err = errors.New("its agent's answer does not match its outputs")
 	default:

@@ -39,7 +39,7 @@ type Heartbeat struct {
 	Machine      machine.Description `json:"machine"`
 }
 
-// Request is something for a node to do, and to answer. One of its pointers is set.
+// Request is something for a node to do, and to answer. One of its last fields is set.
 type Request struct {
 	Key      string `json:"key"`
 	Workflow string `json:"workflow"`
@@ -49,6 +49,15 @@ type Request struct {
 	Check   *Content `json:"check,omitzero"`
 	Send    *Send    `json:"send,omitzero"`
 	Receive *Receive `json:"receive,omitzero"`
+	// Identify asks for the Ref of each, as a Response's Outputs.
+	Identify []OldOutput `json:"identify,omitempty"`
+}
+
+// OldOutput is one that an earlier release has left on a node.
+type OldOutput struct {
+	Task    int `json:"task"`
+	Place   int `json:"place"` // among the task's
+	Attempt int `json:"attempt"`
 }
 
 // Content is a file or a folder that a node is to have, for the request's workflow.
