@@ -147,7 +147,7 @@ func (f *files) sweep(cacheBytes, wantedBytes int64) error {
 	}
 	taken := census.Bytes() - inUse
 	limit := min(cacheBytes, (spare-wantedBytes+taken)/2)
-	if taken+f.blobs.CopiedBytes() <= limit {
+	if taken+f.blobs.Views.CopiedBytes() <= limit {
 		f.cache.forget(nil, mark)
 		return nil
 	}
@@ -161,8 +161,8 @@ func (f *files) sweep(cacheBytes, wantedBytes int64) error {
 	}
 	_, err = census.Sweep()
 	f.cache.forget(evicted, mark)
-	if spare-wantedBytes < f.blobs.CopiedBytes() {
-		err = errors.Join(err, f.blobs.DropCopies())
+	if spare-wantedBytes < f.blobs.Views.CopiedBytes() {
+		err = errors.Join(err, f.blobs.Views.DropCopies())
 	}
 	return err
 }

@@ -175,7 +175,7 @@ func (c *Census) sweep(remove func(path string) error) (bytes int64, err error) 
 		defer c.store.mu.Unlock()
 		return c.isWanted(hash)
 	})
-	if err := c.store.dissolveViews(c.isStale); err != nil {
+	if err := c.store.Views.dissolveAll(c.isStale); err != nil {
 		return 0, err
 	}
 	dir, err := os.Open(c.store.blobsDir())
@@ -222,30 +222,4 @@ func (c *Census) isStale(v *view) bool {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
 	return slices.ContainsFunc(v.entries, func(e tree.Entry) bool { return e.Ref.Size > 0 && !c.isWanted(e.Ref.Hash) })
-}
-
-func (s *Store) dissolveViews(matches func(*view) bool) (err error) {
-	s.viewing.Lock()
-	defer s.viewing.Unlock()
-	for _, v := range s.views {
-		if v.users == 0 && matches(v) {
-			err = errors.Join(err, s.dissolve(v))
-		}
-	}
-	return err
-}
-
-// DropCopies frees what views that are not in use have had to copy. They are built again when needed.
-func (s *Store) DropCopies() error {
-	return s.dissolveViews(func(v *view) bool { return v.copied > 0 })
-}
-
-// CopiedBytes is what views take beyond the blobs themselves.
-func (s *Store) CopiedBytes() (bytes int64) {
-	s.viewing.Lock()
-	defer s.viewing.Unlock()
-	for _, v := range s.views {
-		bytes += v.copied
-	}
-	return bytes
 }

@@ -159,7 +159,7 @@ func TestSweepsRaceWithHoldsAndViews(t *testing.T) {
 		if err := hold.Import(scan, Move, ref); err != nil {
 			return err
 		}
-		view, release, err := r.View([]tree.Entry{{Name: "in", Ref: ref}}, nil)
+		view, release, err := r.Views.Open([]tree.Entry{{Name: "in", Ref: ref}}, nil)
 		if err != nil {
 			return err
 		}

@@ -117,3 +117,20 @@ func (s *Store) discard(hash tree.Hash, inode uint64) {
 	_ = os.Remove(path) // one that stays fails its check again
 	delete(s.lent, hash)
 }
+
+func (s *Store) sumOf(path string) (tree.Hash, error) {
+	st, _ := stampOf(path) // then it is not known
+	s.mu.Lock()
+	hash, known := s.checked[st]
+	s.mu.Unlock()
+	if known {
+		return hash, nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return tree.Hash{}, err
+	}
+	defer f.Close()
+	hash, _, err = s.sum(f)
+	return hash, err
+}

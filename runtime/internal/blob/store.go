@@ -35,6 +35,8 @@ type Config struct {
 
 // Store is safe for concurrent use.
 type Store struct {
+	Views *Views
+
 	config   Config
 	serial   atomic.Int64 // names temporary files
 	added    atomic.Int64
@@ -44,8 +46,6 @@ type Store struct {
 	partials partials
 
 	sweeping sync.Mutex // held from Census until its Close
-	viewing  sync.Mutex // held while a view is built or dissolved, and guards views
-	views    map[tree.Hash]*view
 
 	// mu is held while a blob is found, moved or removed, but never while one is read or written.
 	mu      sync.Mutex
@@ -59,7 +59,8 @@ type Store struct {
 
 // Open makes a store, or takes up the one that is there.
 func Open(config Config) (*Store, error) {
-	s := &Store{config: config, views: map[tree.Hash]*view{}, lent: map[tree.Hash]loan{}, checked: map[stamp]tree.Hash{}, holds: map[*Hold]bool{}}
+	s := &Store{config: config, lent: map[tree.Hash]loan{}, checked: map[stamp]tree.Hash{}, holds: map[*Hold]bool{}}
+	s.Views = &Views{store: s, byKey: map[tree.Hash]*view{}}
 	durable.RemoveAll(s.incomingDir())
 	for _, dir := range []string{s.blobsDir(), s.viewsDir(), s.incomingDir()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -67,7 +68,7 @@ func Open(config Config) (*Store, error) {
 		}
 	}
 	s.flusher.named(config.Dir)
-	return s, s.findViews()
+	return s, s.Views.findViews()
 }
 
 func (s *Store) blobsDir() string    { return filepath.Join(s.config.Dir, "blobs") }

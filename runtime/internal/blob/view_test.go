@@ -15,7 +15,7 @@ import (
 
 func (r *rig) view(entries ...tree.Entry) (dir string, release func()) {
 	r.Helper()
-	dir, release, err := r.View(entries, nil)
+	dir, release, err := r.Views.Open(entries, nil)
 	r.ok(err)
 	return dir, release
 }
@@ -36,14 +36,14 @@ func TestAViewBorrowsItsFiles(t *testing.T) {
 	for range 2 {
 		dir, release := r.view(env)
 		r.wantFolder(dir+"/env", want)
-		if inode(dir+"/env/model") != stored || linkCount(must(os.Stat(dir+"/env/model"))) != 1 || r.CopiedBytes() != 4096 {
-			t.Errorf("the model is a copy or has two names; %d bytes were copied", r.CopiedBytes())
+		if inode(dir+"/env/model") != stored || linkCount(must(os.Stat(dir+"/env/model"))) != 1 || r.Views.CopiedBytes() != 4096 {
+			t.Errorf("the model is a copy or has two names; %d bytes were copied", r.Views.CopiedBytes())
 		}
 		r.ok(r.Verify(env.Ref))
 		release()
 		r.restart()
 	}
-	r.ok(r.DropCopies())
+	r.ok(r.Views.DropCopies())
 	r.wantFiles(r.viewsDir(), 0)
 	r.ok(r.Verify(env.Ref))
 }
@@ -76,7 +76,7 @@ func TestRotInAViewIsNeverShown(t *testing.T) {
 		if restarts {
 			r.restart()
 		}
-		if _, _, err := r.View([]tree.Entry{env}, nil); !errors.Is(err, ErrMissing) {
+		if _, _, err := r.Views.Open([]tree.Entry{env}, nil); !errors.Is(err, ErrMissing) {
 			t.Fatalf("the view: %v", err)
 		}
 		r.put(noise(uint64(len("locked/deep/secret")), 100_000))
@@ -115,7 +115,7 @@ func TestAKillWhileAViewIsBuiltOrDissolvedLosesNothing(t *testing.T) {
 		env, want := r.env()
 		dir, _ := r.view(env)
 		unlock(dir)
-		for _, hash := range r.views[tree.BlobOf(tree.Format([]tree.Entry{env})).Hash].loans {
+		for _, hash := range r.Views.byKey[tree.BlobOf(tree.Format([]tree.Entry{env})).Hash].loans {
 			if rng.IntN(2) == 0 {
 				r.ok(os.Rename(r.lent[hash].path, r.home(hash)))
 			}

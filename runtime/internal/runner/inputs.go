@@ -90,7 +90,7 @@ func (r *Runner) addLayer(w *workspace, inputs []tree.Entry) error {
 	if err != nil {
 		return err
 	}
-	dir, release, err := r.Blobs.View(entries, r.User.owner())
+	dir, release, err := r.Blobs.Views.Open(entries, r.User.owner())
 	if err != nil {
 		return err
 	}
