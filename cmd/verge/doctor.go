@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/verge-runtime/verge/models/ort"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/agent"
+	"github.com/verge-runtime/verge/runtime/gateway"
 	"github.com/verge-runtime/verge/sim/scenario"
 )
 
@@ -66,6 +68,9 @@ func doctorCommand() *cobra.Command {
 		examine("bash", func() (string, error) { return agent.FindBash(c.TaskPath) })
 		examine("clock", checkClock)
 		examine("disk", func() (string, error) { return checkDisk(cmp.Or(c.DataDir, os.TempDir())) })
+		if c.DataDir != "" && gateway.IsGatewayFolder(c.DataDir) {
+			examine("database", func() (string, error) { return checkDatabase(c.DataDir) })
+		}
 		examine("gateway", func() (string, error) { return checkGateway(cmd.Context(), c) })
 		for _, name := range slices.Compact([]string{policies.Preferred(), policies.LastResort}) {
 			examine("policy "+name, func() (string, error) { return timeDecision(name) })
@@ -121,6 +126,21 @@ func checkDisk(dir string) (string, error) {
 	return detail, err
 }
 
+func checkDatabase(dataDir string) (string, error) {
+	found, err := gateway.Examine(dataDir)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return "", warnf("not checked: %v", err)
+	case err != nil:
+		return "", err
+	case found.Loss != "":
+		return "", warnf("%s; at the next start, schedules skip what may have run and unrepeatable tasks wait for you", found.Loss)
+	case found.SetAside != "":
+		return "", warnf("it is sound, but files have been set aside in %s; take what you need, and delete the rest", found.SetAside)
+	}
+	return "it is sound", nil
+}
+
 func checkGateway(ctx context.Context, c agent.Config) (string, error) {
 	if c.Join != "" || c.DataDir != "" && agent.HasJoined(c.DataDir) {
 		address, roundTrip, err := agent.Probe(c)
@@ -129,11 +149,17 @@ func checkGateway(ctx context.Context, c agent.Config) (string, error) {
 	if c.DataDir == "" && os.Getenv("VERGE_TOKEN") == "" {
 		return "", warnf("not tried: give --data, --join or VERGE_TOKEN")
 	}
-	gateway, err := connect(c.DataDir)
+	if c.DataDir != "" && gateway.IsGatewayFolder(c.DataDir) && !gateway.IsRunning(c.DataDir) {
+		return "", warnf("it is not running")
+	}
+	client, err := connect(c.DataDir)
 	if err != nil {
 		return "", err
 	}
-	nodes, err := gateway.Nodes(ctx)
+	if err := client.Health(ctx); err != nil {
+		return "", err
+	}
+	nodes, err := client.Nodes(ctx)
 	return fmt.Sprintf("it answers, and has %d nodes", len(nodes.Nodes)), err
 }
 

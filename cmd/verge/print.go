@@ -93,7 +93,11 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 
 func printWorkflows(out io.Writer, list *api.Workflows) error {
 	return printTable(out, "ID\tNAME\tSTATE\tSUBMITTED\tTOOK\tDEADLINE", list.Workflows, func(w *api.Workflow) []string {
-		return []string{w.ID, w.Name, string(w.State), formatTime(w.SubmittedAt), took(w), deadline(w)}
+		state := string(w.State)
+		if w.Held {
+			state += ", waits for you"
+		}
+		return []string{w.ID, w.Name, state, formatTime(w.SubmittedAt), took(w), deadline(w)}
 	})
 }
 

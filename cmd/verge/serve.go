@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -112,12 +114,27 @@ func (f *serveFlags) agentsAddress() string {
 	return net.JoinHostPort(host, port)
 }
 
-func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
+func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := f.configure(); err != nil {
 		return err
 	}
 	limitMemory()
-	ctx, log := interruptible(cmd), f.config.Log
+	interrupted := interruptible(cmd)
+	for {
+		ctx, stop := context.WithCancelCause(interrupted)
+		err := f.serve(ctx, func() { stop(errRepair) })
+		stop(nil)
+		if err != nil || interrupted.Err() != nil || !errors.Is(context.Cause(ctx), errRepair) {
+			return err
+		}
+	}
+}
+
+var errRepair = fmt.Errorf("the gateway is restarting to repair its database: %w", context.Canceled)
+
+// serve is one run of the gateway. It calls restart when that has to be opened again.
+func (f *serveFlags) serve(ctx context.Context, restart func()) (err error) {
+	log := f.config.Log
 	endpoint, err := server.Listen(f.listen)
 	if err != nil {
 		return err
@@ -156,6 +173,11 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	} else if err := keepJournal(); err != nil {
 		return err
 	}
+	go func() {
+		if g.AwaitRepair(ctx) {
+			restart()
+		}
+	}()
 	log.Info("ready", "address", endpoint.URL, "tasks_run_as", cmp.Or(f.config.TaskUser, "the gateway's user"))
 	return server.Serve(ctx, endpoint, token, g, &f.config)
 }

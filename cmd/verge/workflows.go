@@ -101,12 +101,16 @@ func cancelCommand() *cobra.Command {
 }
 
 func retryCommand() *cobra.Command {
-	var wait bool
+	var wait, force bool
 	cmd := clientCommand(&cobra.Command{
 		Use: "retry ID", Short: "Run a failed or cancelled workflow again, from the tasks that did not succeed", Args: cobra.ExactArgs(1),
 		Example: "  verge retry k3v7q2m5x6abcd --wait",
 	}, func(c *call) error {
-		w, err := c.Retry(c.ctx, c.args[0])
+		retry := c.Retry
+		if force {
+			retry = c.ForceRetry
+		}
+		w, err := retry(c.ctx, c.args[0])
 		if err != nil || !wait {
 			return show(c, w, err, printWorkflow)
 		}
@@ -114,6 +118,7 @@ func retryCommand() *cobra.Command {
 		return cmp.Or(show(c, w, err, printWorkflow), outcome(&w))
 	})
 	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
+	cmd.Flags().BoolVar(&force, "force", false, "run even a task that is not repeatable and may have run before")
 	return cmd
 }
 

@@ -39,7 +39,10 @@ type (
 		Tasks      []Recorded
 		OnGateway  []bool // by file
 		Cancelling bool
+		InDoubt    bool // more may have happened than Tasks says
 	}
+	// Release lets the unrepeatable tasks of a workflow that is in doubt run.
+	Release struct{ Workflow int }
 	// Cancel stops a workflow.
 	Cancel struct{ Workflow int }
 	// Concluded says that the End of a workflow has been recorded.
@@ -126,11 +129,12 @@ type (
 
 // EventKinds has the zero value of each, for reading a journal.
 var EventKinds = []Event{
-	Submit{}, Cancel{}, Concluded{}, AttemptStarted{}, AttemptEnded{}, CopyEnded{}, Reconfigure{}, Joined{}, Removed{}, Drain{},
+	Submit{}, Release{}, Cancel{}, Concluded{}, AttemptStarted{}, AttemptEnded{}, CopyEnded{}, Reconfigure{}, Joined{}, Removed{}, Drain{},
 	Heartbeat{}, CommandEnded{}, Woke{}, Arrived{}, Listening{}, SetClock{}, RestoreDay{}, Stopping{},
 }
 
 func (Submit) isEvent()         {}
+func (Release) isEvent()        {}
 func (Cancel) isEvent()         {}
 func (Concluded) isEvent()      {}
 func (AttemptStarted) isEvent() {}
@@ -156,6 +160,8 @@ func (c *Control) Step(now float64, event Event) {
 	switch e := event.(type) {
 	case Submit:
 		c.submit(now, &e)
+	case Release:
+		c.release(c.workflows.Get(e.Workflow))
 	case Cancel:
 		c.cancel(now, c.workflows.Get(e.Workflow))
 	case Concluded:

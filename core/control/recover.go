@@ -11,6 +11,7 @@ import (
 func (c *Control) recover(now float64, w *run, e *Submit) {
 	// Until the scheduler has the workflow, a bare one gives the helpers below its id and its spec.
 	w.Workflow = &sched.Workflow{ID: e.ID, Spec: e.Spec}
+	w.inDoubt = e.InDoubt
 	r := &rewind{control: c, now: now, run: w, submit: sched.Submit{
 		ID: e.ID, Spec: e.Spec, SubmittedAt: e.SubmittedAt, DeadlineS: e.DeadlineS, Past: make([]sched.Past, len(e.Tasks)),
 	}}
@@ -57,7 +58,7 @@ func (c *Control) recoverTask(r *rewind, task int, recorded *Recorded, cancellin
 		a.serial, a.phase, a.place = c.nextSerial(), begun, int32(recorded.Agent)
 		w.live++
 		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: recorded.Attempts, Node: recorded.Agent, Adopted: true})
-	case w.Spec.Tasks[task].Unrepeatable && !cancelling:
+	case w.Spec.Tasks[task].Unrepeatable && !cancelling && !w.inDoubt:
 		past.State = sched.Failed
 		r.change(task, causeRestart+notRepeatable)
 	default:

@@ -19,8 +19,8 @@ type run struct {
 	live      int // attempts that have yet to end, fenced ones too
 	homebound int // copies of final outputs on their way to the gateway
 
-	scheduled, cancelling   bool
-	broken, settling, ended bool
+	scheduled, cancelling, inDoubt bool
+	broken, settling, ended        bool
 }
 
 // Overlaps reports whether a schedule has as many unfinished runs as it may.
@@ -43,6 +43,9 @@ func (c *Control) submit(now float64, e *Submit) {
 		return // Ready says why
 	}
 	c.workflows.Put(e.ID, w)
+	if w.firstHeld() >= 0 {
+		w.scheduled = false // or the schedule would stop until the operator came
+	}
 	if w.scheduled {
 		c.scheduled[e.Spec.Name]++
 	}
@@ -56,6 +59,9 @@ func (c *Control) submit(now float64, e *Submit) {
 
 // admit hands a workflow to the scheduler, in place of what that knew of it.
 func (c *Control) admit(now float64, w *run, e sched.Submit) {
+	for i := range e.Past {
+		e.Past[i].Held = w.holds(i)
+	}
 	c.tell(now, e)
 	w.Workflow = c.sched.Workflow(e.ID)
 	w.epoch++

@@ -14,6 +14,8 @@ type Past struct {
 	StartedAt, RunS float64
 	// Home says that its outputs have reached the gateway, so that its node may sleep.
 	Home bool
+	// Held keeps it from being placed, until its workflow is submitted anew.
+	Held bool
 }
 
 func (s *Scheduler) submit(now float64, e *Submit) {
@@ -60,6 +62,7 @@ func (s *Scheduler) newWorkflow(e *Submit, ranks *workflow.Ranks) *Workflow {
 		t.rankS = ranks.UpwardS[i]
 		t.dueAt = e.SubmittedAt + e.DeadlineS*ranks.DeadlineShare(i)
 		t.blockers = int32(len(t.Spec.Parents))
+		t.held = e.Past != nil && e.Past[i].Held
 		w.workCoreS += t.Spec.WorkCoreS()
 	}
 	return w

@@ -68,6 +68,9 @@ func (s *Scheduler) setState(t *Task, to State) {
 }
 
 func (s *Scheduler) makeReady(t *Task) {
+	if t.held {
+		return
+	}
 	s.setState(t, Ready)
 	s.ready.push(t)
 }

@@ -11,7 +11,7 @@ type State uint8
 
 // A task's states, in the order in which it meets them.
 const (
-	Blocked   State = iota // on a parent, or on the driver's Retry
+	Blocked   State = iota // on a parent, on the driver's Retry, or because it is held
 	Ready                  // to be placed
 	Receiving              // placed; its inputs are on their way
 	Queued                 // on its node, for cores and memory
@@ -63,6 +63,7 @@ type Task struct {
 	dueAt         float64
 	inputsAt      float64 // expected
 	blockers      int32   // parents that have not ended
+	held          bool
 	failedParents int32
 	awaited       int32 // transfers that have not arrived
 	placements    int32

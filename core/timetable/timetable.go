@@ -23,6 +23,8 @@ type State struct {
 	FirstDue time.Time `json:"first_due,omitzero"`
 	// Leap is the last long stretch that was missed, in case the clock was wrong about it.
 	Leap Gap `json:"leap,omitzero"`
+	// LostThrough is the end of a time whose records were lost, until its runs have been counted.
+	LostThrough time.Time `json:"lost_through,omitzero"`
 }
 
 // Gap is a series of runs that were not started, for one reason.
@@ -39,6 +41,7 @@ const (
 	WasPaused  = "the schedule was paused"
 	Overlapped = "the run before it had not ended"
 	AlreadyRan = "it had already run, when the clock was ahead"
+	MayHaveRun = "it may have run before a restore, or before records were lost"
 )
 
 const (
@@ -53,7 +56,7 @@ const (
 // Due counts the runs for which it is too late, and returns the one to start now, or the zero time.
 // The caller follows that with Start or Miss.
 func (s State) Due(times *workflow.Schedule, now time.Time) (_ State, due time.Time) {
-	s = s.undoLeap(now)
+	s = s.skipLost(times).undoLeap(now)
 	due = latestRun(times, s.Through, now)
 	if due.IsZero() || s.Paused {
 		return s, time.Time{}
@@ -66,6 +69,21 @@ func (s State) Due(times *workflow.Schedule, now time.Time) (_ State, due time.T
 		return s.Miss(times, due, WasOff), time.Time{}
 	}
 	return s.Miss(times, due.Add(-time.Second), WasOff), due
+}
+
+// Lose notes that any run up to a time may have started, though the state does not show it.
+func (s State) Lose(through time.Time) State {
+	s.LostThrough = Later(s.LostThrough, through)
+	s.Leap = Gap{} // the clock may have come back, and those runs been started after all
+	return s
+}
+
+func (s State) skipLost(times *workflow.Schedule) State {
+	if s.LostThrough.After(s.Through) {
+		s = s.Miss(times, s.LostThrough, MayHaveRun)
+	}
+	s.LostThrough = time.Time{}
+	return s
 }
 
 // undoLeap goes back with a clock that has returned to runs that were never started.

@@ -53,7 +53,9 @@ type Workflow struct {
 	DeadlineS   float64   `json:"deadline_s,omitzero"`
 	DeadlineMet *bool     `json:"deadline_met,omitempty"`
 	Error       string    `json:"error,omitempty"`
-	Tasks       []Task    `json:"tasks,omitempty"`
+	// Held says that an unrepeatable task waits for a forced retry or a cancel, as it may have run.
+	Held  bool   `json:"held,omitzero"`
+	Tasks []Task `json:"tasks,omitempty"`
 }
 
 // Graph gives each task's parents, by their places among the workflow's tasks.
@@ -124,8 +126,10 @@ type Estimator struct {
 type Error struct {
 	Status  int    `json:"-"`
 	Message string `json:"error"`
-	// Regression is set if the refusal is one that force overrides.
+	// Regression is set if a policy's refusal is one that force overrides.
 	Regression *Regression `json:"regression,omitempty"`
+	// WouldRepeat is set if a retry's refusal is one that force overrides.
+	WouldRepeat bool `json:"would_repeat,omitzero"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -9,11 +9,12 @@ security:
 paths:
   /healthz:
     get:
-      summary: Liveness. The one call that needs no token.
+      summary: Whether work can be recorded. The one call that needs no token.
       operationId: health
       security: []
       responses:
-        "200": {description: The gateway is up., content: {text/plain: {schema: {type: string}}}}
+        "200": {description: It can., content: {text/plain: {schema: {type: string}}}}
+        "503": {description: It cannot; the text says why., content: {text/plain: {schema: {type: string}}}}
   /metrics:
     get:
       summary: Prometheus metrics.
@@ -136,12 +137,16 @@ paths:
     parameters: [$ref: "#/components/parameters/id"]
     post:
       summary: Run a failed or cancelled workflow again, from the tasks that did not succeed.
+      description: With force it also lets a workflow go on that is held.
       operationId: retry
+      parameters:
+        - {name: force, in: query, description: Run even an unrepeatable task that may have run before., schema: {type: boolean, default: false}}
       responses:
+        "400": {description: The value of force is neither true nor false., content: *error}
         "200": {$ref: "#/components/responses/Workflow"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
-        "409": {description: It is under way or has succeeded., content: *error}
+        "409": {description: "It is under way, has succeeded, or would repeat a task that is not repeatable.", content: *error}
         "429": {description: The queue is full., content: *error}
         "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
@@ -496,6 +501,7 @@ components:
       required: [error]
       properties:
         error: {type: string}
+        would_repeat: {type: boolean, description: Present if a retry was refused only for lack of force.}
         regression:
           type: object
           description: Present if a policy was refused for its comparison with the active one, which force leaves out.
@@ -531,6 +537,7 @@ components:
         scheduled_at: {type: string, format: date-time, description: If a schedule started it.}
         ended_at: {type: string, format: date-time}
         deadline_s: {type: number}
+        held: {type: boolean, description: "An unrepeatable task may have run before a restore or a loss of records, and waits for a forced retry or a cancel."}
         deadline_met: {type: boolean, description: Once a workflow with a deadline has ended.}
         error: {type: string, description: "Why it waits, or which task failed, even if a gather went ahead without that."}
         tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}

@@ -141,6 +141,15 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, body 
 
 func workflowPath(id string) string { return "/v1/workflows/" + url.PathEscape(id) }
 
+// Health returns an error unless the gateway can record work.
+func (c *Client) Health(ctx context.Context) error {
+	body, err := c.open(ctx, "/healthz", nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
 // Status returns a workflow with its tasks.
 func (c *Client) Status(ctx context.Context, id string) (api.Workflow, error) {
 	return decode[api.Workflow](c.open(ctx, workflowPath(id), nil))
@@ -174,9 +183,15 @@ func (c *Client) Cancel(ctx context.Context, id string) (api.Workflow, error) {
 	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/cancel", nil)
 }
 
-// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
+// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed. If that
+// could repeat a task that is not repeatable, it is refused with an *api.Error that has WouldRepeat.
 func (c *Client) Retry(ctx context.Context, id string) (api.Workflow, error) {
 	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/retry", nil)
+}
+
+// ForceRetry is Retry, even of unrepeatable tasks that may have run. It also lets a workflow go on that is Held.
+func (c *Client) ForceRetry(ctx context.Context, id string) (api.Workflow, error) {
+	return post[struct{}, api.Workflow](ctx, c, workflowPath(id)+"/retry?force=true", nil)
 }
 
 // Log returns the log of an attempt, or with 0 of the latest, from a byte on.

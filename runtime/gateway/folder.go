@@ -7,6 +7,7 @@ import (
 
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
@@ -18,7 +19,7 @@ type folder struct {
 
 func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root) }
 
-func (f *folder) database() string          { return filepath.Join(f.State(), "verge.db") }
+func (f *folder) database() store.File      { return store.FileIn(f.State()) }
 func (f *folder) cache() string             { return filepath.Join(f.State(), "cache") }
 func (f *folder) workflow(id string) string { return filepath.Join(f.Files(), id) }
 

@@ -59,8 +59,7 @@ type Gateway struct {
 	attempts, background sync.WaitGroup
 }
 
-// Open takes a data folder and reads the work that it holds. No task runs until Start.
-func Open(config Config) (*Gateway, error) {
+func open(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, loop: &loop{began: time.Now()}, queue: &queue{limits: config.Limits, byID: map[string]*submission{}}}
 	g.Admission, g.Records = &Admission{g: g}, &Records{g}
 	g.lifetime, g.end = context.WithCancelCause(context.Background())
@@ -72,7 +71,7 @@ func Open(config Config) (*Gateway, error) {
 		return nil, errors.Join(err, g.store.Close(), g.folder.Close())
 	}
 	// The trained estimator comes with the rollout, and must see the rows that are caught up on.
-	for _, open := range []func() error{g.Nodes.load, g.openRollout, g.learner.catchUp, g.openServices} {
+	for _, open := range []func() error{g.settleLoss, g.Nodes.load, g.openRollout, g.learner.catchUp, g.openServices} {
 		if err := open(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -101,8 +100,7 @@ func (g *Gateway) openFolder() error {
 		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile,
 	}
 	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
-	g.store, err = store.Open(g.folder.database(), config.Volatile, config.Log)
-	if err != nil {
+	if err := g.openStore(); err != nil {
 		return errors.Join(err, dir.Close())
 	}
 	return nil
@@ -142,7 +140,7 @@ func (g *Gateway) openServices() (err error) {
 	}
 	g.retention, err = retention.Open(retention.Config{
 		Store: g.store, Blobs: g.blobs, Dir: g.folder.Files(), MaxAge: config.RetainFor, MaxBytes: config.RetainBytes,
-		UptimeS: g.uptimeS, InUse: func(id string) bool { return g.queue.get(id) != nil }, Log: config.Log,
+		UptimeS: g.uptimeS, Log: config.Log,
 	})
 	if err != nil {
 		return err
@@ -165,7 +163,7 @@ func (g *Gateway) Start() error {
 	if err := g.Nodes.listen(); err != nil {
 		return err
 	}
-	for _, service := range []func(context.Context){g.retention.Run, g.published.Run, g.Schedules.Run, g.notifier.Run, g.Rollout.Bundles.Poll, g.Trend.Run} {
+	for _, service := range []func(context.Context){g.retain, g.published.Run, g.Schedules.Run, g.notifier.Run, g.Rollout.Bundles.Poll, g.Trend.Run} {
 		g.background.Go(func() { service(g.lifetime) })
 	}
 	return nil

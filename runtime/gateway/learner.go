@@ -27,9 +27,14 @@ func openLearner(record *store.Store, epoch time.Time, log *slog.Logger) (*learn
 	if err != nil {
 		return nil, err
 	}
-	auto, err := estimator.Restore(shared, estimator.Archive{Type: record.TaskType, Fault: func(name string, err error) {
+	archive := estimator.Archive{Type: record.TaskType, Fault: func(name string, err error) {
 		log.Error("what was learned of a type cannot be read", "type", name, "error", err)
-	}})
+	}}
+	auto, err := estimator.Restore(shared, archive)
+	if err != nil {
+		log.Error("going on without what was learned of all types together", "error", err)
+		auto, err = estimator.Restore(nil, archive)
+	}
 	return &learner{Planner: &estimator.Planner{Auto: auto, Epoch: epoch}, store: record, through: through}, err
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
+	"github.com/verge-runtime/verge/runtime/internal/identity"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
@@ -44,6 +46,10 @@ func (n *Nodes) load() error {
 	}
 	if config.Agents.Listen == "" && config.Cluster.Home() < 0 {
 		return errors.New("the cluster has no node that can run tasks: mark this machine's with local: true")
+	}
+	if len(joined) > 0 && len(config.Agents.NATS) == 0 && !identity.Exists(n.g.folder.State()) {
+		config.Log.Error("the gateway's key is missing, and agents will not trust a new one; put it back from a backup and restart, or have each join again with a new token",
+			"file", filepath.Join(n.g.folder.State(), identity.KeyFile))
 	}
 	n.expectsAgents = len(joined) > 0 || len(config.Agents.NATS) > 0
 	for _, t := range tokens {

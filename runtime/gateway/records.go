@@ -58,7 +58,7 @@ func (r *Records) Status(id string) (*api.Workflow, error) {
 		status.Tasks = append(status.Tasks, taskStatus(&tasks[i]))
 	}
 	if !w.State.Ended() {
-		r.g.loop.do(func(d *dispatch.Dispatcher) { status.Error = d.HoldUp(w.Seq) })
+		r.g.loop.do(func(d *dispatch.Dispatcher) { status.Error, status.Held = d.HoldUp(w.Seq), d.Held(w.Seq) != "" })
 	}
 	return status, err
 }
@@ -87,7 +87,11 @@ func (r *Records) List(beforeID string, limit int) (api.Workflows, error) {
 	}
 	found, err := r.g.store.Latest(before, limit)
 	for i := range found {
-		list.Workflows = append(list.Workflows, *workflowStatus(&found[i]))
+		w, status := &found[i], workflowStatus(&found[i])
+		if w.InDoubt && !w.State.Ended() {
+			r.g.loop.do(func(d *dispatch.Dispatcher) { status.Held = d.Held(w.Seq) != "" })
+		}
+		list.Workflows = append(list.Workflows, *status)
 	}
 	return list, err
 }

@@ -26,8 +26,12 @@ func (a *Admission) recover() (all []recovered, err error) {
 	}
 	for _, w := range unfinished {
 		s, err := loadSubmission(a.g.store, w)
-		if err != nil {
+		if store.IsDatabaseError(err) {
 			return nil, fmt.Errorf("taking up workflow %s: %w", w.ID, err)
+		}
+		if err != nil {
+			a.g.abandon(w, err)
+			continue
 		}
 		for i := range s.Tasks {
 			if t := &s.Tasks[i]; t.State == api.Running && t.Order == "" {
@@ -54,8 +58,9 @@ func (a *Admission) resume(all []recovered) {
 	})
 }
 
-// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed.
-func (a *Admission) Retry(id string) error {
+// Retry runs a workflow that failed or was cancelled again, from the tasks that did not succeed, or lets one
+// go on that waits for the operator. Only with force does it run an unrepeatable task that may have run before.
+func (a *Admission) Retry(ctx context.Context, id string, force bool) error {
 	release := a.g.retention.Hold(id)
 	defer release()
 	s, err := a.g.Records.load(id)
@@ -63,11 +68,11 @@ func (a *Admission) Retry(id string) error {
 		return err
 	}
 	if s.State != api.Failed && s.State != api.Cancelled {
-		return refusal.Conflict.Errorf("workflow %s is %s; only one that failed or was cancelled can be retried", id, s.State)
+		return a.releaseHeld(ctx, &s.Workflow.Workflow, force)
 	}
-	changed, err := s.Reopen(time.Now().UTC(), a.g.uptimeS())
+	changed, err := s.Reopen(time.Now().UTC(), a.g.uptimeS(), force)
 	if err != nil {
-		return refusal.Conflict.Errorf("%v", err)
+		return refusal.Conflict.Errorf("%w", err)
 	}
 	if err := a.reserve(s); err != nil {
 		return err
@@ -81,6 +86,19 @@ func (a *Admission) Retry(id string) error {
 	onDisk := s.onDisk(a.g.blobs)
 	a.g.loop.do(func(d *dispatch.Dispatcher) { d.Resume(s.Workflow, onDisk) })
 	return nil
+}
+
+func (a *Admission) releaseHeld(ctx context.Context, w *store.Workflow, force bool) error {
+	return a.g.loop.await(ctx, func(d *dispatch.Dispatcher, done func(error)) error {
+		if d.Held(w.Seq) == "" {
+			return refusal.Conflict.Errorf("workflow %s is %s; only one that failed, was cancelled or waits for the operator can be retried", w.ID, w.State)
+		}
+		if err := d.Release(w.Seq, force, done); err != nil {
+			return refusal.Conflict.Errorf("%w", err)
+		}
+		a.g.config.Log.Info("workflow released", "id", w.ID, "name", w.Name)
+		return nil
+	})
 }
 
 func (a *Admission) reopen(s *submission, tasks []int) error {

@@ -37,6 +37,9 @@ func saveWorkflows(tx *store.Tx, b *dispatch.Batch) (err error) {
 	for _, seq := range b.Running {
 		err = errors.Join(err, tx.MarkRunning(seq))
 	}
+	for _, seq := range b.Released {
+		err = errors.Join(err, tx.Release(seq))
+	}
 	for _, seq := range b.Cancelling {
 		err = errors.Join(err, tx.MarkCancelling(seq))
 	}

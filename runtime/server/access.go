@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -33,6 +34,9 @@ func Token(dataDir string) (string, error) {
 	token := strings.TrimSpace(string(data))
 	if len(token) < minTokenBytes {
 		return "", fmt.Errorf("%s: a token has at least %d characters; delete the file to get a new one", path, minTokenBytes)
+	}
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return "", fmt.Errorf("%s is damaged; write the token into it again, or delete the file to get a new one", path)
 	}
 	return token, os.Chmod(path, 0o600)
 }

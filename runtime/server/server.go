@@ -17,6 +17,7 @@ import (
 
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/rollout"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -33,7 +34,7 @@ type handlers struct {
 
 // routes lists every call of api.OpenAPI.
 func (h *handlers) routes(e *echo.Echo) {
-	e.GET(healthPath, func(c *echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.GET(healthPath, h.health)
 	e.GET("/metrics", func(c *echo.Context) error {
 		promhttp.HandlerFor(h.gateway.Metrics(), promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(c.Response(), c.Request())
 		return nil
@@ -80,6 +81,13 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.GET("/v1/estimator", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.rollout.Estimator.Describe()) })
 	e.PUT("/v1/estimator", h.useEstimator)
 	e.DELETE("/v1/estimator", plain(h.rollout.Estimator.Drop))
+}
+
+func (h *handlers) health(c *echo.Context) error {
+	if err := h.gateway.Health(); err != nil {
+		return c.String(http.StatusServiceUnavailable, "work cannot be recorded: "+err.Error()+"\n")
+	}
+	return c.String(http.StatusOK, "ok\n")
 }
 
 func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.Handler {
@@ -159,13 +167,17 @@ var statuses = map[refusal.Kind]int{
 
 func (h *handlers) describe(c *echo.Context, err error) *api.Error {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message}
+		_, wouldRepeat := errors.AsType[*dispatch.RepeatError](err)
+		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message, WouldRepeat: wouldRepeat}
 	}
 	if worse, ok := errors.AsType[*rollout.RegressionError](err); ok {
 		return &api.Error{Status: http.StatusUnprocessableEntity, Message: worse.Error(), Regression: &worse.Regression}
 	}
 	if errors.Is(err, store.ErrClosed) || errors.Is(err, context.Canceled) {
 		return &api.Error{Status: http.StatusServiceUnavailable, Message: store.ErrClosed.Error()}
+	}
+	if store.IsDamage(err) {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: "the gateway's database is damaged; it will restart to repair it, and its log says more"}
 	}
 	if status := echo.StatusCode(err); status >= http.StatusBadRequest && status < http.StatusInternalServerError {
 		return &api.Error{Status: status, Message: strings.ToLower(http.StatusText(status))}

@@ -57,7 +57,11 @@ func (h *handlers) applySchedule(c *echo.Context) error {
 }
 
 func (h *handlers) retry(c *echo.Context) error {
-	if err := h.gateway.Admission.Retry(c.Param("id")); err != nil {
+	force, err := isForced(c)
+	if err != nil {
+		return err
+	}
+	if err := h.gateway.Admission.Retry(c.Request().Context(), c.Param("id"), force); err != nil {
 		return err
 	}
 	return h.status(c)

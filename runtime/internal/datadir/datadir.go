@@ -92,7 +92,7 @@ func (d *Dir) takeLock() (err error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return errors.Join(fmt.Errorf("another gateway or agent is using %s", d.Root), d.lock.Close())
+	return errors.Join(fmt.Errorf("another gateway or agent is using %s; stop it first", d.Root), d.lock.Close())
 }
 
 // makeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach

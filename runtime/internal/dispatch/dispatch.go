@@ -152,6 +152,16 @@ func (d *Dispatcher) Listening() { d.step(control.Listening{}) }
 // Stop begins no more attempts or commands. Those on agents run on, for the next gateway to adopt.
 func (d *Dispatcher) Stop() { d.step(control.Stopping{}) }
 
+// RunsTasksHere reports whether any attempt is running on the gateway's own machine.
+func (d *Dispatcher) RunsTasksHere() bool {
+	for _, a := range d.attempts {
+		if a.local {
+			return true
+		}
+	}
+	return false
+}
+
 func (d *Dispatcher) carryOut(e *control.Effects) {
 	for i := range e.Starts {
 		d.start(&e.Starts[i])

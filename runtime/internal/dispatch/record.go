@@ -12,12 +12,12 @@ import (
 
 // Batch is what one step has changed. Nothing in it changes afterwards.
 type Batch struct {
-	Tasks               []TaskRecord
-	Running, Cancelling []int64 // workflows, by Seq
-	Nodes, Removed      []store.Node
-	SleepsOwed          []SleepOwed
-	Checkpoint          *control.Checkpoint
-	UptimeS             float64 // with a Checkpoint
+	Tasks                         []TaskRecord
+	Running, Cancelling, Released []int64 // workflows, by Seq
+	Nodes, Removed                []store.Node
+	SleepsOwed                    []SleepOwed
+	Checkpoint                    *control.Checkpoint
+	UptimeS                       float64 // with a Checkpoint
 
 	// These need not be in the same commit.
 	History  []*workflow.HistoryRow
@@ -39,7 +39,7 @@ type SleepOwed struct {
 }
 
 func (b *Batch) isEmpty() bool {
-	return len(b.Tasks)+len(b.Cancelling)+len(b.Nodes)+len(b.Removed)+len(b.SleepsOwed) == 0 && b.Checkpoint == nil
+	return len(b.Tasks)+len(b.Cancelling)+len(b.Released)+len(b.Nodes)+len(b.Removed)+len(b.SleepsOwed) == 0 && b.Checkpoint == nil
 }
 
 // recorder gathers the next batch.

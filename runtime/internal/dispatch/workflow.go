@@ -83,23 +83,6 @@ func (w *Workflow) Failures() (text string) {
 	return text
 }
 
-// Reopen undoes the end of a workflow that failed or was cancelled, and returns the tasks whose record it has changed.
-func (w *Workflow) Reopen(now time.Time, uptimeS float64) (tasks []int, err error) {
-	tasks, err = control.ToRetry(w.Spec, func(task int) bool { return w.Tasks[task].State == api.Succeeded })
-	if err != nil {
-		return nil, err
-	}
-	w.State, w.Cancelling, w.Error = api.Running, false, ""
-	w.EndedAt, w.DeadlineMet = time.Time{}, nil
-	w.RetriedAt, w.AdmittedUptimeS = now, uptimeS
-	for _, i := range tasks {
-		t := &w.Tasks[i]
-		t.State, t.Failures = api.Waiting, 0
-		t.Outputs, t.OutputBytes = nil, nil
-	}
-	return tasks, nil
-}
-
 // Submit sets a new workflow going, once it has been stored.
 func (d *Dispatcher) Submit(w *Workflow) { d.step(d.admit(w, 0)) }
 
@@ -107,6 +90,7 @@ func (d *Dispatcher) Submit(w *Workflow) { d.step(d.admit(w, 0)) }
 // Nothing that an earlier gateway ran for it on this machine may be left.
 func (d *Dispatcher) Resume(w *Workflow, onGateway []bool) {
 	e := d.admit(w, d.secondsSince(w.SubmittedAt))
+	e.InDoubt = w.InDoubt
 	e.OnGateway, e.Tasks = onGateway, make([]control.Recorded, len(w.Tasks))
 	for i := range w.Tasks {
 		t := &w.Tasks[i]
@@ -159,7 +143,13 @@ func (d *Dispatcher) Cancel(w *Workflow, seq int64, done func(error)) {
 }
 
 // HoldUp says why a workflow has a task that cannot be placed, if it has.
-func (d *Dispatcher) HoldUp(seq int64) string { return d.control.HoldUp(d.now, int(seq)) }
+func (d *Dispatcher) HoldUp(seq int64) string {
+	held := d.Held(seq)
+	if held == "" {
+		return d.control.HoldUp(d.now, int(seq))
+	}
+	return fmt.Sprintf("%s; it waits for you: run it with `verge retry --force %s`, or stop with `verge cancel %[2]s`", held, d.workflows[int(seq)].ID)
+}
 
 func (d *Dispatcher) end(end control.End) {
 	w := d.workflows[end.Workflow]

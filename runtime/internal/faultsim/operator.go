@@ -178,7 +178,7 @@ func (o *operator) retry(r *row) {
 			return
 		}
 		w, onGateway := o.disk.load(r)
-		tasks, err := w.Reopen(o.wall(), g.dispatcher.UptimeS())
+		tasks, err := w.Reopen(o.wall(), g.dispatcher.UptimeS(), true)
 		if err != nil {
 			return
 		}

@@ -2,6 +2,7 @@
 package identity
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -24,25 +25,71 @@ import (
 // Certificate returns one for the given hosts, of the key in a state folder, which it makes
 // if there is none. It never expires: the key is what is pinned, and a box's clock may be anything.
 func Certificate(stateDir string, hosts []string) (tls.Certificate, error) {
-	path := filepath.Join(stateDir, "tls.pem")
-	_, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = generate(path)
+	path := filepath.Join(stateDir, KeyFile)
+	if !Exists(stateDir) {
+		if err := generate(path); err != nil {
+			return tls.Certificate{}, fmt.Errorf("making the gateway's key, %s: %w", path, err)
+		}
 	}
-	var stored tls.Certificate
-	if err == nil {
-		stored, err = tls.LoadX509KeyPair(path, path)
-	}
-	if err == nil {
-		stored.Certificate[0], err = sign(stored.PrivateKey.(crypto.Signer), hosts)
-	}
-	if err == nil {
-		stored.Leaf, err = x509.ParseCertificate(stored.Certificate[0])
-	}
+	key, err := readKey(path)
 	if err != nil {
-		return stored, fmt.Errorf("the gateway's key, %s: %w", path, err)
+		return tls.Certificate{}, err
 	}
-	return stored, nil
+	signed, err := sign(key, hosts)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("signing a certificate with %s: %w", path, err)
+	}
+	leaf, err := x509.ParseCertificate(signed)
+	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key, Leaf: leaf}, err
+}
+
+// KeyFile is the name of the key within a state folder.
+const KeyFile = "tls.pem"
+
+// Exists reports whether a state folder has a key, which may be damaged.
+func Exists(stateDir string) bool {
+	_, err := os.Stat(filepath.Join(stateDir, KeyFile))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Check returns an error if a state folder has a key that cannot be used.
+func Check(stateDir string) error {
+	if !Exists(stateDir) {
+		return nil
+	}
+	_, err := readKey(filepath.Join(stateDir, KeyFile))
+	return err
+}
+
+// readKey does without the certificate in the same file, unless that shows that the key has changed.
+func readKey(path string) (crypto.Signer, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the gateway's key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(data, data)
+	if err == nil {
+		return pair.PrivateKey.(crypto.Signer), nil
+	}
+	if at := bytes.Index(data, []byte("-----BEGIN PRIVATE KEY")); at >= 0 && !hasSoundCertificate(data) {
+		if block, _ := pem.Decode(data[at:]); block != nil {
+			key, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+			if signer, ok := key.(crypto.Signer); ok {
+				return signer, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the gateway's key, %s, is damaged (%w). Put it back from a backup, or delete it to get a new one; "+
+		"then each agent must join again with a new token, and remote clients need the new fingerprint", path, err)
+}
+
+func hasSoundCertificate(data []byte) bool {
+	block, _ := pem.Decode(data)
+	if block == nil {
+		return false
+	}
+	c, err := x509.ParseCertificate(block.Bytes)
+	return err == nil && c.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
 }
 
 func sign(key crypto.Signer, hosts []string) ([]byte, error) {

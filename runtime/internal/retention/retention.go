@@ -15,7 +15,6 @@ import (
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
-	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -36,9 +35,7 @@ type Config struct {
 	MaxAge   time.Duration
 	MaxBytes int64
 	UptimeS  func() float64
-	// InUse reports whether a workflow is under way. It may have files before it is stored.
-	InUse func(id string) bool
-	Log   *slog.Logger
+	Log      *slog.Logger
 }
 
 // Sweeper is safe for concurrent use.
@@ -137,7 +134,6 @@ func (s *Sweeper) Hold(id string) (release func()) {
 
 // Run removes workflows as they fall due, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
-	s.removeOrphans(ctx)
 	tick := time.NewTicker(max(min(s.config.MaxAge/4, 10*time.Minute), 100*time.Millisecond))
 	defer tick.Stop()
 	for {
@@ -214,19 +210,4 @@ func (s *Sweeper) due(oldest []store.Ended) (due []store.Ended, bytes int64) {
 		}
 	}
 	return due, bytes
-}
-
-// removeOrphans removes files whose workflow a crash kept from being stored.
-func (s *Sweeper) removeOrphans(ctx context.Context) {
-	for _, id := range datadir.List(s.config.Dir) {
-		if ctx.Err() != nil {
-			return
-		}
-		if s.config.InUse(id) {
-			continue
-		}
-		if _, err := s.config.Store.Workflow(id); errors.Is(err, store.ErrNotFound) {
-			durable.RemoveAll(filepath.Join(s.config.Dir, id))
-		}
-	}
 }

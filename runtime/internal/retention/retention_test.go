@@ -37,7 +37,7 @@ func newRig(t *testing.T) *rig {
 	r.config = Config{
 		Blobs: blobs,
 		Store: db, Dir: t.TempDir(), MaxAge: 100 * time.Second, MaxBytes: 1000, Log: log,
-		UptimeS: func() float64 { return r.uptimeS }, InUse: func(id string) bool { return strings.HasPrefix(id, "inuse") },
+		UptimeS: func() float64 { return r.uptimeS },
 	}
 	r.open()
 	return r
@@ -171,20 +171,5 @@ func TestTheLatestFailuresMayBeRetriedAcrossARestart(t *testing.T) {
 	r.Ended("1", api.Succeeded, 0)
 	if r.MayBeRetried("1") {
 		t.Error("it keeps one whose retry has succeeded")
-	}
-}
-
-func TestOnlyFoldersOfNoWorkflowAreOrphans(t *testing.T) {
-	r := newRig(t)
-	r.add("storedaaaaaaaa", api.Succeeded, 0)
-	stays := map[string]bool{"storedaaaaaaaa": true, "inuseaaaaaaaaa": true, "notes": true, "orphanaaaaaaaa": false}
-	for id := range stays {
-		r.check(os.MkdirAll(filepath.Join(r.config.Dir, id), 0o700))
-	}
-	r.removeOrphans(t.Context())
-	for id, want := range stays {
-		if r.hasFolder(id) != want {
-			t.Errorf("%s: kept is %v", id, !want)
-		}
 	}
 }

@@ -29,7 +29,7 @@ func (tx *Tx) AddHistory(row *workflow.HistoryRow) (seq int64, err error) {
 	if err == nil && seq%1000 == 0 {
 		err = tx.trimHistory(seq)
 	}
-	return seq, err
+	return seq, ofStatistics(err)
 }
 
 func (tx *Tx) addUsage(seq int64, usage workflow.Usage) error {
@@ -79,7 +79,7 @@ func (tx *Tx) SaveEstimates(c *estimator.Checkpoint, seq int64) error {
 	for name, state := range c.Types {
 		err := tx.exec("INSERT OR REPLACE INTO task_types VALUES (?, ?, ?)", name, seq, state)
 		if err != nil {
-			return err
+			return ofStatistics(err)
 		}
 	}
 	return tx.exec("INSERT OR REPLACE INTO settings VALUES ('estimator', ?), ('estimator_seq', ?)", c.Shared, seq)
@@ -98,5 +98,5 @@ func (s *Store) TaskType(name string) (state []byte, err error) {
 	if err = s.taskType.QueryRow(name).Scan(&state); errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
-	return state, err
+	return state, s.health.notice(err)
 }

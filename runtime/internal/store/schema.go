@@ -139,7 +139,14 @@ ALTER TABLE schedules ADD COLUMN files TEXT;
 ALTER TABLE published ADD COLUMN content TEXT;
 CREATE TABLE kept (workflow INTEGER PRIMARY KEY, results TEXT NOT NULL, others TEXT NOT NULL) STRICT;
 INSERT INTO settings SELECT 'old_files', 1 WHERE EXISTS (SELECT 1 FROM workflows UNION ALL SELECT 1 FROM schedules UNION ALL SELECT 1 FROM published);
+
+ALTER TABLE workflows ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE last_commit (one INTEGER PRIMARY KEY, mark BLOB NOT NULL) STRICT;
 `}
+
+func newerSchema(version int) error {
+	return fmt.Errorf("its schema is version %d, newer than this Verge's %d; upgrade Verge", version, len(migrations))
+}
 
 // migrate applies the steps that a database lacks, all or none.
 func migrate(db *sql.DB, steps []string) error {
@@ -148,7 +155,7 @@ func migrate(db *sql.DB, steps []string) error {
 		return err
 	}
 	if version > len(steps) {
-		return fmt.Errorf("its schema is version %d, newer than this Verge's %d; upgrade Verge", version, len(steps))
+		return newerSchema(version)
 	}
 	if version == len(steps) {
 		return nil

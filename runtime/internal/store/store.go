@@ -20,10 +20,14 @@ import (
 // Store is an open database. It is safe for concurrent use. Reads see only what
 // has been committed.
 type Store struct {
-	writer, readers *sql.DB
-	lookups         *sql.DB // for the scheduler, which must not wait behind a client
-	taskType        *sql.Stmt
-	log             *slog.Logger
+	file     File
+	writer   *sql.DB
+	readers  pool
+	lookups  *sql.DB // for the scheduler, which must not wait behind a client
+	taskType *sql.Stmt
+	log      *slog.Logger
+	health   *health
+	witness  *witness // nil if the store is volatile
 
 	mu      sync.Mutex
 	queue   []pending
@@ -60,44 +64,68 @@ func AsDiskFull(err error) error {
 	return err
 }
 
-// Open opens or makes the database at an absolute path. Unless it is volatile,
-// each commit is on the disk before it is reported.
+// A commit writes a few whole pages for a few hundred bytes, so small pages spare an SD
+// card. Their size can be set only in a new database.
+const pageBytes = 1024
+
+// Open opens or makes the database at an absolute path. Unless it is volatile, each
+// commit is on the disk before it is reported, and File.Prepare must come first.
 func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 	synchronous := "FULL"
 	if volatile {
 		synchronous = "OFF"
 	}
+	f := File(path)
 	open := func(connections int, pragmas ...string) *sql.DB {
-		query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)", "cache_size(-1024)", "temp_store(MEMORY)")}
-		db, _ := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()) // fails only for an unknown driver
-		db.SetMaxOpenConns(connections)
-		db.SetMaxIdleConns(connections)
-		return db
+		return f.connect(connections, url.Values{"_pragma": pragmas})
 	}
 	s := &Store{ // On macOS only fullfsync gets past the drive's cache.
-		writer:  open(1, "synchronous("+synchronous+")", "fullfsync(1)", "journal_size_limit(8388608)"),
-		readers: open(2, "query_only(1)"), lookups: open(1, "query_only(1)"),
+		file: f, writer: open(1, "synchronous("+synchronous+")", "fullfsync(1)", "journal_size_limit(8388608)"),
+		lookups: open(1, "query_only(1)"), health: newHealth(f),
 		log: log, wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	// A commit writes a few whole pages for a few hundred bytes, so small pages spare an SD
-	// card. Their size can be set only in a new database.
-	_, err := s.writer.Exec("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")
-	if err == nil {
-		err = migrate(s.writer, migrations)
-	}
-	if err == nil {
-		s.taskType, err = s.lookups.Prepare("SELECT state FROM task_types WHERE name = ?")
-	}
-	var tx *Tx
-	if err == nil {
-		tx, err = newTx(s.writer)
-	}
+	s.readers = pool{open(2, "query_only(1)"), s.health}
+	tx, err := s.begin(volatile)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.closeAll())
 	}
 	s.linger = time.AfterFunc(lingerFor, s.signal)
 	go s.write(tx)
 	return s, nil
+}
+
+// begin brings the schema up to date, and returns the writer's connection.
+func (s *Store) begin(volatile bool) (*Tx, error) {
+	if _, err := s.writer.Exec(fmt.Sprintf("PRAGMA page_size = %d; PRAGMA journal_mode = WAL", pageBytes)); err != nil {
+		return nil, err
+	}
+	last, version, err := readMark(s.writer)
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(s.writer, migrations); err != nil {
+		return nil, err
+	}
+	if version < len(migrations) && !volatile { // so that a damaged log cannot take the schema with it
+		if _, err := s.writer.Exec("PRAGMA wal_checkpoint(TRUNCATE)"); err != nil {
+			return nil, err
+		}
+	}
+	s.health.identity = statOf(string(s.file)).identity
+	s.taskType, err = s.lookups.Prepare("SELECT state FROM task_types WHERE name = ?")
+	if err != nil {
+		return nil, err
+	}
+	if last.Number == 0 {
+		last = newLineage()
+	}
+	if !volatile {
+		s.witness, err = openWitness(s.file, last)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newTx(s.writer, last, s.witness)
 }
 
 // Record queues a change that describes what has already happened, and so is tried
@@ -177,11 +205,10 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) closeAll() error {
-	return errors.Join(s.lookups.Close(), s.readers.Close(), s.writer.Close())
+	return errors.Join(s.lookups.Close(), s.readers.Close(), s.writer.Close(), s.witness.close())
 }
 
-// collect runs a query and reads each of its rows.
-func collect[T any](db *sql.DB, read func(*sql.Rows, *T) error, query string, args ...any) (all []T, err error) {
+func readRows[T any](db *sql.DB, read func(*sql.Rows, *T) error, query string, args ...any) (all []T, err error) {
 	rows, err := db.Query(query, args...)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
@@ -162,13 +163,16 @@ func TestAChangeThatCanNeverBeWrittenIsDroppedAlone(t *testing.T) {
 		"UNIQUE constraint": func(tx *Tx) error {
 			return tx.AddWorkflow(&Workflow{ID: "w", RequestHash: []byte{}}, Definition{}, nil)
 		},
-		"marshal":   func(tx *Tx) error { return tx.SaveTask(1, 0, &Task{Attempt: Attempt{RuntimeS: math.NaN()}}) },
-		"malformed": func(tx *Tx) error { return tx.AddNotice(&Notice{}) },
+		"marshal": func(tx *Tx) error { return tx.SaveTask(1, 0, &Task{Attempt: Attempt{RuntimeS: math.NaN()}}) },
+		"malformed": func(tx *Tx) error {
+			_, err := tx.AddHistory(&workflow.HistoryRow{})
+			return err
+		},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRig(t)
 			r.add("w", 0)
-			r.corrupt("notices")
+			r.corrupt("history")
 			halfBad := func(tx *Tx) error { return errors.Join(owe("half")(tx), bad(tx)) }
 			paid := func(tx *Tx) error { return tx.SetSleepOwed("paid", false) }
 			outcomes := r.together(owe("before"), owe("paid"), halfBad, paid, owe("later"))

@@ -27,6 +27,7 @@ type Workflow struct {
 	Key         string // the Idempotency-Key, if any
 	RequestHash []byte
 	Cancelling  bool
+	InDoubt     bool // records have been lost since it last changed, so more may have happened to it
 
 	SubmittedAt time.Time
 	ScheduledAt time.Time // zero unless a schedule started it
@@ -153,7 +154,7 @@ func (tx *Tx) Reopen(w *Workflow) (bytes int64, err error) {
 	if err := tx.conn.QueryRowContext(context.Background(), "SELECT bytes FROM workflows WHERE seq = ?", w.Seq).Scan(&bytes); err != nil {
 		return 0, err
 	}
-	return bytes, errors.Join(tx.addBytes(-bytes), tx.SaveKept(w.Seq, Kept{}), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, error = '',
+	return bytes, errors.Join(tx.addBytes(-bytes), tx.SaveKept(w.Seq, Kept{}), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, in_doubt = 0, error = '',
 		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.AdmittedUptimeS, w.Seq))
 }
 
@@ -169,7 +170,7 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 		var submitted, ended int64
 		var scheduled, retried sql.NullInt64
 		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash,
-			&w.Cancelling, &scheduled, &retried, &w.AdmittedUptimeS)
+			&w.Cancelling, &w.InDoubt, &scheduled, &retried, &w.AdmittedUptimeS)
 		w.ScheduledAt = timeOf(scheduled)
 		w.RetriedAt = timeOf(retried)
 		w.SubmittedAt = time.UnixMicro(submitted).UTC()
@@ -178,7 +179,7 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 		}
 		return err
 	}, `SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash,
-		cancelling, scheduled_us, retried_us, admitted_uptime_s FROM workflows `+clause, args...)
+		cancelling, in_doubt, scheduled_us, retried_us, admitted_uptime_s FROM workflows `+clause, args...)
 }
 
 // ErrKeyTaken means that another workflow has been stored with the same key.

@@ -19,7 +19,7 @@ var retryBackoff = backoff.Policy{FirstS: 0.1, LongestS: 1}
 func (s *Store) write(tx *Tx) {
 	defer close(s.done)
 	defer tx.close()
-	w := writer{tx: tx, log: s.log}
+	w := writer{tx: tx, log: s.log, health: s.health}
 	var retry <-chan time.Time
 	for {
 		select {
@@ -50,8 +50,9 @@ func (s *Store) takeQueue() (queued []pending, closing bool) {
 
 // writer decides the fate of each change when a batch fails.
 type writer struct {
-	tx  *Tx
-	log *slog.Logger
+	tx     *Tx
+	log    *slog.Logger
+	health *health
 
 	held     []pending // records that wait for a fault to pass, in their order
 	fault    error     // why they wait
@@ -64,9 +65,14 @@ func (w *writer) commit(queued []pending) {
 	w.held = nil
 	w.settle(batch)
 	if len(w.held) == 0 {
+		if w.failures > 0 {
+			w.log.Info("the database can be written again")
+			w.health.update(func() { w.health.holding = nil })
+		}
 		w.failures = 0
 		return
 	}
+	w.health.update(func() { w.health.holding = w.fault })
 	w.failures++
 	if w.failures == 1 {
 		w.log.Error("cannot write to the database; tasks wait until it can be written", "error", w.fault)
@@ -84,7 +90,7 @@ func (w *writer) settle(batch []pending) {
 		w.settle(tries)
 		return
 	}
-	err := w.tx.commit(batch)
+	err := w.try(batch)
 	switch {
 	case err == nil:
 		for _, p := range batch {
@@ -100,6 +106,20 @@ func (w *writer) settle(batch []pending) {
 		w.log.Error("dropped a change that the database cannot take", "error", err)
 		batch[0].after(err)
 	}
+}
+
+// try commits a batch, and keeps the store's health up to date.
+func (w *writer) try(batch []pending) error {
+	h := w.health
+	h.update(func() { h.writingSince = time.Now() })
+	err := h.notice(w.tx.commit(batch))
+	h.update(func() {
+		h.writingSince = time.Time{}
+		if isTransient(err) || err == nil && w.tx.wrote && !IsDamage(h.refusing) {
+			h.refusing = err
+		}
+	})
+	return err
 }
 
 // settleApart follows a fault that may pass. A change that may be refused goes alone: it may
@@ -141,7 +161,12 @@ func partition(batch []pending) (records, tries []pending) {
 }
 
 // isTransient reports whether an error comes from the state of the machine, and not from the change.
+// Damage counts as that: to drop a record and go on would let later ones overtake it.
 func isTransient(err error) bool {
+	if IsDamage(err) {
+		_, expendable := errors.AsType[statisticsError](err)
+		return !expendable
+	}
 	switch resultCode(err) {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL,
 		sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:

@@ -55,7 +55,8 @@ func Open(config Config) (*Schedules, error) {
 	for _, stored := range all {
 		spec, err := formats.ParseStoredWorkflow("schedule "+stored.Name, stored.Text)
 		if err != nil {
-			return nil, err
+			config.Log.Error("the record of a schedule is damaged, so it does not run; apply it again", "name", stored.Name, "error", err)
+			continue
 		}
 		spec.Name = stored.Name
 		s.byName[stored.Name] = &schedule{stored, spec}

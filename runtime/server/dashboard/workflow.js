@@ -15,7 +15,7 @@ export function workflow(id) {
   const heading = live((w) => [
     row(h("h1", {}, w.name), state(w.state),
       !w.ended_at && action("Cancel", errors, () => confirm(`Cancel ${w.name}?`) && send(path + "/cancel")),
-      ["failed", "cancelled"].includes(w.state) && action("Retry", errors, () => send(path + "/retry"))),
+      (w.held || ["failed", "cancelled"].includes(w.state)) && action("Retry", errors, retry)),
     row(h("small", {}, w.id), h("small", {}, time(w.submitted_at)), w.ended_at && h("span", {}, "Took ", took(w)), w.deadline_s && h("span", {}, "Deadline ", deadline(w))),
     w.error && h("p", {}, fault(w.error)),
   ]);
@@ -28,6 +28,15 @@ export function workflow(id) {
     count > pageLength && row(h("button", { disabled: !from, onclick: () => list(page - 1) }, "Back"), `${from + 1} to ${from + shown.length} of ${count}`,
       h("button", { disabled: from + pageLength >= count, onclick: () => list(page + 1) }, "Next")),
   ]);
+
+  async function retry() {
+    try {
+      await send(path + "/retry");
+    } catch (error) {
+      if (!error.cause?.would_repeat) throw error;
+      if (confirm(`${error.message}\n\nRun it all the same?`)) await send(path + "/retry?force=true");
+    }
+  }
 
   function list(wanted) {
     const found = w.tasks.filter((t) => `${t.name} ${t.state} ${t.node}`.toLowerCase().includes(filter.value.trim().toLowerCase()));
