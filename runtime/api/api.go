@@ -18,6 +18,9 @@ var OpenAPI []byte
 const (
 	WorkflowPart   = "workflow"
 	FilePartPrefix = "file:"
+	// These two take the place of the files' own parts, to send only what the gateway lacks.
+	ManifestPart = "manifest"
+	BlobsPart    = "blobs"
 )
 
 // State is how far a workflow or a task has come.
@@ -130,6 +133,17 @@ type Error struct {
 	Regression *Regression `json:"regression,omitempty"`
 	// WouldRepeat is set if a retry's refusal is one that force overrides.
 	WouldRepeat bool `json:"would_repeat,omitzero"`
+	// Resend is set if a submission may pass when its files are sent again.
+	Resend Resend `json:"resend,omitempty"`
 }
+
+// Resend is a way to send a submission's files again.
+type Resend string
+
+// The ways.
+const (
+	ResendMissing Resend = "missing" // after asking again which blobs are missing
+	ResendWhole   Resend = "whole"   // each as a part of its own
+)
 
 func (e *Error) Error() string { return e.Message }

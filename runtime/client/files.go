@@ -10,9 +10,13 @@ import (
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/outdir"
+	"github.com/verge-runtime/verge/runtime/internal/upload"
 )
 
-// OwnFiles lists the files to send with a workflow: those that it names, and those
+// CheckFiles reports what would keep a workflow's own files from being sent. It reads only their names.
+func CheckFiles(w *workflow.Workflow) error { return upload.Check(w) }
+
+// OwnFiles lists a Submission's Files: those that a workflow names, and those
 // within the folders that it names. They lie beside the workflow's file.
 func OwnFiles(w *workflow.Workflow) (names []string, err error) {
 	dir := os.DirFS(filepath.Dir(w.Source))

@@ -10,7 +10,7 @@ const schedulesPath = "/v1/schedules"
 
 // ApplySchedule has the gateway keep a workflow that has a schedule, in place of any of its name.
 func (c *Client) ApplySchedule(ctx context.Context, s *Submission) (api.Schedule, error) {
-	return upload[api.Schedule](ctx, c, schedulesPath, s)
+	return submit[api.Schedule](ctx, c, schedulesPath, s)
 }
 
 // Schedules lists them.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -10,41 +11,72 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 )
 
 // Submission is a workflow and what goes with it.
 type Submission struct {
-	Path   string // of the workflow's file
-	Text   []byte
-	Files  []string // its own files, as paths from its folder; see OwnFiles
+	Path string // of the workflow's file
+	Text []byte
+	// Files are its own files, as paths from its folder; see OwnFiles. Each is sent whole, and arrives executable.
+	Files  []string
 	Params []string // NAME=value
 	Key    string   // if set, a repeat returns the first one's id
+	// Workflow is what Text has been parsed to. If it is set, Files is not used: the files that it names
+	// arrive with their links, modes and times, and only what the gateway lacks of them is sent.
+	Workflow *workflow.Workflow
 }
 
 // Submit returns a workflow's id once the gateway has it on disk.
 func (c *Client) Submit(ctx context.Context, s *Submission) (string, error) {
-	submitted, err := upload[api.Submitted](ctx, c, "/v1/workflows", s)
+	submitted, err := submit[api.Submitted](ctx, c, "/v1/workflows", s)
 	return submitted.ID, err
 }
 
-func upload[T any](ctx context.Context, c *Client, path string, s *Submission) (answer T, err error) {
+func submit[T any](ctx context.Context, c *Client, path string, s *Submission) (T, error) {
+	if s.Workflow == nil {
+		return decode[T](c.postForm(ctx, path, s, s.writeFiles))
+	}
+	return decode[T](c.sendNew(ctx, path, s))
+}
+
+// postForm sends a workflow, and then the parts that writeRest makes. An error in those breaks the
+// request off, so the gateway does not take it.
+func (c *Client) postForm(ctx context.Context, path string, s *Submission, writeRest func(*multipart.Writer) error) (io.ReadCloser, error) {
 	body, pipe := io.Pipe()
-	defer body.Close()
 	r, err := c.request(ctx, http.MethodPost, path, url.Values{"param": s.Params}, body)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
-	form := multipart.NewWriter(pipe)
+	buffered := bufio.NewWriterSize(pipe, 64<<10) // or each small file would be a packet
+	form := multipart.NewWriter(buffered)
 	r.Header.Set("Content-Type", form.FormDataContentType())
 	if s.Key != "" {
 		r.Header.Set("Idempotency-Key", s.Key)
 	}
-	go func() { pipe.CloseWithError(s.write(form)) }()
-	return decode[T](c.send(r))
+	written := make(chan error, 1)
+	go func() {
+		err := s.write(form, writeRest)
+		if err == nil {
+			err = buffered.Flush()
+		}
+		pipe.CloseWithError(err)
+		written <- err
+	}()
+	answer, err := c.send(r)
+	if err == nil {
+		return answer, nil
+	}
+	body.Close()
+	writeErr := <-written
+	if writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
+		return nil, writeErr
+	}
+	return nil, err
 }
 
-func (s *Submission) write(form *multipart.Writer) error {
+func (s *Submission) write(form *multipart.Writer, writeRest func(*multipart.Writer) error) error {
 	part, err := form.CreateFormFile(api.WorkflowPart, filepath.Base(s.Path))
 	if err != nil {
 		return err
@@ -52,14 +84,23 @@ func (s *Submission) write(form *multipart.Writer) error {
 	if _, err := part.Write(s.Text); err != nil {
 		return err
 	}
+	if err := writeRest(form); err != nil {
+		return err
+	}
+	return form.Close()
+}
+
+func (s *Submission) writeFiles(form *multipart.Writer) error {
 	for next := s.Reader(); ; {
 		name, content, err := next()
 		if errors.Is(err, io.EOF) {
-			return form.Close()
-		} else if err != nil {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		if part, err = form.CreateFormField(api.FilePartPrefix + name); err != nil {
+		part, err := form.CreateFormField(api.FilePartPrefix + name)
+		if err != nil {
 			return err
 		}
 		if _, err := io.Copy(part, content); err != nil {

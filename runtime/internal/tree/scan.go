@@ -59,10 +59,7 @@ func (s *Scan) AddPath(name string) (Ref, io.Closer, error) {
 	if err != nil {
 		return Ref{}, nil, err
 	}
-	dir, base := filepath.Dir(resolved), filepath.Base(resolved)
-	if !filepath.IsLocal(base) { // such as ".." or "/"
-		dir, base = resolved, "."
-	}
+	dir, base := SplitPath(resolved)
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return Ref{}, nil, err
@@ -72,6 +69,15 @@ func (s *Scan) AddPath(name string) (Ref, io.Closer, error) {
 		return Ref{}, nil, errors.Join(err, root.Close())
 	}
 	return ref, root, nil
+}
+
+// SplitPath gives the root and the name with which to Add a path that has no link in it.
+func SplitPath(resolved string) (root, name string) {
+	name = filepath.Base(resolved)
+	if !filepath.IsLocal(name) { // such as ".." or "/"
+		return resolved, "."
+	}
+	return filepath.Dir(resolved), name
 }
 
 // KeepListing notes the content of a folder.
