@@ -14,7 +14,7 @@ import (
 )
 
 // CheckFiles reports what would keep a workflow's own files from being sent. It reads only their names.
-func CheckFiles(w *workflow.Workflow) error { return upload.Check(w) }
+func CheckFiles(w *workflow.Workflow) error { return upload.Check(w, upload.MaxFiles) }
 
 // OwnFiles lists a Submission's Files: those that a workflow names, and those
 // within the folders that it names. They lie beside the workflow's file.

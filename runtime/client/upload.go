@@ -58,7 +58,7 @@ func (c *Client) sendWhole(ctx context.Context, path string, s *Submission) (_ i
 }
 
 func (c *Client) trySendNew(ctx context.Context, path string, s *Submission) (io.ReadCloser, error) {
-	local, err := upload.Read(s.Workflow)
+	local, err := upload.Read(s.Workflow, upload.MaxFiles)
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,9 @@ func Names(w *workflow.Workflow) (names []string) {
 	return names
 }
 
-// Check looks for a workflow's own files, which lie beside it, and counts them. It reads only their names.
-func Check(w *workflow.Workflow) error {
+// Check looks for a workflow's own files, which lie beside it, and refuses more than so many.
+// It reads only their names, so that is quick.
+func Check(w *workflow.Workflow, most int) error {
 	count := 0
 	visit := func(at string, d fs.DirEntry, err error) error {
 		count++
@@ -36,8 +37,8 @@ func Check(w *workflow.Workflow) error {
 			return err
 		case d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 			return fmt.Errorf("%s is not a file, a folder or a link", at)
-		case count > MaxFiles:
-			return ErrTooMany
+		case count > most:
+			return tooMany(most)
 		}
 		return nil
 	}
@@ -71,8 +72,8 @@ type Local struct {
 var ErrChanged = errors.New("changed while it was being sent")
 
 // Read reads a workflow's own files. A link that the workflow names is followed; those within folders stay links.
-func Read(w *workflow.Workflow) (*Local, error) {
-	if err := Check(w); err != nil {
+func Read(w *workflow.Workflow, most int) (*Local, error) {
+	if err := Check(w, most); err != nil {
 		return nil, fmt.Errorf("%s: files: %w", w.Source, err)
 	}
 	l := &Local{Files: map[string]tree.Ref{}, roots: map[string]*os.Root{}}

@@ -56,7 +56,7 @@ func (r *Receiver) fits(bytes int64, files int) error {
 	const wastedBytes = 4096 // at most, in a file's last block
 	switch {
 	case files > MaxFiles:
-		return ErrTooMany
+		return tooMany(MaxFiles)
 	case bytes > r.MaxBytes:
 		return refusal.TooLarge.Errorf("the workflow's new files pass the limit of %d bytes, which the gateway's --max-files-size sets", r.MaxBytes)
 	case r.Hold != nil && bytes+int64(files)*wastedBytes > r.SpareBytes:
@@ -90,7 +90,7 @@ func (r *Receiver) inOrder(files map[string]tree.Ref) (entries []tree.Entry, err
 
 // FromDisk reads the files from beside the workflow's own, on this machine.
 func (r *Receiver) FromDisk() ([]tree.Entry, error) {
-	local, err := Read(r.Workflow)
+	local, err := Read(r.Workflow, tree.MaxEntries)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (r *Receiver) receiveBlobs(blobs []tree.Blob, content io.Reader) error {
 // findNew refuses too much before any of it is read.
 func (r *Receiver) findNew(blobs []tree.Blob) (map[tree.Blob]bool, error) {
 	if len(blobs) > MaxFiles {
-		return nil, ErrTooMany
+		return nil, tooMany(MaxFiles)
 	}
 	isNew := map[tree.Blob]bool{}
 	var bytes int64

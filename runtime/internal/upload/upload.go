@@ -20,8 +20,9 @@ const MaxFiles = 100_000
 // MaxMessageBytes is room for a Question or a Manifest about that many.
 const MaxMessageBytes = 16 << 20
 
-// ErrTooMany refuses more than MaxFiles.
-var ErrTooMany = refusal.TooLarge.Errorf("the workflow's files pass the limit of %d files, links and folders; send an archive of them, and have a task unpack it", MaxFiles)
+func tooMany(most int) error {
+	return refusal.TooLarge.Errorf("the workflow's files pass the limit of %d files, links and folders; send an archive of them, and have a task unpack it", most)
+}
 
 // Question asks which blobs the gateway lacks of some Refs.
 type Question struct {
@@ -65,7 +66,7 @@ func checkCount(refs []tree.Ref) error {
 	for _, ref := range refs {
 		count += ref.Count()
 		if count > MaxFiles {
-			return ErrTooMany
+			return tooMany(MaxFiles)
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,7 +55,7 @@ func (r *rig) write(name, content string) string {
 }
 
 func (r *rig) plan() (*Local, *Manifest) {
-	local, err := Read(r.Workflow)
+	local, err := Read(r.Workflow, MaxFiles)
 	check(r.T, err)
 	r.Cleanup(func() { local.Close() })
 	r.asked = 0
@@ -330,7 +329,7 @@ func TestCheckSaysWhatCannotBeSent(t *testing.T) {
 	r := newRig(t, "", "lib")
 	says := func(want string) {
 		t.Helper()
-		if _, err := Read(r.Workflow); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := Read(r.Workflow, 3); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -338,11 +337,8 @@ func TestCheckSaysWhatCannotBeSent(t *testing.T) {
 	check(t, errors.Join(os.Mkdir(r.dir+"/lib", 0o755), syscall.Mkfifo(r.dir+"/lib/pipe", 0o600)))
 	says("lib/pipe is not a file")
 	check(t, os.Remove(r.dir+"/lib/pipe"))
-	for i := range 100 {
-		r.write(fmt.Sprint("lib/", i), "")
-	}
-	r.Workflow.Files = slices.Repeat(r.Workflow.Files, MaxFiles/100)
-	says("limit of 100000 files")
+	r.write("lib/a/b/c", "")
+	says("limit of 3 files")
 }
 
 func parts(names string) NextFile {
