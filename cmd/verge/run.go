@@ -86,7 +86,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 
-	id, err := g.Admission.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, NextFile: submission.Reader()})
+	id, err := g.Admission.Submit(gateway.Request{Source: submission.Path, Text: submission.Text, Params: f.params, FilesAreLocal: true})
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ type runResult struct {
 }
 
 func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult) error {
-	write, err := g.Records.Outputs(r.ID)
+	write, err := g.Records.Outputs(r.ID, false)
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -15,6 +13,7 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
 	"github.com/verge-runtime/verge/formats/vergeyaml"
+	"github.com/verge-runtime/verge/runtime/client"
 )
 
 // validity is what was found of one file.
@@ -99,12 +98,11 @@ func (v *validity) check(c *cluster.Cluster) error {
 				idle++
 			}
 		}
-		for _, f := range w.Files {
-			if !f.IsSent() || idle > 0 {
-				continue
-			} else if _, err := os.Stat(filepath.Join(filepath.Dir(v.File), f.Name)); err != nil {
-				v.Notes = append(v.Notes, fmt.Sprintf("it cannot be submitted until %q is beside it", f.Name))
-			}
+		if idle > 0 {
+			continue
+		}
+		if err := client.CheckFiles(w); err != nil {
+			v.Notes = append(v.Notes, fmt.Sprintf("it cannot be submitted yet: %v", err))
 		}
 	}
 	v.Summary = fmt.Sprintf("%s of %s, in %s", english.Plural(len(workflows), "workflow", ""), english.Plural(tasks, "task", ""), cmp.Or(workflows[0].ImportedFrom, "Verge YAML"))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -26,8 +27,7 @@ func readSubmission(path string, params []string) (*client.Submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := client.OwnFiles(w)
-	return &client.Submission{Path: path, Text: text, Files: files, Params: params}, err
+	return &client.Submission{Path: path, Text: text, Workflow: w, Params: params}, nil
 }
 
 // outcome is the error of a command that waited for a workflow.
@@ -132,16 +132,30 @@ func deliver(cmd *cobra.Command, archive io.Reader, dir string) (client.Delivery
 	return delivery, err
 }
 
+// openOutputs asks for all of them first, as the refusal names what is then left out.
+func openOutputs(c *call, skipDamaged bool) (io.ReadCloser, error) {
+	archive, err := c.Outputs(c.ctx, c.args[0])
+	refusal, isRefusal := errors.AsType[*api.Error](err)
+	if !skipDamaged || !isRefusal || len(refusal.Damaged) == 0 {
+		return archive, err
+	}
+	for _, name := range refusal.Damaged {
+		c.cmd.PrintErrf("%q is damaged, and is left out.\n", name)
+	}
+	return c.SoundOutputs(c.ctx, c.args[0])
+}
+
 func fetchCommand() *cobra.Command {
 	type fetched struct {
 		Outputs []string `json:"outputs"`
 	}
 	var out string
+	var skipDamaged bool
 	cmd := clientCommand(&cobra.Command{
 		Use: "fetch ID", Short: "Download an ended workflow's final outputs", Args: cobra.ExactArgs(1),
 		Example: "  verge fetch k3v7q2m5x6abcd --out results",
 	}, func(c *call) error {
-		archive, err := c.Outputs(c.ctx, c.args[0])
+		archive, err := openOutputs(c, skipDamaged)
 		if err != nil {
 			return err
 		}
@@ -153,6 +167,7 @@ func fetchCommand() *cobra.Command {
 		return show(c, fetched{append([]string{}, delivery.Paths...)}, err, func(w io.Writer, f *fetched) error { return printLines(w, f.Outputs...) })
 	})
 	cmd.Flags().StringVar(&out, "out", "", "`folder` to write to (default verge-ID)")
+	cmd.Flags().BoolVar(&skipDamaged, "skip-damaged", false, "leave out files that have been damaged on the gateway's disk, and fetch the rest")
 	return cmd
 }
 

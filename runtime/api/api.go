@@ -133,6 +133,8 @@ type Error struct {
 	Regression *Regression `json:"regression,omitempty"`
 	// WouldRepeat is set if a retry's refusal is one that force overrides.
 	WouldRepeat bool `json:"would_repeat,omitzero"`
+	// Damaged lists the results for whose sake all were refused.
+	Damaged []string `json:"damaged,omitempty"`
 	// Resend is set if a submission may pass when its files are sent again.
 	Resend Resend `json:"resend,omitempty"`
 }

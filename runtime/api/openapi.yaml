@@ -50,10 +50,14 @@ paths:
           multipart/form-data:
             schema:
               type: object
-              description: First the workflow file, then a part named file:PATH for each of its own files.
+              description: >-
+                First the workflow file. Then either a part named file:PATH for each of its own files, which arrive with
+                mode 755, or a manifest and the blobs, which keep links, modes and times and leave out what the gateway has.
               required: [workflow]
               properties:
                 workflow: {type: string, format: binary}
+                manifest: {$ref: "#/components/schemas/Manifest"}
+                blobs: {type: string, format: binary, description: "The content of the manifest's blobs, end to end. It may be empty."}
               additionalProperties: {type: string, format: binary}
       responses:
         "201":
@@ -63,6 +67,7 @@ paths:
               schema: {type: object, required: [id], properties: {id: {type: string}}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {$ref: "#/components/responses/BlobsMissing"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {description: The key was used for another request., content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
         "429": {description: The queue is full., content: *error}
@@ -87,6 +92,25 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
+  /v1/blobs/missing:
+    post:
+      summary: Which blobs the gateway lacks of some files and folders. One that is damaged counts as missing.
+      operationId: missingBlobs
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [refs], properties: {refs: {type: array, items: {$ref: "#/components/schemas/Ref"}}}}
+      responses:
+        "200":
+          description: If a folder's listing is missing, what it holds is left out. Ask again, about its entries.
+          content:
+            application/json:
+              schema: {type: object, required: [missing], properties: {missing: {type: array, items: {$ref: "#/components/schemas/Blob"}}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {$ref: "#/components/responses/BlobsMissing"}
+        "413": {$ref: "#/components/responses/TooLarge"}
   /v1/workflows/{id}:
     parameters: [$ref: "#/components/parameters/id"]
     get:
@@ -128,11 +152,14 @@ paths:
     get:
       summary: The final outputs of the tasks that succeeded.
       operationId: outputs
+      parameters:
+        - {name: skip_damaged, in: query, description: Leave out the files that have been damaged on the gateway's disk., schema: {type: boolean}}
       responses:
-        "200": {description: A tar archive., content: {application/x-tar: {}}}
+        "200": {description: "A tar archive, with links, modes and times.", content: {application/x-tar: {}}}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
-        "409": {description: The workflow has not ended., content: *error}
+        "409": {description: "The workflow has not ended, or some of its results are damaged.", content: *error}
   /v1/workflows/{id}/retry:
     parameters: [$ref: "#/components/parameters/id"]
     post:
@@ -168,6 +195,7 @@ paths:
         "200": {$ref: "#/components/responses/Schedule"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {$ref: "#/components/responses/BlobsMissing"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {description: There are a thousand already., content: *error}
         "507": {$ref: "#/components/responses/DiskFull"}
@@ -460,6 +488,7 @@ components:
       required: true
       content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}
   responses:
+    BlobsMissing: {description: The gateway lacks a blob that was not sent. Ask again which are missing., content: *error}
     Nodes:
       description: The nodes of the cluster file, then the others that have joined.
       content:
@@ -496,12 +525,46 @@ components:
     Stopping: {description: The gateway is stopping., content: *error}
     DiskFull: {description: The gateway's disk is full., content: *error}
   schemas:
+    Blob:
+      type: object
+      description: A file's content, or a folder's listing. An empty one is never sent, and its hash is 64 zeros.
+      required: [hash, size]
+      properties:
+        hash: {type: string, description: "SHA-256, in hexadecimal."}
+        size: {type: integer, format: int64}
+    Ref:
+      type: string
+      description: |
+        A file, a folder or a link, as one of:
+
+            file MODE TIME SIZE HASH
+            folder MODE TIME SIZE HASH ENTRIES BYTES
+            link TIME "TARGET"
+
+        MODE is octal, up to 777. TIME is in Unix nanoseconds, or 0 for none. SIZE and HASH are those of its blob.
+        ENTRIES and BYTES count all that a folder holds, and the sizes of the files among that, at any depth.
+        A folder's listing is the line `verge entries 1` and then a line `"NAME" REF` for each entry, in the order of the
+        names' bytes. That of an empty folder is empty. Names and targets are quoted as strings are in Go.
+    Manifest:
+      type: object
+      required: [files]
+      properties:
+        files: {type: object, description: By their names in the workflow. None is a link., additionalProperties: {$ref: "#/components/schemas/Ref"}}
+        blobs: {type: array, description: Those that follow., items: {$ref: "#/components/schemas/Blob"}}
+        digest: {type: string, description: "A SHA-256 that stands for the files when an Idempotency-Key is compared. Without it, their times count too."}
     Error:
       type: object
       required: [error]
       properties:
         error: {type: string}
         would_repeat: {type: boolean, description: Present if a retry was refused only for lack of force.}
+        damaged: {type: array, items: {type: string}, description: Present if results were refused because these are damaged.}
+        resend:
+          type: string
+          enum: [missing, whole]
+          description: >-
+            Present if a submission may pass when it is sent again: after asking which blobs are missing, or whole, with
+            file:PATH parts, as the first request with its key was.
         regression:
           type: object
           description: Present if a policy was refused for its comparison with the active one, which force leaves out.

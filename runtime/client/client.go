@@ -90,7 +90,7 @@ func (c *Client) send(r *http.Request) (io.ReadCloser, error) {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 32<<20)) // it may list every result; the status says enough
 	refusal := &api.Error{Status: response.StatusCode}
 	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {
 		refusal.Message = fmt.Sprintf("%s answered %s: %.200s", c.base, response.Status, bytes.TrimSpace(text))
@@ -207,6 +207,11 @@ func (c *Client) Log(ctx context.Context, id, task string, attempt, offset int) 
 // Outputs opens an ended workflow's final outputs, as a tar archive.
 func (c *Client) Outputs(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.open(ctx, workflowPath(id)+"/outputs", nil)
+}
+
+// SoundOutputs is Outputs without the files that have been damaged on the gateway, for which that refuses.
+func (c *Client) SoundOutputs(ctx context.Context, id string) (io.ReadCloser, error) {
+	return c.open(ctx, workflowPath(id)+"/outputs", url.Values{"skip_damaged": {"true"}})
 }
 
 // History opens the history, as JSON Lines.

@@ -2,18 +2,17 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"os"
 
 	"github.com/verge-runtime/verge/runtime/api"
-	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
-	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Records answers questions about workflows. It reports only committed state, so a crash never
@@ -109,8 +108,8 @@ func (r *Records) Explain(id, task string) (list api.Explanations, err error) {
 }
 
 // Outputs returns a function that writes an ended workflow's final outputs as a tar
-// archive: those of the tasks that succeeded.
-func (r *Records) Outputs(id string) (func(io.Writer) error, error) {
+// archive: those of the tasks that succeeded. If any is damaged, it refuses unless told to skip those.
+func (r *Records) Outputs(id string, skipDamaged bool) (func(io.Writer) error, error) {
 	s, err := r.load(id)
 	if err != nil {
 		return nil, err
@@ -122,27 +121,34 @@ func (r *Records) Outputs(id string) (func(io.Writer) error, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.verify(kept.Results); err != nil {
+	final, err := s.results(results.Forgiving{Blobs: r.g.blobs}, kept.Results)
+	if err != nil {
 		return nil, err
 	}
-	final, err := s.results(r.g.blobs, kept.Results)
-	return func(out io.Writer) error { return results.Pack(out, r.g.blobs, final) }, err
+	damaged, err := results.Damaged(r.g.blobs, final)
+	if err != nil {
+		return nil, err
+	}
+	if len(damaged) > 0 && !skipDamaged {
+		refused := &DamageError{}
+		for _, e := range damaged {
+			refused.Paths = append(refused.Paths, e.Name)
+		}
+		return nil, refused
+	}
+	return func(out io.Writer) error { return results.Pack(out, r.g.blobs, final, damaged) }, nil
 }
 
-func (r *Records) verify(outputs []tree.Entry) error {
-	var damaged []string
-	for _, e := range outputs {
-		err := r.g.blobs.Verify(e.Ref)
-		if errors.Is(err, blob.ErrMissing) {
-			damaged = append(damaged, e.Name)
-		} else if err != nil {
-			return err
-		}
+// DamageError refuses results of which some are damaged.
+type DamageError struct{ Paths []string }
+
+func (e *DamageError) Error() string {
+	const mostNamed = 20
+	names := fmt.Sprintf("%q", e.Paths[:min(len(e.Paths), mostNamed)])
+	if len(e.Paths) > mostNamed {
+		names += fmt.Sprintf(" and %d more", len(e.Paths)-mostNamed)
 	}
-	if damaged != nil {
-		return refusal.Conflict.Errorf("these outputs have been damaged on the gateway's disk: %q", damaged)
-	}
-	return nil
+	return "these outputs have been damaged on the gateway's disk: " + names + "; verge fetch --skip-damaged, or ?skip_damaged=true, gives the rest"
 }
 
 // OpenLog opens the log of one of a task's attempts, or with 0 of its latest. It

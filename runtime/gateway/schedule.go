@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
 	"errors"
 	"slices"
 
@@ -25,7 +24,7 @@ func (a *Admission) ApplySchedule(r Request) (api.Schedule, error) {
 	}
 	hold := a.g.blobs.Hold()
 	defer hold.Release()
-	files, err := a.receive(p.written, r, sha256.New(), hold)
+	files, _, err := a.receive(p.written, r, hold)
 	if err == nil {
 		err = a.g.blobs.Flush()
 	}

@@ -106,7 +106,7 @@ func (s *submission) kept(blobs *blob.Store, state api.State) (k store.Kept) {
 }
 
 // results arranges those of the final outputs that are among some entries.
-func (s *submission) results(blobs *blob.Store, among []tree.Entry) ([]results.Result, error) {
+func (s *submission) results(blobs tree.Lister, among []tree.Entry) ([]results.Result, error) {
 	isKept := map[tree.Ref]bool{}
 	for _, e := range among {
 		isKept[e.Ref] = true

@@ -3,12 +3,9 @@ package gateway
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +17,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
+	"github.com/verge-runtime/verge/runtime/internal/upload"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -37,8 +35,14 @@ type Request struct {
 	Params []string // NAME=value
 	// Key, if set, makes a repeat of the same request return the first one's id.
 	Key string
-	// NextFile, if set, returns each of the workflow's own files in turn, then io.EOF.
-	NextFile func() (name string, content io.Reader, err error)
+
+	// The workflow's own files come in one of three ways: whole,
+	NextFile upload.NextFile
+	// as a manifest with the blobs that it lists,
+	Manifest *upload.Manifest
+	Blobs    io.Reader
+	// or from beside Source, which is then a path on this machine. That is for a request without a Key.
+	FilesAreLocal bool
 }
 
 // Submit returns a workflow's id once the workflow is on the disk. One with a schedule runs once, now.
@@ -49,10 +53,7 @@ func (a *Admission) Submit(r Request) (id string, err error) {
 	}
 	s := a.newSubmission(datadir.NewID(), &r, p)
 	receive := func(hold *blob.Hold) (err error) {
-		digest := sha256.New()
-		fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
-		s.definition.Files, err = a.receive(s.Spec, r, digest, hold)
-		s.RequestHash = digest.Sum(nil)
+		s.definition.Files, s.RequestHash, err = a.receive(s.Spec, r, hold)
 		return err
 	}
 	// A repeat is answered even when the queue or the disk is full.
@@ -82,6 +83,9 @@ func (a *Admission) repeatOf(s *submission, readErr error) (id string, err error
 	first, err := a.g.store.WorkflowByKey(s.Key)
 	if err = cmp.Or(readErr, err); err != nil {
 		return "", err
+	}
+	if hadManifest(s.RequestHash) && !hadManifest(first.RequestHash) {
+		return "", refusal.Unusable.Errorf("that Idempotency-Key was used for workflow %s; to repeat that, %w", first.ID, upload.ErrSendWhole)
 	}
 	if !bytes.Equal(first.RequestHash, s.RequestHash) {
 		return "", refusal.Unusable.Errorf("that Idempotency-Key was used for another request, which made workflow %s", first.ID)

@@ -1,9 +1,7 @@
 package server
 
 import (
-	"cmp"
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -30,16 +28,8 @@ func readPolicy(c *echo.Context) (*policies.Source, error) {
 	return source, nil
 }
 
-func isForced(c *echo.Context) (bool, error) {
-	force, err := strconv.ParseBool(cmp.Or(c.QueryParam("force"), "false"))
-	if err != nil {
-		return false, refusal.Invalid.Errorf("force must be true or false")
-	}
-	return force, nil
-}
-
 func (h *handlers) usePolicy(c *echo.Context) error {
-	force, err := isForced(c)
+	force, err := isSet(c, "force")
 	if err != nil {
 		return err
 	}
@@ -68,7 +58,7 @@ func (h *handlers) dropShadow(c *echo.Context) error {
 }
 
 func (h *handlers) useBundle(c *echo.Context) error {
-	force, err := isForced(c)
+	force, err := isSet(c, "force")
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,7 @@ func (h *handlers) routes(e *echo.Echo) {
 	})
 	e.GET("/v1/openapi.yaml", func(c *echo.Context) error { return c.Blob(http.StatusOK, yamlType, api.OpenAPI) })
 	e.POST("/v1/workflows", h.submit)
+	e.POST("/v1/blobs/missing", h.missingBlobs)
 	e.GET("/v1/workflows", h.list)
 	e.GET("/v1/workflows/:id", h.status)
 	e.POST("/v1/workflows/:id/cancel", h.cancel)
@@ -168,7 +169,10 @@ var statuses = map[refusal.Kind]int{
 func (h *handlers) describe(c *echo.Context, err error) *api.Error {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		_, wouldRepeat := errors.AsType[*dispatch.RepeatError](err)
-		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message, WouldRepeat: wouldRepeat}
+		return &api.Error{Status: statuses[refused.Kind], Message: refused.Message, WouldRepeat: wouldRepeat, Resend: resendFor(refused)}
+	}
+	if damage, ok := errors.AsType[*gateway.DamageError](err); ok {
+		return &api.Error{Status: http.StatusConflict, Message: damage.Error(), Damaged: damage.Paths}
 	}
 	if worse, ok := errors.AsType[*rollout.RegressionError](err); ok {
 		return &api.Error{Status: http.StatusUnprocessableEntity, Message: worse.Error(), Regression: &worse.Regression}

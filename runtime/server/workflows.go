@@ -7,7 +7,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -22,10 +21,9 @@ import (
 )
 
 const (
-	maxKeyBytes  = 255
-	maxWaitS     = 600
-	maxListed    = 1000
-	partOverhead = 4 << 20 // for the headers of a submission's parts
+	maxKeyBytes = 255
+	maxWaitS    = 600
+	maxListed   = 1000
 )
 
 func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
@@ -38,7 +36,7 @@ func (h *handlers) readRequest(c *echo.Context) (r gateway.Request, err error) {
 		return r, refusal.Invalid.Errorf("the Idempotency-Key is longer than %d bytes", maxKeyBytes)
 	}
 	if strings.HasPrefix(c.Request().Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
-		err = h.readParts(c, &r)
+		err = h.readForm(c, &r)
 	} else {
 		var text bytes.Buffer
 		err = readBody(&text, c, "the workflow", h.limits.WorkflowBytes)
@@ -57,7 +55,7 @@ func (h *handlers) applySchedule(c *echo.Context) error {
 }
 
 func (h *handlers) retry(c *echo.Context) error {
-	force, err := isForced(c)
+	force, err := isSet(c, "force")
 	if err != nil {
 		return err
 	}
@@ -80,39 +78,6 @@ func (h *handlers) submit(c *echo.Context) error {
 	return c.JSON(http.StatusCreated, api.Submitted{ID: id})
 }
 
-// readParts reads the workflow, and leaves its files to be streamed to the disk.
-func (h *handlers) readParts(c *echo.Context, r *gateway.Request) error {
-	request, limit := c.Request(), h.limits.WorkflowBytes+h.limits.FilesBytes+partOverhead
-	if request.ContentLength > limit {
-		return tooLarge("the workflow with its files", limit)
-	}
-	request.Body = http.MaxBytesReader(nil, request.Body, limit)
-	parts, err := request.MultipartReader()
-	var first *multipart.Part
-	if err == nil {
-		first, err = parts.NextPart()
-	}
-	if err != nil || first.FormName() != api.WorkflowPart {
-		return refusal.Invalid.Errorf("the first part of the form must be named %s", api.WorkflowPart)
-	}
-	r.Source = cmp.Or(first.FileName(), r.Source)
-	r.NextFile = func() (string, io.Reader, error) {
-		part, err := parts.NextPart()
-		if err != nil {
-			return "", nil, blameClient(err)
-		}
-		name, ok := strings.CutPrefix(part.FormName(), api.FilePartPrefix)
-		if !ok {
-			return "", nil, refusal.Invalid.Errorf("part %q: name a file's part %sPATH", part.FormName(), api.FilePartPrefix)
-		}
-		return name, clientReader{part}, nil
-	}
-	var text bytes.Buffer
-	err = readAll(&text, first, "the workflow", h.limits.WorkflowBytes)
-	r.Text = text.Bytes()
-	return err
-}
-
 // number reads a whole number from the query.
 func number(c *echo.Context, name string, absent, most int) (int, error) {
 	text := c.QueryParam(name)
@@ -124,6 +89,15 @@ func number(c *echo.Context, name string, absent, most int) (int, error) {
 		return 0, refusal.Invalid.Errorf("%s must be a whole number from 0 to %d", name, most)
 	}
 	return n, nil
+}
+
+// isSet reads a truth value from the query.
+func isSet(c *echo.Context, name string) (bool, error) {
+	value, err := strconv.ParseBool(cmp.Or(c.QueryParam(name), "false"))
+	if err != nil {
+		return false, refusal.Invalid.Errorf("%s must be true or false", name)
+	}
+	return value, nil
 }
 
 func reply[T any](c *echo.Context, value T, err error) error {
@@ -196,7 +170,11 @@ func (h *handlers) taskLog(c *echo.Context) error {
 }
 
 func (h *handlers) outputs(c *echo.Context) error {
-	write, err := h.gateway.Records.Outputs(c.Param("id"))
+	skipDamaged, err := isSet(c, "skip_damaged")
+	if err != nil {
+		return err
+	}
+	write, err := h.gateway.Records.Outputs(c.Param("id"), skipDamaged)
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 	"path"
 	"strings"
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/outdir"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
@@ -44,6 +46,9 @@ func Arrange(l tree.Lister, spec *workflow.Workflow, files []tree.Ref) (results 
 			}
 			if err != nil {
 				return nil, err
+			}
+			if len(entries) == 0 && files[i].Size > 0 { // its listing is damaged, so the pattern stands for its matches
+				entries = []tree.Entry{{Name: names[k], Ref: files[i]}}
 			}
 			for _, e := range entries {
 				results = append(results, Result{e, label})
@@ -79,14 +84,18 @@ func Entries(results []Result) (entries []tree.Entry) {
 	return entries
 }
 
-// labelRecord is the PAX record of a Label. Unlike one of Verge's own, tar passes over it without a warning.
-const labelRecord = "comment"
-
-// Pack writes a tar archive.
-func Pack(out io.Writer, blobs *blob.Store, results []Result) error {
+// Pack writes a tar archive, without the entries that Damaged has found. Any other damage is an error.
+func Pack(out io.Writer, blobs *blob.Store, results []Result, damaged []tree.Entry) error {
+	isLeftOut := map[tree.Entry]bool{}
+	for _, e := range damaged {
+		isLeftOut[e] = true
+	}
 	archive := tar.NewWriter(out)
 	for _, r := range results {
 		err := tree.Walk(blobs, r.Entry, func(e tree.Entry) error {
+			if isLeftOut[e] {
+				return fs.SkipDir
+			}
 			if err := archive.WriteHeader(headerOf(e, r.Label)); err != nil || e.Ref.Kind != tree.File {
 				return err
 			}
@@ -104,7 +113,7 @@ var typeFlags = map[tree.Kind]byte{tree.File: tar.TypeReg, tree.Folder: tar.Type
 func headerOf(e tree.Entry, label string) *tar.Header {
 	header := &tar.Header{
 		Typeflag: typeFlags[e.Ref.Kind], Name: e.Name, Linkname: e.Ref.Target, Mode: int64(e.Ref.Mode), ModTime: time.Now(),
-		Format: tar.FormatPAX, PAXRecords: map[string]string{labelRecord: label},
+		Format: tar.FormatPAX, PAXRecords: map[string]string{outdir.LabelRecord: label},
 	}
 	if e.Ref.ModTime != 0 {
 		header.ModTime = time.Unix(0, e.Ref.ModTime)
