@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/client"
 )
@@ -34,7 +33,7 @@ for i in $(seq 300); do echo $i > many/$i; done
 ln -s /bin/sh bin/interp; ln -s bin relative; ln -s /no/such/file dangling; ln -s ../../../.. up; ln -s loop loop
 chmod 600 private/key; chmod 700 private; chmod 755 twin1; chmod 444 twin2; chmod 666 nothing; chmod 555 sealed
 touch -t 200102030405.06 twin1 empty sealed`)
-	t.Cleanup(func() { durable.RemoveAll(dir) })
+	t.Cleanup(func() { shell(t, "chmod -R u+w "+filepath.Dir(dir)+" || true") }) // so that the test's folders can be removed
 }
 
 // survey describes all that lies in a folder.
@@ -115,8 +114,8 @@ func TestFilesArriveAsTheyLeftAndAreSentOnce(t *testing.T) {
 	write("w.yaml", `files: [odd, model, clip, tool]
 tasks:
   - {name: one, where: {node: far}, run: ./tool, outputs: [odd, sum], keep: [sum]}
-  - {name: two, after: one, where: {node: local}, inputs: [one/odd], run: mv odd second, outputs: [second]}
-  - {name: three, after: two, where: {node: far}, inputs: [second], run: mkdir last; mv second last/odd, outputs: [last]}`)
+  - {name: two, after: one, where: {node: local}, inputs: [one/odd], run: cp -a odd second, outputs: [second]}
+  - {name: three, after: two, where: {node: far}, inputs: [second], run: mkdir last; cp -a second last/odd, outputs: [last]}`)
 	for _, mostBytes := range []int64{3_700_000, 503_000} {
 		write("clip", randomText(500_000))
 		id, sent, err := s.submitFile(dir+"/w.yaml", "")
@@ -136,9 +135,9 @@ func TestRunKeepsFilesAsTheyAre(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	plantOddTree(t, dir)
-	noError(t, os.WriteFile(dir+"/w.yaml", []byte("files: [odd]\ntasks: [{name: a, run: mv odd moved, outputs: [moved]}]"), 0o644))
+	noError(t, os.WriteFile(dir+"/w.yaml", []byte("files: [odd]\ntasks: [{name: a, run: cp -a odd copy, outputs: [copy]}]"), 0o644))
 	verge(t, "run", dir+"/w.yaml", "--out", dir+"/out", "--policy", "eft")
-	sameTrees(t, dir+"/odd", dir+"/out/moved")
+	sameTrees(t, dir+"/odd", dir+"/out/copy")
 }
 
 func TestAKeyKnowsTheSameFilesHoweverTheyWereSent(t *testing.T) {

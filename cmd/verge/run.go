@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
@@ -73,7 +74,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	keep := false
 	defer func() {
 		if !keep {
-			err = errors.Join(err, os.RemoveAll(config.DataDir))
+			durable.RemoveAll(config.DataDir) // it may hold read-only folders
 		}
 	}()
 	interrupted := interruptible(cmd)
