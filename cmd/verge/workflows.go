@@ -96,8 +96,18 @@ func cancelCommand() *cobra.Command {
 		if err == nil && !w.State.Ended() {
 			w, err = c.Wait(c.ctx, w.ID)
 		}
-		return show(c, w, err, printWorkflow)
+		return cmp.Or(show(c, w, err, printWorkflow), unreached(&w))
 	})
+}
+
+// unreached is the error of a cancel that could not see a workflow's processes go.
+func unreached(w *api.Workflow) error {
+	for _, t := range w.Tasks {
+		if t.Unreached {
+			return fmt.Errorf("workflow %s is cancelled, but task %q may still be running: its node %s could not be reached; it is stopped when that is heard again", w.Name, t.Name, t.Node)
+		}
+	}
+	return nil
 }
 
 func retryCommand() *cobra.Command {

@@ -44,6 +44,9 @@ const (
 	notRepeatable  = ", and it is not repeatable"
 )
 
+// CauseUnreached is the error of a cancelled task that may still be running. It is stored, and known again by its text.
+const CauseUnreached = "it was cancelled, but its node could not be reached; it is stopped when that is heard again"
+
 func (w *run) attemptID(task int) AttemptID {
 	return AttemptID{sched.TaskID{Workflow: w.ID, Index: task}, w.attempts[task].serial}
 }
@@ -131,7 +134,7 @@ func (c *Control) attemptEnded(now float64, e *AttemptEnded) {
 	case e.Error == "" && e.Missing == nil && a.phase == begun:
 		c.collect(now, w, task, e.OutputBytes)
 	case w.cancelling:
-		c.endCancelled(now, w, task, Reported)
+		c.endCancelled(now, w, task, Reported, causeCancelled)
 	case e.Missing != nil && a.phase == requested:
 		c.resend(now, w, task, e.Missing)
 	case e.Interrupted || e.Missing != nil:
@@ -184,7 +187,7 @@ func (c *Control) collect(now float64, w *run, task int, outputBytes []int64) {
 		return
 	}
 	if w.cancelling {
-		c.endCancelled(now, w, task, Reported)
+		c.endCancelled(now, w, task, Reported, causeCancelled)
 		return
 	}
 	a.phase, a.awaited = collecting, 0
@@ -236,6 +239,11 @@ func (c *Control) fail(now float64, w *run, task int, cause string) {
 // giveUp stops an attempt that may still be running, and has its task placed again if that is safe.
 func (c *Control) giveUp(now float64, w *run, task int, cause string) {
 	c.fence(w, task)
+	a := &w.attempts[task]
+	if w.cancelling && a.phase == begun && a.place != Gateway && !c.nodes[a.place].ready {
+		c.endCancelled(now, w, task, Moved, CauseUnreached)
+		return
+	}
 	c.interrupt(now, w, task, cause)
 }
 
@@ -255,7 +263,7 @@ func (c *Control) fence(w *run, task int) {
 // interrupt ends an attempt through no fault of the task's, so that it uses up no retry.
 func (c *Control) interrupt(now float64, w *run, task int, cause string) {
 	if w.cancelling {
-		c.endCancelled(now, w, task, Moved)
+		c.endCancelled(now, w, task, Moved, causeCancelled)
 		return
 	}
 	t, hadBegun := &w.Tasks[task], w.attempts[task].phase >= begun
@@ -288,12 +296,12 @@ func (c *Control) cancelAttempt(now float64, w *run, task int) {
 	}
 }
 
-func (c *Control) endCancelled(now float64, w *run, task int, reason Reason) {
+func (c *Control) endCancelled(now float64, w *run, task int, reason Reason, cause string) {
 	w.attempts[task].cancelled = true
 	c.forgetOutputs(now, w, task)
 	w.endAttempt(task)
 	c.tell(now, sched.Fail{Task: w.Tasks[task].ID()})
-	c.record(w, task, reason, causeCancelled)
+	c.record(w, task, reason, cause)
 }
 
 // eachAttemptOn calls do for each task that has an attempt on a node.

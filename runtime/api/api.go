@@ -78,6 +78,8 @@ type Task struct {
 	Attempts int    `json:"attempts"` // that have started
 	Attempt
 	Earlier []Attempt `json:"earlier_attempts,omitempty"`
+	// Unreached is set if it was cancelled while its node could not be reached, and so may have run on.
+	Unreached bool `json:"unreached,omitzero"`
 }
 
 // Attempt is one placement of a task, and what came of it.

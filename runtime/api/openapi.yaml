@@ -621,6 +621,7 @@ components:
         name: {type: string}
         state: {type: string, enum: [waiting, queued, running, succeeded, failed, skipped, cancelled]}
         attempts: {type: integer, description: That have started.}
+        unreached: {type: boolean, description: It was cancelled while its node could not be reached. It is stopped when that is heard again.}
         earlier_attempts: {type: array, description: The last twenty., items: {$ref: "#/components/schemas/Attempt"}}
     Attempt:
       type: object

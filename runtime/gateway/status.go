@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -17,6 +18,7 @@ func workflowStatus(w *store.Workflow) *api.Workflow {
 // taskStatus is a stored task as clients see it.
 func taskStatus(t *store.Task) api.Task {
 	status := api.Task{Name: t.Name, State: t.State, Attempts: t.Attempts, Attempt: api.Attempt(t.Attempt)}
+	status.Unreached = t.State == api.Cancelled && t.Error == control.CauseUnreached
 	for _, earlier := range t.Earlier {
 		status.Earlier = append(status.Earlier, api.Attempt(earlier))
 	}
