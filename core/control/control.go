@@ -99,6 +99,9 @@ func (c *Control) Ready(now float64) (*Effects, error) {
 		}
 		c.settle(now)
 	}
+	if c.day.outdated && c.cluster.DailyCostCap != nil {
+		c.checkpoint(now)
+	}
 	c.reported.reset()
 	c.effects, c.reported = c.reported, c.effects
 	return c.reported, nil

@@ -2,6 +2,7 @@ package control
 
 import (
 	"math"
+	"slices"
 
 	"github.com/verge-runtime/verge/core/sched"
 )
@@ -18,6 +19,11 @@ const (
 type Checkpoint struct {
 	Day   int // counted as SetClock's seconds are
 	Spent float64
+	On    []NodeOn
+}
+
+func (c *Checkpoint) equals(other *Checkpoint) bool {
+	return c.Day == other.Day && c.Spent == other.Spent && slices.Equal(c.On, other.On)
 }
 
 // day is the one for which cost is being counted.
@@ -28,10 +34,15 @@ type day struct {
 
 	checkpointAt float64
 	checkpointed Checkpoint
+	outdated     bool // a paid node has come on or gone off since
+
+	restored []NodeOn // until the clock is known
+	outages  []outage
 }
 
 func (c *Control) restoreDay(now float64, last Checkpoint) {
 	c.day.number, c.day.beganAt, c.day.checkpointed = last.Day, now, last
+	c.day.restored = last.On
 	c.tell(now, sched.BeginDay{Spent: last.Spent})
 }
 
@@ -41,6 +52,7 @@ func (c *Control) setClock(now, localS float64) {
 	if now >= c.day.endsAt {
 		c.beginDay(now)
 	}
+	c.day.measureOutages(localS)
 }
 
 func (d *day) findEnd() { d.endsAt = min(float64(d.number+1)*dayS-d.offsetS, d.beganAt+longestDayS) }
@@ -48,7 +60,7 @@ func (d *day) findEnd() { d.endsAt = min(float64(d.number+1)*dayS-d.offsetS, d.b
 func (c *Control) beginDay(now float64) {
 	const roundingS = 1e-3
 	c.day.number = int(math.Floor((now + c.day.offsetS + roundingS) / dayS))
-	c.day.beganAt = now
+	c.day.beganAt, c.day.outages = now, nil
 	c.day.findEnd()
 	c.tell(now, sched.BeginDay{})
 }
@@ -60,7 +72,11 @@ func (c *Control) checkpoint(now float64) {
 		waiting = waiting || w.expiring && w.firstParked() >= 0
 	}
 	latest := Checkpoint{Day: c.day.number, Spent: c.sched.SpentToday(now)}
-	if waiting || capped && latest != c.day.checkpointed {
+	if capped {
+		latest.On = c.paidNodesOn(now)
+	}
+	c.day.outdated = false
+	if waiting || capped && !latest.equals(&c.day.checkpointed) {
 		c.day.checkpointed = latest
 		c.effects.Checkpoint = &latest
 	}

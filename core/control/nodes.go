@@ -26,6 +26,7 @@ type node struct {
 
 	ready     bool // it can be sent requests
 	available bool // tasks may be placed on it
+	paidAndOn bool
 }
 
 const (
@@ -115,8 +116,10 @@ func (c *Control) review(now float64, n *node) {
 	}
 	if on := n.mayBeOn(); on != n.on {
 		n.on = on
+		c.day.outdated = c.day.outdated || n.spec.PricePerHour > 0
 		c.tell(now, sched.SetOn{Node: n.index, On: on})
 	}
+	c.reviewPaid(n)
 }
 
 func (c *Control) setReady(now float64, n *node, ready bool) {
@@ -158,6 +161,7 @@ func (c *Control) heartbeat(now float64, n *node, e *Heartbeat) {
 			n.twinsUntil = now + 2*n.silentAfterS
 		}
 		n.session, n.lastSession = e.Session, n.session
+		c.heardInSession(now, n)
 	}
 	fault := e.Fault
 	if fault == "" && now < n.twinsUntil {

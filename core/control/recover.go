@@ -57,6 +57,7 @@ func (c *Control) recoverTask(r *rewind, task int, recorded *Recorded, cancellin
 		*past = sched.Past{State: sched.Running, Node: recorded.Agent, StartedAt: r.now - recorded.RanS, RunS: recorded.RunS}
 		a.serial, a.phase, a.place = c.nextSerial(), begun, int32(recorded.Agent)
 		w.live++
+		c.settleOutage(r.now, c.nodes[recorded.Agent], true)
 		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: recorded.Attempts, Node: recorded.Agent, Adopted: true})
 	case w.Spec.Tasks[task].Unrepeatable && !cancelling && !w.inDoubt:
 		past.State = sched.Failed

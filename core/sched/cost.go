@@ -32,3 +32,9 @@ func (s *Scheduler) beginDay(now, spent float64) {
 func (s *Scheduler) CapReached(now float64) bool {
 	return s.cluster.DailyCostCap != nil && s.SpentToday(now) >= *s.cluster.DailyCostCap
 }
+
+func (s *Scheduler) wasOn(i int, awakeS float64) {
+	n := &s.nodes[i]
+	n.earlier.AwakeS += awakeS
+	n.earlier.Cost += awakeS / 3600 * n.spec.PricePerHour
+}

@@ -86,6 +86,11 @@ type (
 		Node, Cores       int
 		MemoryBytes, ForS float64
 	}
+	// WasOn charges today for time that a node was awake before the scheduler began.
+	WasOn struct {
+		Node   int
+		AwakeS float64
+	}
 	// BeginDay starts the count for the daily cap again, from what has already been spent.
 	BeginDay struct{ Spent float64 }
 )
@@ -105,6 +110,7 @@ func (Woke) isEvent()           {}
 func (SetOn) isEvent()          {}
 func (SetForeignLoad) isEvent() {}
 func (Occupy) isEvent()         {}
+func (WasOn) isEvent()          {}
 func (BeginDay) isEvent()       {}
 
 // Step takes in an event. What follows from it waits for Ready, so that all the events of one
@@ -141,6 +147,8 @@ func (s *Scheduler) Step(now float64, event Event) {
 		s.nodes[e.Node].foreignCores = e.Cores
 	case Occupy:
 		s.nodes[e.Node].occupyFor(now, e.ForS, resources{e.Cores, e.Cores, e.MemoryBytes})
+	case WasOn:
+		s.wasOn(e.Node, e.AwakeS)
 	case BeginDay:
 		s.beginDay(now, e.Spent)
 	}

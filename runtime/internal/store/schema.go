@@ -128,6 +128,8 @@ UPDATE schedule_states SET (succeeded_us, state) = (
 		json_patch(schedule_states.state, json_object('first_due', strftime('%Y-%m-%dT%H:%M:%SZ', min(scheduled_us) / 1000000, 'unixepoch')))
 	FROM workflows WHERE workflows.name = schedule_states.name);
 
+CREATE TABLE paid_nodes_on (name TEXT NOT NULL, session TEXT NOT NULL, since_local_s REAL NOT NULL) STRICT;
+
 ALTER TABLE workflows ADD COLUMN admitted_uptime_s REAL NOT NULL DEFAULT 0; -- at its submission, or its last retry
 UPDATE workflows SET admitted_uptime_s = (SELECT coalesce(max(ended_uptime_s), 0) FROM workflows) WHERE ended_uptime_s IS NULL;
 

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,11 +19,24 @@ func (s *Store) Spending() (last control.Checkpoint, err error) {
 	if day, err := time.Parse(time.DateOnly, date); err == nil {
 		last.Day = int(day.Unix() / dayS)
 	}
+	if err != nil {
+		return last, err
+	}
+	last.On, err = s.paidNodesOn()
 	return last, err
+}
+
+func (s *Store) paidNodesOn() ([]control.NodeOn, error) {
+	return collect(s.readers, func(rows *sql.Rows, on *control.NodeOn) error { return rows.Scan(&on.Name, &on.Session, &on.SinceS) },
+		"SELECT name, session, since_local_s FROM paid_nodes_on ORDER BY rowid")
 }
 
 // SaveSpending stores a checkpoint.
 func (tx *Tx) SaveSpending(c control.Checkpoint) error {
 	date := time.Unix(int64(c.Day)*dayS, 0).UTC().Format(time.DateOnly)
-	return Set(spending, fmt.Sprintln(date, c.Spent))(tx)
+	err := errors.Join(Set(spending, fmt.Sprintln(date, c.Spent))(tx), tx.exec("DELETE FROM paid_nodes_on"))
+	for _, on := range c.On {
+		err = errors.Join(err, tx.exec("INSERT INTO paid_nodes_on VALUES (?, ?, ?)", on.Name, on.Session, on.SinceS))
+	}
+	return err
 }
