@@ -40,7 +40,7 @@ paths:
           schema: {type: string, maxLength: 255}
         - name: param
           in: query
-          description: NAME=value, for one of the workflow's params.
+          description: NAME=value, for one of the workflow's params. Each may have 128 KiB, and all 1 MiB.
           schema: {type: array, items: {type: string}}
       requestBody:
         required: true

@@ -44,6 +44,9 @@ func submit[T any](ctx context.Context, c *Client, path string, s *Submission) (
 // postForm sends a workflow, and then the parts that writeRest makes. An error in those breaks the
 // request off, so the gateway does not take it.
 func (c *Client) postForm(ctx context.Context, path string, s *Submission, writeRest func(*multipart.Writer) error) (io.ReadCloser, error) {
+	if err := checkSizes(s.Params); err != nil {
+		return nil, err
+	}
 	body, pipe := io.Pipe()
 	r, err := c.request(ctx, http.MethodPost, path, url.Values{"param": s.Params}, body)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/labstack/echo/v5/middleware"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
@@ -101,12 +102,15 @@ func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.H
 	return e
 }
 
+// maxHeaderBytes has room for a submission's params in its URL, where each of their bytes may take three.
+const maxHeaderBytes = 3*workflow.MaxEnvironmentBytes + 64<<10
+
 // Serve answers on the listener until ctx ends, and then for as long as it takes to
 // finish the requests under way, within a few seconds.
 func Serve(ctx context.Context, listener net.Listener, token string, g *gateway.Gateway, config *gateway.Config) error {
 	s := &http.Server{
 		Handler: newHandler(token, g, config), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // so that waiting requests return
 	}
 	served := make(chan error, 1)
