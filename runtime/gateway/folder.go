@@ -7,6 +7,7 @@ import (
 
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -22,6 +23,11 @@ func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root)
 func (f *folder) database() store.File      { return store.FileIn(f.State()) }
 func (f *folder) cache() string             { return filepath.Join(f.State(), "cache") }
 func (f *folder) workflow(id string) string { return filepath.Join(f.Files(), id) }
+
+// commands lists the hooks, and the sleep and wake commands, that are running.
+func (f *folder) commands() runner.Ledger {
+	return runner.Ledger{Dir: filepath.Join(f.State(), "commands")}
+}
 
 func (f *folder) log(id string, task, attempt int) string {
 	return filepath.Join(f.workflow(id), fmt.Sprintf("log.%d.%d", task, attempt))

@@ -100,6 +100,9 @@ func (g *Gateway) openFolder() error {
 		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile,
 	}
 	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
+	if err := g.folder.commands().Recover(g.commands); err != nil {
+		return errors.Join(err, dir.Close())
+	}
 	if err := g.openStore(); err != nil {
 		return errors.Join(err, dir.Close())
 	}

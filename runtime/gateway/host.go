@@ -87,7 +87,7 @@ func (h host) Command(node string, c control.Command, done func(error)) (stop fu
 	h.then(func() error {
 		defer cancel()
 		env := workflow.Literals(append(os.Environ(), "VERGE_NODE="+node)...)
-		return runCommand(ctx, h.commands, &runner.Attempt{Command: c.Text, Env: env, Timeout: commandTimeout})
+		return h.runCommand(ctx, h.commands, &runner.Attempt{Command: c.Text, Env: env, Timeout: commandTimeout})
 	}, done)
 	return cancel
 }
@@ -95,14 +95,22 @@ func (h host) Command(node string, c control.Command, done func(error)) (stop fu
 // runHook leaves out the secrets that the gateway lacks, as a workflow's are often on its workers alone.
 func (h host) runHook(ctx context.Context, script string, env []workflow.Variable, secrets []string) error {
 	secrets = slices.DeleteFunc(slices.Clone(secrets), func(name string) bool { return !h.tasks.HasSecret(name) })
-	return runCommand(ctx, h.tasks, &runner.Attempt{Command: script, Env: env, Secrets: secrets, Timeout: notify.Timeout})
+	return h.runCommand(ctx, h.tasks, &runner.Attempt{Command: script, Env: env, Secrets: secrets, Timeout: notify.Timeout})
 }
 
 // runCommand runs one that is not a task. Its error ends with the last that the command printed.
-func runCommand(ctx context.Context, r *runner.Runner, a *runner.Attempt) error {
+func (h host) runCommand(ctx context.Context, r *runner.Runner, a *runner.Attempt) error {
 	a.ID = dispatch.AttemptName(datadir.NewID(), 0, 0)
 	a.Log = filepath.Join(r.WorkDir, a.ID+"."+datadir.NewID())
 	defer os.Remove(a.Log)
+	defer h.folder.commands().Remove(a.ID)
+	a.Started = func(handle runner.Handle) error {
+		// A full disk must not keep a paid node awake, or keep a hook from telling of it.
+		if err := h.folder.commands().Add(a.ID, handle); err != nil {
+			h.config.Log.Warn("a command could not be recorded, so it would outlive a crash of the gateway", "error", err)
+		}
+		return nil
+	}
 	err := r.Run(ctx, a).Err
 	printed, _ := os.ReadFile(a.Log) // there is none if it printed nothing
 	lines := slices.DeleteFunc(bytes.Split(printed, []byte("\n")), func(line []byte) bool {
