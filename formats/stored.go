@@ -10,13 +10,13 @@ import (
 
 // ParseStoredWorkflow reads the text of a workflow that a gateway once accepted. It leaves out
 // the checks for likely mistakes, which may have grown stricter since.
-func ParseStoredWorkflow(source string, data []byte) (w *workflow.Workflow, err error) {
+func ParseStoredWorkflow(source string, data []byte, dialect vergeyaml.Dialect) (w *workflow.Workflow, err error) {
 	text, err := Text(source, data)
 	if err != nil {
 		return nil, err
 	}
 	err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
-		w, err = vergeyaml.Workflow(source, source, doc)
+		w, err = dialect.Workflow(source, source, doc)
 		return err
 	})
 	if err == nil && w == nil {

@@ -8,7 +8,6 @@ import (
 )
 
 func TestParamsReachTheGatewayUpToTheirLimits(t *testing.T) {
-	t.Parallel()
 	r := serve(t)
 	path := r.write("w.yaml", "params: {A: a, B: b, C: c, D: d, E: e, F: f, G: g, H: h, I: i}\ntasks: [{name: t, run: 'echo ${#A} ${#H}'}]")
 	submit := func(names string, bytes int) (string, error) {

@@ -8,7 +8,6 @@ import (
 )
 
 func TestAKilledGatewaysCommandsAreEndedByTheNext(t *testing.T) {
-	t.Parallel()
 	dir := t.TempDir()
 	noError(t, os.Chmod(dir, 0o777))
 	// Only its first run hangs, so that a later one cannot be taken for it.
@@ -34,7 +33,6 @@ func TestAKilledGatewaysCommandsAreEndedByTheNext(t *testing.T) {
 }
 
 func TestACancelSaysWhenANodeCannotBeReached(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "--lease", "10m")
 	a := s.join("a")
 	id := s.submit("tasks: [{name: t, where: {node: a}, run: 'echo $$ > $SHARED/pid; sleep 600'}]")

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/verge-runtime/verge/runtime/api"
@@ -97,4 +98,41 @@ func TestAReleasedSiteOfSchema2GoesOn(t *testing.T) {
 			t.Errorf("submitting %s: %v", file, err)
 		}
 	}
+}
+
+func TestAReleasedScheduleKeepsItsNamesUntilItIsAppliedAgain(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	unpackReleased(t, "schema-2.tar.gz", dir)
+	r := newRig(t, "--agents", freeAddresses(1)[0])
+	r.data = filepath.Join(dir, "gateway")
+	const text = `name: reader
+schedule: "* * * * * *"
+files: [own.txt]
+tasks:
+  - {name: r, each: 01..02, where: {node: local}, run: "echo $VERGE_ITEM > 'z[1]'", outputs: ["z[1]"]}
+  - name: g
+    after: r
+    where: {node: local}
+    run: ! echo r/*/*
+`
+	db := r.database()
+	must(db.Exec("UPDATE schedules SET text = ?", []byte(text)))
+	noError(t, db.Close())
+	r.start()
+	contains(t, r.log(), "correct it and apply it again")
+	nextRun := func() string {
+		earlier := len(r.named("reader"))
+		r.cli("schedule", "resume", "reader")
+		eventually(t, "the schedule has run", func() bool { return len(r.named("reader")) > earlier })
+		r.cli("schedule", "pause", "reader")
+		return r.wait(r.named("reader")[earlier]).ID
+	}
+	old := nextRun()
+	r.write("own.txt", "")
+	r.cli("schedule", "apply", r.write("reader.yaml", strings.Replace(text, "! ", "", 1)))
+	r.stop(syscall.SIGTERM)
+	r.start()
+	contains(t, r.cli("logs", old, "g")+r.output(old, "r/2/z[1]"), "r/1/z[1] r/2/z[1]\n2")
+	contains(t, r.cli("logs", nextRun(), "g"), "r/01/z[1] r/02/z[1]")
 }

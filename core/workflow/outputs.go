@@ -37,7 +37,7 @@ var wildcards = regexp.MustCompile(`[*?\[\]{},\\]`)
 
 // forItem returns the output of one copy of its task. An item is text, never a pattern or a way out of the folder.
 func (f File) forItem(item string) (File, error) {
-	if item == "" || !strings.Contains(f.Name, "VERGE_ITEM") {
+	if item == "" || f.Literal || !strings.Contains(f.Name, "VERGE_ITEM") {
 		return f, nil
 	}
 	text := item

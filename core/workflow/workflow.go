@@ -78,6 +78,7 @@ type File struct {
 	PublishedS float64
 
 	Pattern bool   // the output is all the files that match its name
+	Literal bool   // even $VERGE_ITEM in its name stands for itself
 	Keep    bool   // the output is final, whoever reads it
 	Written string // set by Expand: its name in the file, if that held $VERGE_ITEM
 

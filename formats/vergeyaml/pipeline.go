@@ -49,7 +49,7 @@ func readSchedule(v yamlnode.Value) *workflow.Schedule {
 }
 
 // readEach also returns the parent to follow, if there is one.
-func readEach(v yamlnode.Value) (each *workflow.Each, follows []yamlnode.Value) {
+func (d Dialect) readEach(v yamlnode.Value) (each *workflow.Each, follows []yamlnode.Value) {
 	each = &workflow.Each{}
 	short, given := "follow", 0
 	if v.IsList() {
@@ -64,7 +64,7 @@ func readEach(v yamlnode.Value) (each *workflow.Each, follows []yamlnode.Value) 
 		case "follow":
 			each.Follows, follows = readName(v), append(follows, v)
 		case "range":
-			each.Items = readRange(v)
+			each.Items = d.readRange(v)
 		case "items":
 			if v.Items(func(item yamlnode.Value) { each.Items = append(each.Items, readName(item)) }); each.Items == nil {
 				v.Failf("the list is empty")
@@ -79,7 +79,7 @@ func readEach(v yamlnode.Value) (each *workflow.Each, follows []yamlnode.Value) 
 
 var rangeOf = regexp.MustCompile(`^\s*(\d+)\s*\.\.\s*(\d+)\s*$`)
 
-func readRange(v yamlnode.Value) (items []string) {
+func (d Dialect) readRange(v yamlnode.Value) (items []string) {
 	m := rangeOf.FindStringSubmatch(v.Text())
 	if m == nil {
 		v.Failf("write a range with both its ends, such as 1..200")
@@ -92,7 +92,7 @@ func readRange(v yamlnode.Value) (items []string) {
 		return nil
 	}
 	width := 0
-	if isPadded(m[1]) || isPadded(m[2]) {
+	if d != FirstDialect && (isPadded(m[1]) || isPadded(m[2])) {
 		width = max(len(m[1]), len(m[2]))
 	}
 	if width > maxNameBytes {

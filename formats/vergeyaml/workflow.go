@@ -26,11 +26,16 @@ var (
 
 // Workflow reads one document. If it has no name it gets the given one.
 func Workflow(source, name string, doc yamlnode.Value) (*workflow.Workflow, error) {
+	return PresentDialect.Workflow(source, name, doc)
+}
+
+// Workflow reads one document by the dialect's rules.
+func (d Dialect) Workflow(source, name string, doc yamlnode.Value) (*workflow.Workflow, error) {
 	if doc.Has("nodes") && !doc.Has("tasks") {
 		return nil, fmt.Errorf("%s: %w", source, ErrIsCluster)
 	}
 	w := &workflow.Workflow{Name: name, Source: source}
-	if references := readWorkflow(doc, w); doc.Err() == nil {
+	if references := d.readWorkflow(doc, w); doc.Err() == nil {
 		resolve(w, references)
 	}
 	if doc.Err() != nil {
@@ -42,7 +47,7 @@ func Workflow(source, name string, doc yamlnode.Value) (*workflow.Workflow, erro
 // ErrIsCluster is wrapped by the error of reading a cluster file as a workflow.
 var ErrIsCluster = errors.New("it is a cluster file, not a workflow")
 
-func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []reference) {
+func (d Dialect) readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []reference) {
 	doc.Fields(workflowKeys, func(key string, v yamlnode.Value) {
 		switch key {
 		case "name":
@@ -79,7 +84,7 @@ func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []refere
 				return
 			}
 			w.Tasks, references = make([]workflow.Task, 0, v.Len()), make([]reference, 0, v.Len())
-			v.Items(func(item yamlnode.Value) { references = append(references, readTask(item, w)) })
+			v.Items(func(item yamlnode.Value) { references = append(references, d.readTask(item, w)) })
 		}
 	})
 	for i, read := range w.Files {
@@ -96,7 +101,7 @@ func readWorkflow(doc yamlnode.Value, w *workflow.Workflow) (references []refere
 }
 
 // readTask appends one task and its outputs to w.
-func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
+func (d Dialect) readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 	t := workflow.Task{Line: item.Line(), Cores: 1, RuntimeS: workflow.DefaultRuntimeS, RuntimeAssumed: true, ActualRuntimeS: -1}
 	ref := reference{task: item}
 	firstOutput := len(w.Files)
@@ -141,7 +146,7 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 			t.Unrepeatable = !v.Bool()
 		case "each":
 			var follows []yamlnode.Value
-			t.Each, follows = readEach(v)
+			t.Each, follows = d.readEach(v)
 			ref.after = append(ref.after, follows...)
 		case "gather":
 			t.Partial = v.Choice("all", "succeeded") == 1
@@ -156,6 +161,9 @@ func readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 		item.Failf("a task needs a name")
 	case t.Unrepeatable && t.Retries > 0:
 		item.Failf("task %q has retries, but is not repeatable", t.Name)
+	}
+	for i := firstOutput; d == FirstDialect && i < len(w.Files); i++ {
+		w.Files[i].Pattern, w.Files[i].Literal = false, true
 	}
 	markKept(w.Files[firstOutput:], kept)
 	t.DefaultInputs = !ref.listsInputs

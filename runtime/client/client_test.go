@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 )
 
@@ -102,7 +103,7 @@ func TestWaitRidesOutARestart(t *testing.T) {
 func TestSubmitSendsTheWorkflowWithItsOwnFiles(t *testing.T) {
 	dir := t.TempDir()
 	s := &Submission{Path: filepath.Join(dir, "w.yaml"), Text: []byte("{files: [lib], tasks: [{name: a, run: x}]}"), Params: []string{"A=b&c"}, Key: "key"}
-	spec, err := formats.ParseStoredWorkflow(s.Path, s.Text)
+	spec, err := formats.ParseStoredWorkflow(s.Path, s.Text, vergeyaml.PresentDialect)
 	check(t, err)
 	if _, err := OwnFiles(spec); !strings.Contains(fmt.Sprint(err), "there is no lib beside") {
 		t.Errorf("without its folder: %v", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/upload"
@@ -79,7 +80,7 @@ func TestAnUploadStartsAfreshWhereThatHelps(t *testing.T) {
 		dir := t.TempDir()
 		s := &Submission{Path: filepath.Join(dir, "w.yaml"), Text: []byte("{files: [clip], tasks: [{name: a, run: x}]}")}
 		var err error
-		s.Workflow, err = formats.ParseStoredWorkflow(s.Path, s.Text)
+		s.Workflow, err = formats.ParseStoredWorkflow(s.Path, s.Text, vergeyaml.PresentDialect)
 		check(t, err)
 		c.gateway.file = filepath.Join(dir, "clip")
 		check(t, os.WriteFile(c.gateway.file, []byte("v0"), 0o644))

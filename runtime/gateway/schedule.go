@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
@@ -31,7 +33,7 @@ func (a *Admission) ApplySchedule(r Request) (api.Schedule, error) {
 	if err != nil {
 		return api.Schedule{}, store.AsDiskFull(err)
 	}
-	return a.g.Schedules.Apply(p.written, store.Definition{Text: r.Text, Params: r.Params, Files: files})
+	return a.g.Schedules.Apply(p.written, store.Definition{Text: r.Text, Dialect: vergeyaml.PresentDialect, Params: r.Params, Files: files})
 }
 
 func (a *Admission) startRun(run *trigger.Run) error {
@@ -41,12 +43,15 @@ func (a *Admission) startRun(run *trigger.Run) error {
 		return errors.New(timetable.Overlapped)
 	}
 	r := &Request{Source: run.Spec.Name, Text: run.Text, Params: run.Params, Key: run.Key}
-	p, err := a.plan(r, formats.ParseStoredWorkflow)
+	p, err := a.plan(r, func(source string, text []byte) (*workflow.Workflow, error) {
+		return formats.ParseStoredWorkflow(source, text, run.Dialect)
+	})
 	if err != nil {
 		return err
 	}
 	s := a.newSubmission(run.ID, r, p)
 	s.ScheduledAt = run.Due
+	s.definition.Dialect = run.Dialect
 	s.definition.Files = slices.Clone(run.Files)
 	return a.admit(s, func() error { return a.readPublished(s, run.Due, run.ReadFrom) }, run.Advance)
 }

@@ -38,7 +38,7 @@ func loadSubmission(record *store.Store, w store.Workflow) (*submission, error) 
 	if err != nil {
 		return nil, err
 	}
-	written, err := formats.ParseStoredWorkflow("workflow "+w.ID, definition.Text)
+	written, err := formats.ParseStoredWorkflow("workflow "+w.ID, definition.Text, definition.Dialect)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
@@ -95,7 +96,7 @@ func (a *Admission) repeatOf(s *submission, readErr error) (id string, err error
 
 func (a *Admission) newSubmission(id string, r *Request, p *plan) *submission {
 	w := store.Workflow{ID: id, Name: p.spec.Name, State: api.Queued, Key: r.Key, RequestHash: []byte{}, DeadlineS: p.spec.DeadlineS}
-	return newSubmission(w, p.spec, store.Definition{Text: r.Text, Params: r.Params, Nodes: p.nodes})
+	return newSubmission(w, p.spec, store.Definition{Text: r.Text, Dialect: vergeyaml.PresentDialect, Params: r.Params, Nodes: p.nodes})
 }
 
 // admit has a workflow's files put in place, stores it together with another change, and sets it going.

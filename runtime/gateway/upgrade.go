@@ -183,7 +183,7 @@ func (u upgrade) schedule(c *store.Schedule, dir string) error {
 	}
 	dir = filepath.Join(dir, folder)
 	if !isDone {
-		spec, err := formats.ParseStoredWorkflow("schedule "+c.Name, c.Text)
+		spec, err := formats.ParseStoredWorkflow("schedule "+c.Name, c.Text, c.Dialect)
 		if err != nil {
 			return err
 		}

@@ -22,13 +22,13 @@ type Schedule struct {
 func (s *Store) Schedules() ([]Schedule, error) {
 	return collect(s.readers, func(rows *sql.Rows, c *Schedule) error {
 		var params, files, state []byte
-		if err := rows.Scan(&c.Name, &c.Text, &params, &files, &state); err != nil {
+		if err := rows.Scan(&c.Name, &c.Text, &c.Dialect, &params, &files, &state); err != nil {
 			return err
 		}
 		own, err := tree.Parse(files)
 		c.Files = own
 		return errors.Join(err, json.Unmarshal(params, &c.Params), json.Unmarshal(state, &c.State))
-	}, "SELECT name, text, params, files, state FROM schedules JOIN schedule_states USING (name) ORDER BY name")
+	}, "SELECT name, text, dialect, params, files, state FROM schedules JOIN schedule_states USING (name) ORDER BY name")
 }
 
 // SaveSchedule adds a schedule, or replaces the one of its name.
@@ -37,8 +37,8 @@ func (tx *Tx) SaveSchedule(c *Schedule) error {
 	if err != nil {
 		return err
 	}
-	err = tx.exec("INSERT INTO schedules VALUES (?1, '', ?2, ?3, ?4) ON CONFLICT DO UPDATE SET text = ?2, params = ?3, files = ?4",
-		c.Name, c.Text, params, formatEntries(c.Files))
+	err = tx.exec("INSERT INTO schedules VALUES (?1, '', ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET text = ?2, params = ?3, files = ?4, dialect = ?5",
+		c.Name, c.Text, params, formatEntries(c.Files), c.Dialect)
 	return errors.Join(err, tx.SaveScheduleState(c.Name, &c.State))
 }
 

@@ -144,6 +144,10 @@ INSERT INTO settings SELECT 'old_files', 1 WHERE EXISTS (SELECT 1 FROM workflows
 
 ALTER TABLE workflows ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE last_commit (one INTEGER PRIMARY KEY, mark BLOB NOT NULL) STRICT;
+
+-- The rules by which the text is read.
+ALTER TABLE definitions ADD COLUMN dialect INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE schedules ADD COLUMN dialect INTEGER NOT NULL DEFAULT 1;
 `}
 
 func newerSchema(version int) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
@@ -42,11 +43,12 @@ type Workflow struct {
 
 // Definition is what was submitted.
 type Definition struct {
-	Text   []byte
-	Params []string // NAME=value
-	Nodes  workflow.NodeItems
-	Files  []tree.Entry // its own, and the published folders that it reads
-	Sizes  []int64      // of those
+	Text    []byte
+	Dialect vergeyaml.Dialect // of the release that accepted the text
+	Params  []string          // NAME=value
+	Nodes   workflow.NodeItems
+	Files   []tree.Entry // its own, and the published folders that it reads
+	Sizes   []int64      // of those
 }
 
 // Task is the stored state of a task. It is kept as JSON, so its fields are only
@@ -110,7 +112,7 @@ func (tx *Tx) AddWorkflow(w *Workflow, d Definition, tasks []Task) (err error) {
 	if err != nil {
 		return err
 	}
-	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", w.Seq, d.Text, params, nodes, sizes, formatEntries(d.Files))
+	return tx.exec("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", w.Seq, d.Text, params, nodes, sizes, formatEntries(d.Files), d.Dialect)
 }
 
 // ofWorkflow picks the tasks of the workflow that is a query's first parameter.
@@ -260,8 +262,8 @@ func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
 // Definition returns what was submitted.
 func (s *Store) Definition(seq int64) (d Definition, err error) {
 	var params, nodes, sizes, files []byte
-	row := s.readers.QueryRow("SELECT text, params, nodes, sizes, files FROM definitions WHERE workflow = ?", seq)
-	if err := row.Scan(&d.Text, &params, &nodes, &sizes, &files); err != nil {
+	row := s.readers.QueryRow("SELECT text, dialect, params, nodes, sizes, files FROM definitions WHERE workflow = ?", seq)
+	if err := row.Scan(&d.Text, &d.Dialect, &params, &nodes, &sizes, &files); err != nil {
 		return d, err
 	}
 	d.Files, err = tree.Parse(files)

@@ -11,6 +11,7 @@ import (
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -53,15 +54,27 @@ func Open(config Config) (*Schedules, error) {
 	}
 	s := &Schedules{config: config, byName: map[string]*schedule{}, changed: make(chan struct{}, 1)}
 	for _, stored := range all {
-		spec, err := formats.ParseStoredWorkflow("schedule "+stored.Name, stored.Text)
+		spec, err := formats.ParseStoredWorkflow("schedule "+stored.Name, stored.Text, stored.Dialect)
 		if err != nil {
 			config.Log.Error("the record of a schedule is damaged, so it does not run; apply it again", "name", stored.Name, "error", err)
 			continue
 		}
+		s.warnIfMisread(&stored)
 		spec.Name = stored.Name
 		s.byName[stored.Name] = &schedule{stored, spec}
 	}
 	return s, nil
+}
+
+// warnIfMisread tells of text such as `run: ! grep x`, of which an earlier release dropped a part. It
+// goes on running as it did, since only its author knows whether that has come to be relied on.
+func (s *Schedules) warnIfMisread(c *store.Schedule) {
+	if c.Dialect == vergeyaml.PresentDialect {
+		return
+	}
+	if _, err := formats.ParseWorkflows(c.Name, c.Text); err != nil {
+		s.config.Log.Warn("a schedule of an earlier release may not do what its text says; correct it and apply it again", "name", c.Name, "error", err)
+	}
 }
 
 // Apply keeps a workflow that has a schedule, in place of any of its name. Its files must be on the disk, and held.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/formats"
+	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -64,9 +65,9 @@ func (r *rig) open(now string) {
 
 func (r *rig) apply() {
 	text := []byte("schedule: '@hourly'\non_failure: 'true'\ntasks: [{name: t, run: 'true'}]")
-	spec, err := formats.ParseStoredWorkflow("hourly", text)
+	spec, err := formats.ParseStoredWorkflow("hourly", text, vergeyaml.PresentDialect)
 	r.check(err)
-	_, err = r.Apply(spec, store.Definition{Text: text})
+	_, err = r.Apply(spec, store.Definition{Text: text, Dialect: vergeyaml.PresentDialect})
 	r.check(err)
 }
 
