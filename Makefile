@@ -58,8 +58,8 @@ test-packages: dist
 	go test -count 1 -tags system -run Packaged ./cmd/verge
 
 test-long: onnxruntime
-	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile' ./cmd/verge \
-		-kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
+	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile|DamagedInTurn' ./cmd/verge \
+		-every-page -kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
 	go test -count 1 -timeout 30m -run EveryZone ./core/workflow -every-zone
 
 # The fault simulation. To read what one seed does: make simulate SIMULATE='-first 7 -transcript'

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/gateway"
 )
 
@@ -43,4 +47,52 @@ func printRepaired(w io.Writer, r *gateway.Repaired) error {
 		lines = append(lines, "The old database is in "+r.SetAside+".")
 	}
 	return printLines(w, lines...)
+}
+
+func backupCommand() *cobra.Command {
+	return folderCommand(&cobra.Command{
+		Use: "backup FILE --data DIR", Short: "Back up a gateway, running or stopped, to one file", Args: cobra.ExactArgs(1),
+		Example: "  sudo verge backup /mnt/usb/verge.tar.gz --data /var/lib/verge",
+	}, func(c *call, dataDir string) error {
+		summary, err := gateway.WriteBackup(c.args[0], dataDir, func(ticket string) (io.ReadCloser, error) { return fetchBackup(c.ctx, dataDir, ticket) })
+		if err == nil && summary.Damaged > 0 {
+			c.cmd.PrintErrf("%d stored files were damaged, and have been left out.\n", summary.Damaged)
+		}
+		return show(c, summary, err, func(w io.Writer, s *gateway.BackupSummary) error {
+			return printLines(w, fmt.Sprintf("Backed up %d workflows to %s. It holds the token, the key and the secrets, so keep it private.", s.Workflows, c.args[0]))
+		})
+	})
+}
+
+func fetchBackup(ctx context.Context, dataDir, ticket string) (io.ReadCloser, error) {
+	client, err := connect(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := client.Backup(ctx, ticket)
+	if refused, ok := errors.AsType[*api.Error](err); ok && refused.Status == http.StatusNotFound {
+		err = errors.New("the gateway is of a release that makes no backups while it runs; stop it first")
+	}
+	return archive, err
+}
+
+func restoreCommand() *cobra.Command {
+	return folderCommand(&cobra.Command{
+		Use: "restore FILE --data DIR", Short: "Put a backup into a stopped gateway's folder, and set aside what was there", Args: cobra.ExactArgs(1),
+		Example: "  sudo verge restore /mnt/usb/verge.tar.gz --data /var/lib/verge",
+	}, func(c *call, dataDir string) error {
+		restored, err := gateway.Restore(c.args[0], dataDir)
+		return show(c, restored, err, printRestored)
+	})
+}
+
+func printRestored(w io.Writer, r *gateway.Restored) error {
+	lines := []string{fmt.Sprintf("Restored %d workflows, as they were at %s.", r.Workflows, formatTime(r.MadeAt))}
+	if r.MadeAt.IsZero() {
+		lines[0] = "Restored the data folder that the archive holds. If it holds /etc/verge too, unpack that with tar."
+	}
+	if r.SetAside != "" {
+		lines = append(lines, "What was there before is in "+r.SetAside+".")
+	}
+	return printLines(w, append(lines, "Start the gateway; `verge status` then shows any workflow that waits for you.")...)
 }

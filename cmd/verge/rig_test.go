@@ -145,9 +145,13 @@ func (r *rig) start() *rig {
 		}
 		return strings.Count(log, "msg=ready") > before
 	})
+	r.connect()
+	return r
+}
+
+func (r *rig) connect() {
 	r.Client = must(client.New(r.file(api.AddressFile), r.file(api.TokenFile), r.file(api.FingerprintFile)))
 	r.HTTP.Transport = conforming{r.T, r.HTTP.Transport}
-	return r
 }
 
 func (r *rig) stop(sig syscall.Signal) {

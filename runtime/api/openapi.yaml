@@ -281,6 +281,19 @@ paths:
         "200": {description: "A workflow file, which is empty if there are none.", content: {application/yaml: {}}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+  /v1/backup:
+    post:
+      summary: A backup of the gateway, for verge backup.
+      operationId: backup
+      parameters:
+        - name: ticket
+          in: query
+          description: A backup holds every secret, so the caller must first make the file state/backup-ticket-TICKET in the data folder. This call removes it.
+          schema: {type: string}
+      responses:
+        "200": {description: A gzipped tar archive., content: {application/gzip: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {description: There is no such ticket., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
   /v1/history:
     get:
       summary: A row for each task that has succeeded, oldest first.

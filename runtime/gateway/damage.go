@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/backup"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/identity"
@@ -75,6 +76,9 @@ func (g *Gateway) settleLoss() error {
 	}
 	g.config.Log.Warn("records may have been lost, so schedules skip the runs that were due until now, and unrepeatable tasks of "+
 		"unfinished workflows wait for `verge retry --force` or `verge cancel`", "cause", loss.Cause)
+	if err := g.salvage(); err != nil {
+		return fmt.Errorf("setting aside files that the database does not know: %w", err)
+	}
 	if err := g.store.SettleLoss(loss, g.config.Clock()); err != nil {
 		return fmt.Errorf("recording that records were lost: %w", store.AsDiskFull(err))
 	}
@@ -164,7 +168,14 @@ func takeStopped(dataDir string) (*datadir.Dir, error) {
 	if !IsGatewayFolder(dataDir) && !wasUsed(dataDir) {
 		return nil, fmt.Errorf("%s is not a gateway's data folder", dataDir)
 	}
-	return datadir.Open(dataDir, nil)
+	dir, err := datadir.Open(dataDir, nil)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := backup.Finish(dir.Root); err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return dir, nil
 }
 
 // Examination is what Examine finds in a database that is sound.

@@ -48,5 +48,5 @@ func (f *folder) listResults(id string, results []tree.Entry) {
 	if f.volatile || len(results) == 0 || os.MkdirAll(f.workflow(id), 0o700) != nil {
 		return
 	}
-	_ = os.WriteFile(filepath.Join(f.workflow(id), "results"), tree.Format(results), 0o600) // the database has them too
+	_ = os.WriteFile(filepath.Join(f.workflow(id), datadir.ResultsList), tree.Format(results), 0o600) // the database has them too
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/verge-runtime/verge/core/observation"
 	"github.com/verge-runtime/verge/policies"
+	"github.com/verge-runtime/verge/runtime/internal/backup"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
@@ -90,6 +91,9 @@ func (g *Gateway) openFolder() error {
 		return err
 	}
 	g.folder = folder{dir, config.Volatile}
+	if _, err := backup.Finish(dir.Root); err != nil {
+		return errors.Join(err, dir.Close())
+	}
 	g.blobs, err = blob.Open(blob.Config{Dir: dir.State(), Volatile: config.Volatile, Log: config.Log})
 	if err != nil {
 		return errors.Join(err, dir.Close())

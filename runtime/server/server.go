@@ -63,6 +63,7 @@ func (h *handlers) routes(e *echo.Echo) {
 	e.GET("/v1/charts/:name", h.chart)
 	e.GET("/v1/export/cluster", func(c *echo.Context) error { return stream(c, yamlType, h.gateway.Records.ExportCluster) })
 	e.GET("/v1/export/workflows", h.exportWorkflows)
+	e.POST("/v1/backup", h.backup)
 	e.GET("/v1/history", h.history)
 	e.GET("/v1/nodes", func(c *echo.Context) error { return c.JSON(http.StatusOK, h.gateway.Nodes.List()) })
 	e.POST("/v1/nodes/token", h.joinToken)
@@ -90,6 +91,14 @@ func (h *handlers) health(c *echo.Context) error {
 		return c.String(http.StatusServiceUnavailable, "work cannot be recorded: "+err.Error()+"\n")
 	}
 	return c.String(http.StatusOK, "ok\n")
+}
+
+func (h *handlers) backup(c *echo.Context) error {
+	write, err := h.gateway.Backup(c.QueryParam("ticket"))
+	if err != nil {
+		return err
+	}
+	return stream(c, "application/gzip", write)
 }
 
 func newHandler(token string, g *gateway.Gateway, config *gateway.Config) http.Handler {

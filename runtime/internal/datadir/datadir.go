@@ -71,6 +71,9 @@ func (d *Dir) State() string { return StateIn(d.Root) }
 // Files holds a folder for each workflow.
 func (d *Dir) Files() string { return filepath.Join(d.State(), "files") }
 
+// ResultsList is the file in a workflow's folder by which its results can be found without the database.
+const ResultsList = "results"
+
 // Secrets is where secrets are, unless another folder is named.
 func (d *Dir) Secrets() string { return filepath.Join(d.Root, "secrets") }
 

@@ -54,12 +54,6 @@ func (f File) NoteLoss(cause string, lastSign time.Time) error {
 	return durable.WriteFile(f.with(lossSuffix), []byte(text), 0o600)
 }
 
-// LastSign returns the latest time at which a gateway is known to have written to a stopped database.
-func (f File) LastSign() time.Time {
-	e, _ := f.gather(true) // the times are known even if nothing else can be read
-	return e.lastSign()
-}
-
 // SettleLoss puts in doubt each workflow that could have gone on, and has the schedules skip what may have run.
 func (s *Store) SettleLoss(loss *Loss, now time.Time) error {
 	type named struct {
