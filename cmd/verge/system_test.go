@@ -6,6 +6,8 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +31,8 @@ func inOrder(t *testing.T, trace string, patterns ...string) {
 	}
 }
 
+func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
 // upTo returns the trace before the first match of a pattern.
 func upTo(trace, pattern string) string { return regexp.MustCompile(pattern).Split(trace, 2)[0] }
 
@@ -40,7 +44,7 @@ func TestFlushesComeBeforeWhatDependsOnThem(t *testing.T) {
 	id := strings.TrimSpace(r.start().cli("submit", r.write("w.yaml", `
 files: [own]
 tasks:
-- {name: parent, run: /bin/cp own f, outputs: [f]}
+- {name: parent, run: /bin/sed s/x/xx/ own > f, outputs: [f]}
 - {name: child, after: parent, run: /bin/cat f}`)))
 	r.ends(id, "succeeded: parent succeeded 1, child succeeded 1")
 	r.stop(syscall.SIGTERM)
@@ -50,10 +54,10 @@ tasks:
 	flush := func(path string) string { return `f(data)?sync\(\d+<[^>]*` + path + `>\)` }
 	wal := func(text string) string { return `pwrite64\(\d+<[^>]*-wal>.*` + text }
 	commit, parentFinished := flush("verge.db-wal"), wal(`"parent","state":"succeeded"`)
-	inOrder(t, upTo(trace, wal(id)), flush("own.0"), flush(id), flush("files"))
+	inOrder(t, upTo(trace, wal(id)), flush(hashOf("x")), flush("blobs"))
 	inOrder(t, upTo(trace, "201 Created"), wal(id), commit)
-	inOrder(t, upTo(trace, `execve\("/bin/cp"`), wal(`"parent","state":"running"`), commit)
-	inOrder(t, upTo(trace, parentFinished), flush("out.0.0"), flush(id))
+	inOrder(t, upTo(trace, `execve\("/bin/sed"`), wal(`"parent","state":"running"`), commit)
+	inOrder(t, upTo(trace, parentFinished), flush(hashOf("xx")), flush("blobs"))
 	inOrder(t, upTo(trace, `execve\("/bin/cat"`), parentFinished, commit)
 	inOrder(t, trace, parentFinished, `execve\("/bin/cat"`)
 }

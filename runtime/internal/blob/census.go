@@ -117,7 +117,7 @@ func (c *Census) countWithin(folder tree.Ref, by int32) {
 func (c *Census) list(folder tree.Ref) ([]tree.Entry, error) {
 	s := c.store
 	s.mu.Lock()
-	f, err := os.Open(s.locate(folder.Hash))
+	f, err := openQuietly(s.locate(folder.Hash))
 	s.mu.Unlock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrMissing

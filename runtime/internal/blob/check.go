@@ -31,7 +31,7 @@ func stampOf(path string) (stamp, error) {
 }
 
 // mostChecked bounds the memory for what has been checked. Beyond it, all is checked anew.
-const mostChecked = 100_000
+const mostChecked = 250_000
 
 // noteChecked is called with mu held.
 func (s *Store) noteChecked(st stamp, hash tree.Hash) {
@@ -83,6 +83,7 @@ func (s *Store) sum(f *os.File) (tree.Hash, stamp, error) {
 			s.mu.Lock()
 			s.noteChecked(st, b.Hash)
 			s.mu.Unlock()
+			s.flusher.wrote(b.Hash) // an earlier run of the program may not have flushed it
 		}
 		return b.Hash, err
 	})
@@ -126,11 +127,22 @@ func (s *Store) sumOf(path string) (tree.Hash, error) {
 	if known {
 		return hash, nil
 	}
-	f, err := os.Open(path)
+	f, err := openQuietly(path)
 	if err != nil {
 		return tree.Hash{}, err
 	}
 	defer f.Close()
 	hash, _, err = s.sum(f)
 	return hash, err
+}
+
+// noteWritten spares a file that has just been written from being read.
+func (s *Store) noteWritten(path string, hash tree.Hash) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st, err := stampOf(path)
+	if err == nil {
+		s.noteChecked(st, hash)
+	}
+	return err
 }

@@ -85,7 +85,7 @@ func (h *Hold) put(content io.Reader, accept func(tree.Blob) error) (tree.Blob, 
 func (h *Hold) PutListing(listing []byte) error {
 	b := tree.BlobOf(listing)
 	h.Add(tree.Ref{Kind: tree.File, Blob: b})
-	has, err := h.store.vouch(b)
+	has, err := h.store.Has(b)
 	if has || err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (h *Hold) PutAs(want tree.Blob, content io.Reader) error {
 
 // install gives a temporary file, whose content is known, its name. It drops it if the store has that already.
 func (s *Store) install(temporary string, b tree.Blob) error {
-	has, err := s.vouch(b)
+	has, err := s.Has(b)
 	if has || err != nil {
 		return errors.Join(err, os.Remove(temporary))
 	}
@@ -129,18 +129,6 @@ func (s *Store) install(temporary string, b tree.Blob) error {
 		s.noteChecked(st, b.Hash)
 	}
 	return err
-}
-
-// vouch is Has for content that a record is about to name. An earlier run of the program may not have flushed it.
-func (s *Store) vouch(b tree.Blob) (bool, error) {
-	if b.Size == 0 || s.isChecked(b) {
-		return true, nil
-	}
-	has, err := s.Has(b)
-	if has {
-		s.flusher.wrote(b.Hash)
-	}
-	return has, err
 }
 
 // diskBytes is about what a file of some size takes on a disk.

@@ -61,7 +61,7 @@ func (h *Hold) Import(scan *tree.Scan, take Take, refs ...tree.Ref) error {
 			return nil
 		}
 		seen[b.Hash] = true
-		has, err := h.store.vouch(b)
+		has, err := h.store.Has(b)
 		switch {
 		case has || err != nil:
 			return err

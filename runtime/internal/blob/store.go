@@ -114,7 +114,7 @@ func (missingError) Unwrap() error { return fs.ErrNotExist }
 // Open returns a blob for reading, once it has been checked. It is not for one of size 0.
 func (s *Store) Open(b tree.Blob) (*os.File, error) {
 	s.mu.Lock()
-	f, err := os.Open(s.find(b.Hash))
+	f, err := openQuietly(s.find(b.Hash))
 	s.mu.Unlock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrMissing

@@ -85,7 +85,10 @@ func (vs *Views) build(v *view, list []byte, owner *Owner) error {
 			return err
 		}
 		v.copied += diskBytes(ref.Size)
-		return vs.store.copyFile(ref, path, owner)
+		if err := vs.store.copyFile(ref, path, owner); err != nil {
+			return err
+		}
+		return vs.store.noteWritten(path, ref.Hash)
 	})
 }
 

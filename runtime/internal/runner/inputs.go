@@ -43,16 +43,13 @@ func divide(inputs []tree.Entry) (layers [][]tree.Entry, rest []tree.Entry) {
 }
 
 // missing lists the inputs that the store cannot vouch for.
-func (r *Runner) missing(inputs []tree.Entry) (places []int, err error) {
+func (r *Runner) missing(inputs []tree.Entry) (places []int) {
 	for i, in := range inputs {
-		err := r.Blobs.Verify(in.Ref)
-		if errors.Is(err, blob.ErrMissing) {
+		if errors.Is(r.Blobs.Verify(in.Ref), blob.ErrMissing) {
 			places = append(places, i)
-		} else if err != nil {
-			return nil, fmt.Errorf("reading input %q: %w", in.Name, err)
 		}
 	}
-	return places, nil
+	return places
 }
 
 // stage puts the inputs in a workspace, as layers where it may. A task that changes one spoils nobody else's.

@@ -72,13 +72,6 @@ type Result struct {
 // By then its outputs, its log and the folder that names that are on the disk. Flushing
 // that folder's own name is left to the caller, who knows whether it is new.
 func (r *Runner) Run(ctx context.Context, a *Attempt) Result {
-	missing, err := r.missing(a.Inputs)
-	if missing != nil {
-		err = fmt.Errorf("input %q: %w", a.Inputs[missing[0]].Name, blob.ErrMissing)
-	}
-	if err != nil {
-		return Result{Err: err, Missing: missing}
-	}
 	result := r.run(ctx, a, true)
 	if errors.Is(result.Err, ErrNoLayers) {
 		result = r.run(ctx, a, false)
@@ -95,7 +88,11 @@ func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) Result {
 		return Result{Err: err}
 	}
 	defer w.remove()
-	if err := r.prepare(w, a, mayLayer); err != nil {
+	err := r.prepare(w, a, mayLayer)
+	if errors.Is(err, blob.ErrMissing) {
+		return Result{Err: err, Missing: r.missing(a.Inputs)}
+	}
+	if err != nil {
 		return Result{Err: err}
 	}
 	result := r.execute(ctx, a, w)

@@ -117,8 +117,8 @@ func (r *rig) describe(refs ...tree.Ref) string {
 	return strings.TrimSpace(text.String())
 }
 
-func (r *rig) read(name string) string {
-	data, _ := os.ReadFile(r.stored(name))
+func (r *rig) log() string {
+	data, _ := os.ReadFile(r.attempt.Log)
 	return string(data)
 }
 
@@ -155,7 +155,7 @@ func TestAnAttemptGetsCopiesAndLeavesItsOutputs(t *testing.T) {
 	if result.Err != nil || result.LogBytes != 5 || result.Usage == nil {
 		t.Errorf("the result is %+v", result)
 	}
-	if got := r.describe(input, result.Outputs[0]) + " " + r.read("log"); got != ".=input .=input! hello" {
+	if got := r.describe(input, result.Outputs[0]) + " " + r.log(); got != ".=input .=input! hello" {
 		t.Errorf("the input, the output and the log are %q", got)
 	}
 }
@@ -190,8 +190,8 @@ func TestATimeoutStopsTheCommandAndKeepsOnlyItsLog(t *testing.T) {
 		return context.Cause(ctx)
 	}
 	result := r.run(t.Context(), wholeRun)
-	if fmt.Sprint(result.Err) != "it passed its timeout of 1ms" || result.Outputs != nil || r.read("log") != "so far" {
-		t.Errorf("it ended with %v, the output %q and the log %q", result.Err, result.Outputs, r.read("log"))
+	if fmt.Sprint(result.Err) != "it passed its timeout of 1ms" || result.Outputs != nil || r.log() != "so far" {
+		t.Errorf("it ended with %v, the output %q and the log %q", result.Err, result.Outputs, r.log())
 	}
 }
 
@@ -237,7 +237,7 @@ func TestSecretsReachTheJobAndNotTheLog(t *testing.T) {
 			t.Errorf("the job lacks %s: %q", pair, r.job.Env)
 		}
 	}
-	if log := r.read("log"); log != "it is [secret]." {
+	if log := r.log(); log != "it is [secret]." {
 		t.Errorf("the log is %q", log)
 	}
 

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Scan reads files into Refs, and remembers where each one's content is. Its zero value is ready for use.
@@ -94,11 +96,24 @@ func (s *Scan) List(folder Ref) ([]Entry, error) {
 	return ParseListing(folder, s.Listings[folder.Hash])
 }
 
-func (s *Scan) read(root *os.Root, top, name string, depth int) (ref Ref, err error) {
+func (s *Scan) read(root *os.Root, top, name string, depth int) (Ref, error) {
 	f, err := openWithin(root, name)
 	if err != nil {
 		return Ref{}, err
 	}
+	return s.readOpen(f, root, top, name, depth)
+}
+
+// readChild opens a file from its folder, which saves finding that again from the root.
+func (s *Scan) readChild(folder *os.File, root *os.Root, top, name string, depth int) (Ref, error) {
+	fd, err := unix.Openat(int(folder.Fd()), path.Base(name), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return Ref{}, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return s.readOpen(os.NewFile(uintptr(fd), name), root, top, name, depth)
+}
+
+func (s *Scan) readOpen(f *os.File, root *os.Root, top, name string, depth int) (ref Ref, err error) {
 	defer f.Close()
 	info, err := f.Stat()
 	if err == nil && s.Accept != nil {
@@ -114,11 +129,7 @@ func (s *Scan) read(root *os.Root, top, name string, depth int) (ref Ref, err er
 	case depth > MaxDepth:
 		return Ref{}, errTooDeep
 	}
-	children, err := f.ReadDir(0)
-	if err != nil {
-		return Ref{}, err
-	}
-	ref, err = s.readFolder(root, top, name, children, depth)
+	ref, err = s.readFolder(f, root, top, name, depth)
 	if err != nil {
 		return Ref{}, err
 	}
@@ -128,7 +139,11 @@ func (s *Scan) read(root *os.Root, top, name string, depth int) (ref Ref, err er
 
 func notStorable(name string) error { return fmt.Errorf("%s is not a file, a folder or a link", name) }
 
-func (s *Scan) readFolder(root *os.Root, top, name string, children []fs.DirEntry, depth int) (_ Ref, err error) {
+func (s *Scan) readFolder(f *os.File, root *os.Root, top, name string, depth int) (Ref, error) {
+	children, err := f.ReadDir(0)
+	if err != nil {
+		return Ref{}, err
+	}
 	s.count += len(children)
 	if s.count > MaxEntries {
 		return Ref{}, errTooMany
@@ -141,7 +156,7 @@ func (s *Scan) readFolder(root *os.Root, top, name string, children []fs.DirEntr
 		case fs.ModeSymlink:
 			entries[i].Ref, err = s.readLink(root, top, childName, depth+1)
 		case fs.ModeDir, 0:
-			entries[i].Ref, err = s.read(root, top, childName, depth+1)
+			entries[i].Ref, err = s.readChild(f, root, top, childName, depth+1)
 		default:
 			err = notStorable(childName)
 		}

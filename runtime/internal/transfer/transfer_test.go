@@ -1,0 +1,168 @@
+package transfer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"testing"
+
+	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// rig copies between two real stores. Each step is carried out when the test says so.
+type rig struct {
+	*testing.T
+	*Copier
+	from, to *blob.Store
+	ref      tree.Ref
+	now      float64
+	steps    []func()
+	sent     int64
+	outcome  []error
+	// meddle, if set, may replace what comes of a Move.
+	meddle func() *Outcome
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{T: t}
+	for _, s := range []**blob.Store{&r.from, &r.to} {
+		var err error
+		*s, err = blob.Open(blob.Config{Dir: t.TempDir(), Volatile: true})
+		r.check(err)
+	}
+	r.Copier = New(func() float64 { return r.now }, func(_ control.CopyID, err error) { r.outcome = append(r.outcome, err) })
+	r.SetReachable(0, true)
+	return r
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// add begins to copy a folder of files with these sizes, whose content follows from their names.
+func (r *rig) add(sizes map[string]int) {
+	hold, folder := r.from.Hold(), tree.NewMerger(r.from)
+	for name, size := range sizes {
+		content, err := hold.Put(bytes.NewReader(bytes.Repeat([]byte(name), size)[:size]))
+		r.check(err)
+		r.check(folder.Add(tree.Entry{Name: name, Ref: tree.Ref{Kind: tree.File, Blob: content}}))
+	}
+	var err error
+	r.ref, err = folder.Folder(hold.PutListing)
+	r.check(err)
+	r.sent, r.outcome = 0, nil
+	r.Add(Job{ID: 1, Route: Route{From: control.Gateway, To: 0}, Ref: r.ref, Ends: r})
+}
+
+func (r *rig) later(work func() Outcome, done func(Outcome)) (cancel func()) {
+	cancelled := false
+	r.steps = append(r.steps, func() {
+		if !cancelled {
+			done(work())
+		}
+	})
+	return func() { cancelled = true }
+}
+
+func (r *rig) Ask(done func(Outcome)) (cancel func()) {
+	return r.later(func() (o Outcome) {
+		o.Wanted, o.Err = r.to.Missing(r.ref, wire.MostWanted)
+		return o
+	}, done)
+}
+
+func (r *rig) Move(pieces []blob.Piece, done func(Outcome)) (cancel func()) {
+	return r.later(func() Outcome {
+		if r.meddle != nil {
+			if o := r.meddle(); o != nil {
+				return *o
+			}
+		}
+		data, err := r.from.ReadPart(pieces)
+		r.check(err)
+		r.sent += int64(len(data))
+		return Outcome{Err: r.to.WritePart(pieces, data)}
+	}, done)
+}
+
+// finish takes the steps last first, as parts may overtake each other.
+func (r *rig) finish() error {
+	for r.Pump(); len(r.outcome) == 0; r.Pump() {
+		if len(r.steps) == 0 {
+			r.now = r.NextTimer()
+			if math.IsInf(r.now, 1) {
+				r.Fatal("the copy is stuck")
+			}
+			continue
+		}
+		last := r.steps[len(r.steps)-1]
+		r.steps = r.steps[:len(r.steps)-1]
+		last()
+	}
+	return r.outcome[0]
+}
+
+const large = 5 * blob.MaxPartBytes
+
+func TestOnlyWhatTheDestinationLacksIsSent(t *testing.T) {
+	r := newRig(t)
+	sizes := map[string]int{"model": large, "empty": 0}
+	for i := range wire.MostWanted + 10 {
+		sizes[fmt.Sprintf("env/lib/%d.py", i)] = 20
+	}
+	r.add(sizes)
+	r.check(r.finish())
+	r.check(r.to.Verify(r.ref))
+
+	sizes["clips/new"] = 1000
+	r.add(sizes)
+	r.check(r.finish())
+	r.check(r.to.Verify(r.ref))
+	if r.sent < 1000 || r.sent > 2000 {
+		t.Errorf("%d bytes were sent for a file of 1000", r.sent)
+	}
+}
+
+func TestACutOrAFailureCostsOnlyThePartsOnTheLink(t *testing.T) {
+	r := newRig(t)
+	r.add(map[string]int{"model": large})
+	moves := 0
+	r.meddle = func() *Outcome {
+		moves++
+		if moves == 3 {
+			r.SetReachable(0, false)
+			r.SetReachable(0, true)
+		}
+		if moves%2 == 0 {
+			return &Outcome{Err: errors.New("timed out")}
+		}
+		return nil
+	}
+	r.check(r.finish())
+	r.check(r.to.Verify(r.ref))
+	if r.sent > large+r.ref.Size+blob.MaxPartBytes {
+		t.Errorf("%d bytes were sent for %d", r.sent, large)
+	}
+}
+
+func TestACopyThatGetsNowhereEnds(t *testing.T) {
+	timedOut := errors.New("timed out")
+	for want, outcome := range map[error]Outcome{
+		errVanishing: {}, timedOut: {Err: timedOut}, fs.ErrNotExist: {Err: blob.ErrMissing}, wire.Refusal("full"): {Err: wire.Refusal("full")},
+	} {
+		r := newRig(t)
+		r.add(map[string]int{"a": 1})
+		r.meddle = func() *Outcome { return &outcome }
+		if err := r.finish(); !errors.Is(err, want) {
+			t.Errorf("it ended with %v, not %v", err, want)
+		}
+	}
+}
