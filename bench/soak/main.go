@@ -70,6 +70,7 @@ func main() {
 				must.Get(g.Cancel(ctx, id))
 			}
 			w := must.Get(g.Wait(ctx, id))
+			g.Get("/v1/workflows/" + id + "/outputs") // or its results would soon fill --retain-size
 			if map[api.State]*atomic.Int64{api.Succeeded: &succeeded, api.Cancelled: &cancelled, api.Failed: &failed}[w.State].Add(1); w.State == api.Failed {
 				fmt.Println(w.Error)
 			}
@@ -119,7 +120,7 @@ func disk(data string) string {
 	var history, rest float64
 	must.Do(db.QueryRow(`SELECT total(pgsize) FILTER (WHERE name IN ('history', 'usage')), total(pgsize) FILTER (WHERE name NOT IN ('history', 'usage'))
 		FROM dbstat`).Scan(&history, &rest))
-	return fmt.Sprintf("%.1f; %.1f", megabytes(data+"/state/files")+rest/1e6, history/1e6)
+	return fmt.Sprintf("%.1f; %.1f", megabytes(data+"/state/files")+megabytes(data+"/state/blobs")+rest/1e6, history/1e6)
 }
 
 func megabytes(dir string) (sum float64) {

@@ -194,15 +194,17 @@ func TestRetentionRemovesOnlyEndedWork(t *testing.T) {
 	unfinished := r.submit("tasks: [{name: a, run: head -c 3000000 /dev/zero > f, outputs: [f]}, {name: b, after: a, run: 'test -e $SHARED/go || sleep 100; test -s f'}]")
 	var ids []string
 	for range 4 {
-		ids = append(ids, r.wait(r.submit(megabyte)).ID)
+		ids = append(ids, r.wait(r.submit(randomMegabyte)).ID)
+		must(r.fetch(ids[len(ids)-1]))
 	}
-	eventually(t, "the two oldest are removed", func() bool { return !r.stored(ids[0]) && !r.stored(ids[1]) })
+	hasResults := func(id string) bool { return !strings.Contains(r.cli("status", id), "results were removed") }
+	eventually(t, "the two oldest lose their results", func() bool { return !hasResults(ids[0]) && !hasResults(ids[1]) })
 
 	// The clock jumps a year.
 	r.stop(syscall.SIGTERM)
 	must(r.database().Exec("UPDATE workflows SET submitted_us = submitted_us - ?1, ended_us = max(ended_us - ?1, 0)", (365 * 24 * time.Hour).Microseconds()))
 	r.start().wait(r.submit(noOp))
-	if !r.stored(ids[2]) || !slices.Equal(must(client.Extract(must(r.Outputs(t.Context(), ids[3])), r.path("out"))), []string{r.path("out/f")}) {
+	if !hasResults(ids[2]) || !slices.Equal(must(client.Extract(must(r.Outputs(t.Context(), ids[3])), r.path("out"))), []string{r.path("out/f")}) {
 		t.Error("recent results went with the jump")
 	}
 
@@ -210,7 +212,7 @@ func TestRetentionRemovesOnlyEndedWork(t *testing.T) {
 	r.flags = append(r.flags, "--retain", "1s")
 	r.start()
 	eventually(t, "only unfinished work is left", func() bool { return len(must(r.List(t.Context(), 50)).Workflows) == 1 })
-	if left := must(os.ReadDir(filepath.Join(r.data, "state/files"))); len(left) != 1 || left[0].Name() != unfinished {
+	if left := must(os.ReadDir(filepath.Join(r.data, "state/files"))); len(left) > 1 || len(left) == 1 && left[0].Name() != unfinished {
 		t.Errorf("the folders left are %v", left)
 	}
 	r.stop(syscall.SIGTERM)

@@ -83,7 +83,11 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 	} else if w.Error != "" {
 		summary += "; " + w.Error
 	}
-	if err := printLines(out, summary, ""); err != nil {
+	lines := []string{summary}
+	for _, r := range w.Removed {
+		lines = append(lines, "I"+strings.TrimPrefix(r.String(), "i")+".")
+	}
+	if err := printLines(out, append(lines, "")...); err != nil {
 		return err
 	}
 	return printTable(out, "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tESTIMATE\tRUN TIME\t", w.Tasks, func(t *api.Task) []string {
@@ -92,13 +96,28 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 }
 
 func printWorkflows(out io.Writer, list *api.Workflows) error {
-	return printTable(out, "ID\tNAME\tSTATE\tSUBMITTED\tTOOK\tDEADLINE", list.Workflows, func(w *api.Workflow) []string {
+	err := printTable(out, "ID\tNAME\tSTATE\tSUBMITTED\tTOOK\tDEADLINE\t", list.Workflows, func(w *api.Workflow) []string {
 		state := string(w.State)
 		if w.Held {
 			state += ", waits for you"
 		}
-		return []string{w.ID, w.Name, state, formatTime(w.SubmittedAt), took(w), deadline(w)}
+		return []string{w.ID, w.Name, state, formatTime(w.SubmittedAt), took(w), deadline(w), removed(w)}
 	})
+	if err != nil || list.Refusal == "" {
+		return err
+	}
+	return printLines(out, "", "Note: "+list.Refusal+".")
+}
+
+func removed(w *api.Workflow) string {
+	var parts []string
+	for _, r := range w.Removed {
+		parts = append(parts, string(r.What))
+	}
+	if parts == nil {
+		return ""
+	}
+	return "removed: " + strings.Join(parts, ", ")
 }
 
 func printPolicies(out io.Writer, list *api.Policies) error {

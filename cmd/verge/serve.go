@@ -54,7 +54,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.journal, "journal", "", "write all that the scheduler is told to this `file`, for verge policy replay")
 	flags.Var(durationFlag(&c.Lease), "lease", "how long a node may be silent before its tasks are placed again")
 	flags.Var(durationFlag(&c.RetainFor), "retain", "remove ended workflows after this much of the gateway's uptime")
-	flags.Var(sizeFlag(&c.RetainBytes), "retain-size", "remove the oldest ended workflows beyond this size")
+	flags.Var(sizeFlag(&c.RetainBytes), "retain-size", "keep the files of ended workflows within this size")
 	flags.Var(sizeFlag(&c.Limits.WorkflowBytes), "max-workflow-size", "limit on a workflow's text")
 	flags.Var(sizeFlag(&c.Limits.FilesBytes), "max-files-size", "limit on the files sent with a workflow")
 	flags.IntVar(&c.Limits.Tasks, "max-tasks", c.Limits.Tasks, "limit on the tasks of a workflow")

@@ -11,9 +11,9 @@ import (
 // keptCompiled is how many compiled modules a cache holds. A Go guest's is about 10 MB.
 const keptCompiled = 16
 
-// trimCache removes all but the newest files, since wazero never does. It is only a
+// TrimCache removes all but the newest files, since wazero never does. It is only a
 // cache, so errors do not matter.
-func trimCache(dir string, keep int) {
+func TrimCache(dir string, keep int) {
 	type file struct {
 		path    string
 		written time.Time

@@ -76,7 +76,7 @@ func Load(module []byte, opts Options) (p *Policy, err error) {
 			kept = 0
 		}
 	}
-	trimCache(opts.CacheDir, kept)
+	TrimCache(opts.CacheDir, kept)
 	return p, err
 }
 

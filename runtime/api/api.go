@@ -57,8 +57,10 @@ type Workflow struct {
 	DeadlineMet *bool     `json:"deadline_met,omitempty"`
 	Error       string    `json:"error,omitempty"`
 	// Held says that an unrepeatable task waits for a forced retry or a cancel, as it may have run.
-	Held  bool   `json:"held,omitzero"`
-	Tasks []Task `json:"tasks,omitempty"`
+	Held    bool      `json:"held,omitzero"`
+	Taken   bool      `json:"taken,omitzero"` // its results have been fetched or published
+	Removed []Removal `json:"removed,omitempty"`
+	Tasks   []Task    `json:"tasks,omitempty"`
 }
 
 // Graph gives each task's parents, by their places among the workflow's tasks.
@@ -69,6 +71,7 @@ type Graph struct {
 // Workflows is a list of submissions, newest first.
 type Workflows struct {
 	Workflows []Workflow `json:"workflows"`
+	Refusal   string     `json:"refusal,omitempty"` // why the gateway has no room for new work
 }
 
 // Task is the status of one task, with its latest attempt.

@@ -89,6 +89,7 @@ paths:
                 required: [workflows]
                 properties:
                   workflows: {type: array, items: {$ref: "#/components/schemas/Workflow"}}
+                  refusal: {type: string, description: "Why the gateway has no room for new work, and what to do."}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -150,7 +151,7 @@ paths:
   /v1/workflows/{id}/outputs:
     parameters: [$ref: "#/components/parameters/id"]
     get:
-      summary: The final outputs of the tasks that succeeded.
+      summary: The final outputs of the tasks that succeeded. Once all have been sent, they count as fetched.
       operationId: outputs
       parameters:
         - {name: skip_damaged, in: query, description: Leave out the files that have been damaged on the gateway's disk., schema: {type: boolean}}
@@ -173,7 +174,7 @@ paths:
         "200": {$ref: "#/components/responses/Workflow"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
-        "409": {description: "It is under way, has succeeded, or would repeat a task that is not repeatable.", content: *error}
+        "409": {description: "It is under way, has succeeded, has lost its own files to retention, or would repeat a task that is not repeatable.", content: *error}
         "429": {description: The queue is full., content: *error}
         "503": {$ref: "#/components/responses/Stopping"}
         "507": {$ref: "#/components/responses/DiskFull"}
@@ -533,10 +534,10 @@ components:
     Unsigned: {description: "It is not signed with a trusted key, or has been changed since.", content: *error}
     Invalid: {description: The request is wrong. The message names the place and the cause., content: *error}
     Unauthorized: {description: The token is missing or wrong., content: *error}
-    NotFound: {description: There is nothing of that name., content: *error}
+    NotFound: {description: "There is nothing of that name, or retention has removed it.", content: *error}
     TooLarge: {description: The request passes a limit., content: *error}
     Stopping: {description: The gateway is stopping., content: *error}
-    DiskFull: {description: The gateway's disk is full., content: *error}
+    DiskFull: {description: "The gateway's disk is full, or results that nobody has fetched fill --retain-size. The message says what to do.", content: *error}
   schemas:
     Blob:
       type: object
@@ -616,7 +617,17 @@ components:
         held: {type: boolean, description: "An unrepeatable task may have run before a restore or a loss of records, and waits for a forced retry or a cancel."}
         deadline_met: {type: boolean, description: Once a workflow with a deadline has ended.}
         error: {type: string, description: "Why it waits, or which task failed, even if a gather went ahead without that."}
+        taken: {type: boolean, description: "Its results have been fetched or published, so they may be removed within a day."}
+        removed: {type: array, description: What retention has taken before its time., items: {$ref: "#/components/schemas/Removal"}}
         tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+    Removal:
+      type: object
+      required: [what, reason, bytes, at]
+      properties:
+        what: {type: string, enum: [files, intermediates, logs, results, published]}
+        reason: {type: string, enum: [retain_size, disk_space]}
+        bytes: {type: integer, description: Some of which other workflows may still share.}
+        at: {type: string, format: date-time}
     Task:
       type: object
       description: A task, with its latest attempt.

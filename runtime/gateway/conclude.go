@@ -73,30 +73,35 @@ const rowBytes = 400
 
 func (h host) recordEnd(s *submission, end *store.Workflow, published store.Change) {
 	kept := s.kept(h.blobs, end.State)
+	end.Taken = end.State == api.Succeeded && s.Spec.Publish != nil
+	retained := store.Retained{
+		Ended: store.Ended{Seq: end.Seq, ID: end.ID}, Kept: kept, State: end.State, Taken: end.Taken,
+		LogBytes: datadir.DiskBytes(h.folder.workflow(s.ID)), RecordBytes: int64(s.textBytes + rowBytes*(2+len(s.Tasks))),
+	}
 	if final, err := s.results(h.blobs, kept.Results); err == nil { // a damaged one is reported when it is fetched
 		h.folder.listResults(s.ID, results.Entries(final))
 	}
-	bytes := datadir.DiskBytes(h.folder.workflow(s.ID)) + int64(s.textBytes+rowBytes*(1+len(s.Tasks)))
 	uptimeS := h.uptimeS()
 	// The notice and the publication are changes of their own, so that a fault in their tables ends the workflow all the same.
 	h.store.RecordAll(store.Entry{Change: published}, store.Entry{Change: endNotice(s.Workflow, end)}, store.Entry{
 		Change: func(tx *store.Tx) error {
-			return errors.Join(tx.EndWorkflow(end, uptimeS, bytes), tx.SaveKept(end.Seq, kept))
+			return errors.Join(tx.EndWorkflow(end, uptimeS, retained.LogBytes), tx.SaveKept(end.Seq, kept))
 		},
 		Urgent: true,
 		After: func(err error) {
 			if err == nil { // or else the next gateway ends it
-				h.ended(s, end, bytes)
+				h.ended(s, end, retained)
 			}
 		},
 	})
 }
 
-func (h host) ended(s *submission, end *store.Workflow, bytes int64) {
+func (h host) ended(s *submission, end *store.Workflow, retained store.Retained) {
 	h.Trend.AddWorkflow(end.DeadlineMet)
 	h.metrics.workflowEnded(workflowStatus(end))
 	h.config.Log.Info("workflow ended", "id", end.ID, "name", end.Name, "state", end.State)
-	h.retention.Ended(end.ID, end.State, bytes)
+	s.hold.Release() // first, as retention does not count what is held
+	h.retention.Ended(retained, s.droppedBytes(end.State))
 	h.loop.do(func(d *dispatch.Dispatcher) { d.Concluded(s.Workflow) })
 	h.queue.remove(s)
 	h.release.Reset(releaseAfter)

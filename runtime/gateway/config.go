@@ -41,7 +41,7 @@ type Config struct {
 	// MonitorEvery is the interval at which running tasks are sampled. With 0 only their totals are kept.
 	MonitorEvery time.Duration
 
-	// Ended workflows are removed, oldest first, once they pass either of these.
+	// Ended workflows are removed after RetainFor, and their files earlier to stay within RetainBytes.
 	RetainFor   time.Duration
 	RetainBytes int64
 

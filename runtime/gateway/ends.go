@@ -58,8 +58,8 @@ func (e *ends) wantedHere() ([]tree.Blob, error) {
 	if len(wanted) == 0 {
 		return nil, e.host.blobs.Flush()
 	}
-	spare, err := e.host.folder.spareBytes()
-	if err == nil && tree.SizeOf(wanted) > max(spare, wire.InlineBytes) {
+	bytes := tree.SizeOf(wanted)
+	if bytes > wire.InlineBytes && e.host.retention.MakeRoom(bytes) != nil {
 		return nil, errors.New("the gateway's disk has no room for it")
 	}
 	return wanted, nil

@@ -27,6 +27,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/trend"
 	"github.com/verge-runtime/verge/runtime/internal/trigger"
+	"github.com/verge-runtime/verge/runtime/internal/uptime"
 )
 
 // Gateway is an open data folder and the work in it. It and its parts are safe for concurrent use.
@@ -101,7 +102,7 @@ func (g *Gateway) openFolder() error {
 	g.queue.blobs = g.blobs
 	g.tasks = &runner.Runner{
 		Driver: &process.Driver{SampleEvery: config.MonitorEvery}, Blobs: g.blobs, WorkDir: dir.Work, User: user, Path: config.TaskPath,
-		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile,
+		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile, IsDiskFull: g.folder.isFull,
 	}
 	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
 	if err := g.folder.commands().Recover(g.commands); err != nil {
@@ -137,7 +138,8 @@ func (g *Gateway) openDispatcher() (err error) {
 func (g *Gateway) openServices() (err error) {
 	config := &g.config
 	g.published, err = published.Open(published.Config{
-		Store: g.store, Blobs: g.blobs, Dir: filepath.Join(g.folder.Root, "published"), Clock: time.Now, UptimeS: g.uptimeS, Log: config.Log,
+		Store: g.store, Blobs: g.blobs, Dir: filepath.Join(g.folder.Root, "published"), Clock: time.Now, UptimeS: g.uptimeS,
+		Removed: g.unpublished, Log: config.Log,
 	})
 	if err != nil {
 		return err
@@ -145,15 +147,11 @@ func (g *Gateway) openServices() (err error) {
 	if err := g.upgradeFiles(); err != nil {
 		return err
 	}
-	g.retention, err = retention.Open(retention.Config{
-		Store: g.store, Blobs: g.blobs, Dir: g.folder.Files(), MaxAge: config.RetainFor, MaxBytes: config.RetainBytes,
-		UptimeS: g.uptimeS, Log: config.Log,
-	})
-	if err != nil {
+	if err := g.openRetention(); err != nil {
 		return err
 	}
 	g.Schedules, err = trigger.Open(trigger.Config{
-		Store: g.store, Clock: config.Clock, Start: g.Admission.startRun, Noticed: g.notifier.Wake, Log: config.Log,
+		Store: g.store, Clock: config.Clock, Start: g.Admission.startRun, Noticed: g.notifier.Wake, Dropped: g.retention.Dropped, Log: config.Log,
 	})
 	if err != nil {
 		return err
@@ -170,6 +168,7 @@ func (g *Gateway) Start() error {
 	if err := g.Nodes.listen(); err != nil {
 		return err
 	}
+	g.background.Go(func() { uptime.Keep(g.lifetime, g.store, g.uptimeS) })
 	for _, service := range []func(context.Context){g.retain, g.published.Run, g.Schedules.Run, g.notifier.Run, g.Rollout.Bundles.Poll, g.Trend.Run} {
 		g.background.Go(func() { service(g.lifetime) })
 	}

@@ -56,12 +56,31 @@ func (h host) Run(a *dispatch.Attempt) (stop func()) {
 	ctx, cancel := context.WithCancelCause(h.lifetime)
 	h.attempts.Go(func() {
 		defer cancel(nil)
-		result := h.runHere(ctx, s, a)
-		if !errors.Is(result.Err, errInterrupted) {
+		result, isStarved := h.runInRoom(ctx, s, a)
+		switch {
+		case errors.Is(result.Err, errInterrupted):
+		case isStarved:
+			h.loop.call(func() { a.Interrupt(result) })
+		default:
 			h.loop.call(func() { a.End(result) })
 		}
 	})
 	return func() { cancel(errCancelled) }
+}
+
+// runInRoom reports whether the attempt failed on a full disk that now has more room. That is retention's fault, not the task's.
+func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt) (result runner.Result, isStarved bool) {
+	const mostAttempts = 5 // or two tasks that are both too large could make room for each other for ever
+	if err := h.retention.AwaitRoom(ctx); err != nil {
+		return runner.Result{Err: err}, false
+	}
+	before, _ := h.folder.space() // then any room is more
+	result = h.runHere(ctx, s, a)
+	if result.Err == nil || ctx.Err() != nil || a.Number >= mostAttempts {
+		return result, false
+	}
+	metFullDisk := result.DiskFull || endsWithNoSpace(h.folder.log(s.ID, a.Task, a.Number))
+	return result, metFullDisk && h.retention.Starved(before.FreeBytes)
 }
 
 func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) runner.Result {

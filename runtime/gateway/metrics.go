@@ -14,11 +14,12 @@ import (
 )
 
 type metrics struct {
-	registry                               *prometheus.Registry
-	submitted, fallbacks, rollbacks, swaps prometheus.Counter
-	workflows, attempts, deadlines         *prometheus.CounterVec
-	decisions                              prometheus.Histogram
-	policy                                 *prometheus.GaugeVec
+	registry                                        *prometheus.Registry
+	submitted, refused, fallbacks, rollbacks, swaps prometheus.Counter
+	workflows, attempts, deadlines                  *prometheus.CounterVec
+	removals, removedBytes                          *prometheus.CounterVec
+	decisions                                       prometheus.Histogram
+	policy                                          *prometheus.GaugeVec
 }
 
 // Metrics returns what /metrics serves.
@@ -32,15 +33,18 @@ func newMetrics(g *Gateway) *metrics {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &metrics{
-		registry:  registry,
-		submitted: counter("verge_workflows_submitted_total", "Workflows accepted.").WithLabelValues(),
-		workflows: counter("verge_workflows_ended_total", "Workflows that have ended.", "state"),
-		deadlines: counter("verge_deadlines_total", "Ended workflows that had a deadline.", "met"),
-		attempts:  counter("verge_attempts_total", "Attempts that have ended.", "state"),
-		fallbacks: counter("verge_policy_fallbacks_total", "Decisions that the fallback made in the policy's place.").WithLabelValues(),
-		rollbacks: counter("verge_policy_rollbacks_total", "Policies withdrawn for repeated faults.").WithLabelValues(),
-		swaps:     counter("verge_policy_activations_total", "Times that a policy became active, at start too.").WithLabelValues(),
-		policy:    with.NewGaugeVec(prometheus.GaugeOpts{Name: "verge_policy_info", Help: "The active policy."}, []string{"name", "kind", "version"}),
+		registry:     registry,
+		submitted:    counter("verge_workflows_submitted_total", "Workflows accepted.").WithLabelValues(),
+		workflows:    counter("verge_workflows_ended_total", "Workflows that have ended.", "state"),
+		deadlines:    counter("verge_deadlines_total", "Ended workflows that had a deadline.", "met"),
+		attempts:     counter("verge_attempts_total", "Attempts that have ended.", "state"),
+		removals:     counter("verge_removed_early_total", "Parts of ended workflows that were removed before their time.", "what", "reason"),
+		removedBytes: counter("verge_removed_early_bytes_total", "Their sizes, as if they shared nothing.", "what", "reason"),
+		refused:      counter("verge_workflows_refused_total", "Workflows refused for lack of room.").WithLabelValues(),
+		fallbacks:    counter("verge_policy_fallbacks_total", "Decisions that the fallback made in the policy's place.").WithLabelValues(),
+		rollbacks:    counter("verge_policy_rollbacks_total", "Policies withdrawn for repeated faults.").WithLabelValues(),
+		swaps:        counter("verge_policy_activations_total", "Times that a policy became active, at start too.").WithLabelValues(),
+		policy:       with.NewGaugeVec(prometheus.GaugeOpts{Name: "verge_policy_info", Help: "The active policy."}, []string{"name", "kind", "version"}),
 		decisions: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "verge_decision_seconds", Help: "Time that a decision takes, with its fallback if any.",
 			Buckets: []float64{1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.025, 0.05},
@@ -51,9 +55,20 @@ func newMetrics(g *Gateway) *metrics {
 		m.workflows.WithLabelValues(string(state))
 		m.attempts.WithLabelValues(string(state))
 	}
+	for _, what := range []api.Part{api.OwnFiles, api.Intermediates, api.Logs, api.Results, api.PublishedEntry, api.WholeRecord} {
+		for _, reason := range []api.RemovalReason{api.RetainSize, api.DiskSpace} {
+			m.removals.WithLabelValues(string(what), string(reason))
+			m.removedBytes.WithLabelValues(string(what), string(reason))
+		}
+	}
 	m.deadlines.WithLabelValues("true")
 	m.deadlines.WithLabelValues("false")
 	return m
+}
+
+func (m *metrics) removed(what api.Part, reason api.RemovalReason, bytes int64) {
+	m.removals.WithLabelValues(string(what), string(reason)).Inc()
+	m.removedBytes.WithLabelValues(string(what), string(reason)).Add(float64(bytes))
 }
 
 func (m *metrics) decided(fellBack bool, took time.Duration) {
@@ -88,6 +103,7 @@ var (
 	queuedWorkflowsDesc = prometheus.NewDesc("verge_queue_workflows", "Unfinished workflows.", nil, nil)
 	queuedTasksDesc     = prometheus.NewDesc("verge_queue_tasks", "Tasks in unfinished workflows.", nil, nil)
 	retainedDesc        = prometheus.NewDesc("verge_retained_bytes", "Disk space that ended workflows take.", nil, nil)
+	untakenDesc         = prometheus.NewDesc("verge_untaken_bytes", "Results under a day old that nobody has fetched.", nil, nil)
 	runningCoresDesc    = prometheus.NewDesc("verge_node_running_cores", "Cores that running tasks hold.", []string{"node"}, nil)
 	waitingTasksDesc    = prometheus.NewDesc("verge_node_waiting_tasks", "Tasks placed on the node that have not started.", []string{"node"}, nil)
 	awakeDesc           = prometheus.NewDesc("verge_node_awake_seconds_total", "Time awake, by the model.", []string{"node"}, nil)
@@ -97,7 +113,7 @@ var (
 )
 
 func (c stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc} {
+	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, untakenDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc} {
 		descs <- d
 	}
 }
@@ -109,7 +125,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	workflows, tasks := c.g.queue.size()
 	gauge(queuedWorkflowsDesc, float64(workflows))
 	gauge(queuedTasksDesc, float64(tasks))
-	gauge(retainedDesc, float64(c.g.retention.Bytes()))
+	retained, untaken := c.g.retention.Bytes()
+	gauge(retainedDesc, float64(retained))
+	gauge(untakenDesc, float64(untaken))
 	for _, n := range c.g.Nodes.List().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)

@@ -17,13 +17,7 @@ func (a *Admission) Missing(q *upload.Question) (upload.Answer, error) { return 
 // receive reads the workflow's own files and, if there is a hold, stores them. It also returns the hash
 // by which a repeat of the request is known.
 func (a *Admission) receive(spec *workflow.Workflow, r Request, hold *blob.Hold) (files []tree.Entry, requestHash []byte, err error) {
-	receiver := upload.Receiver{Workflow: spec, Store: a.g.blobs, Hold: hold, MaxBytes: a.g.config.Limits.FilesBytes}
-	if hold != nil && len(upload.Names(spec)) > 0 {
-		receiver.SpareBytes, err = a.g.folder.spareBytes()
-		if err != nil {
-			return nil, nil, err
-		}
-	}
+	receiver := upload.Receiver{Workflow: spec, Store: a.g.blobs, Hold: hold, MaxBytes: a.g.config.Limits.FilesBytes, MakeRoom: a.g.retention.MakeRoom}
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%d:%s%q", len(r.Text), r.Text, slices.Sorted(slices.Values(r.Params)))
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Records answers questions about workflows. It reports only committed state, so a crash never
@@ -59,6 +60,9 @@ func (r *Records) Status(id string) (*api.Workflow, error) {
 	if !w.State.Ended() {
 		r.g.loop.do(func(d *dispatch.Dispatcher) { status.Error, status.Held = d.HoldUp(w.Seq), d.Held(w.Seq) != "" })
 	}
+	if !w.State.Ended() && status.Error == "" && r.g.retention.IsHoldingTasks() {
+		status.Error = "tasks on the gateway wait for room on its disk; fetch the results of earlier workflows, or free some space"
+	}
 	return status, err
 }
 
@@ -83,6 +87,9 @@ func (r *Records) List(beforeID string, limit int) (api.Workflows, error) {
 			return list, err
 		}
 		before = w.Seq
+	}
+	if err := r.g.retention.Refusal(); err != nil {
+		list.Refusal = err.Error()
 	}
 	found, err := r.g.store.Latest(before, limit)
 	for i := range found {
@@ -117,6 +124,9 @@ func (r *Records) Outputs(id string, skipDamaged bool) (func(io.Writer) error, e
 	if !s.State.Ended() {
 		return nil, refusal.Conflict.Errorf("workflow %s is still %s", id, s.State)
 	}
+	if err := removedError(&s.Workflow.Workflow, api.Results); err != nil {
+		return nil, err
+	}
 	kept, err := r.g.store.Kept(s.Seq)
 	if err != nil {
 		return nil, err
@@ -136,7 +146,15 @@ func (r *Records) Outputs(id string, skipDamaged bool) (func(io.Writer) error, e
 		}
 		return nil, refused
 	}
-	return func(out io.Writer) error { return results.Pack(out, r.g.blobs, final, damaged) }, nil
+	return func(out io.Writer) error {
+		hold := r.g.blobs.Hold(tree.Refs(kept.Results)...)
+		defer hold.Release()
+		err := results.Pack(out, r.g.blobs, final, damaged)
+		if err == nil && len(final) > 0 {
+			r.g.retention.Fetched(&s.Workflow.Workflow)
+		}
+		return err
+	}, nil
 }
 
 // DamageError refuses results of which some are damaged.
@@ -169,7 +187,7 @@ func (r *Records) OpenLog(id, task string, attempt int) (*os.File, error) {
 	}
 	f, err := os.Open(r.g.folder.log(id, position, attempt))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil, removedError(w, api.Logs)
 	}
 	return f, err
 }

@@ -70,14 +70,21 @@ func (a *Admission) Retry(ctx context.Context, id string, force bool) error {
 	if s.State != api.Failed && s.State != api.Cancelled {
 		return a.releaseHeld(ctx, &s.Workflow.Workflow, force)
 	}
+	if err := removedError(&s.Workflow.Workflow, api.OwnFiles); err != nil {
+		return refusal.Conflict.Errorf("%v; submit it again", err)
+	}
 	changed, err := s.Reopen(time.Now().UTC(), a.g.uptimeS(), force)
 	if err != nil {
 		return refusal.Conflict.Errorf("%w", err)
 	}
-	if err := a.reserve(s); err != nil {
+	if err := a.g.queue.reserve(s); err != nil {
 		return err
 	}
-	if err := a.reopen(s, changed); err != nil {
+	err = a.g.retention.MakeRoom(0)
+	if err == nil {
+		err = a.reopen(s, changed)
+	}
+	if err != nil {
 		a.g.queue.remove(s)
 		return store.AsDiskFull(err)
 	}
@@ -102,18 +109,13 @@ func (a *Admission) releaseHeld(ctx context.Context, w *store.Workflow, force bo
 }
 
 func (a *Admission) reopen(s *submission, tasks []int) error {
-	var freed int64
-	err := a.g.store.Try(func(tx *store.Tx) (err error) {
-		freed, err = tx.Reopen(&s.Workflow.Workflow)
+	return a.g.store.Try(func(tx *store.Tx) error {
+		err := tx.Reopen(&s.Workflow.Workflow)
 		for _, i := range tasks {
 			err = errors.Join(err, tx.SaveTask(s.Seq, i, &s.Tasks[i]))
 		}
 		return err
 	})
-	if err == nil {
-		a.g.retention.Reopened(freed)
-	}
-	return err
 }
 
 // Cancel returns once the workflow is sure to stop. One that has ended stays as it is.

@@ -8,11 +8,15 @@ import (
 
 // workflowStatus is a stored workflow as clients see it, without its tasks.
 func workflowStatus(w *store.Workflow) *api.Workflow {
-	return &api.Workflow{
+	status := &api.Workflow{
 		ID: w.ID, Name: w.Name, State: w.State, Error: w.Error,
 		SubmittedAt: w.SubmittedAt, ScheduledAt: w.ScheduledAt, EndedAt: w.EndedAt,
-		DeadlineS: w.DeadlineS, DeadlineMet: w.DeadlineMet,
+		DeadlineS: w.DeadlineS, DeadlineMet: w.DeadlineMet, Taken: w.Taken,
 	}
+	for _, r := range w.Removed {
+		status.Removed = append(status.Removed, api.Removal(r))
+	}
+	return status
 }
 
 // taskStatus is a stored task as clients see it.

@@ -88,8 +88,9 @@ func ownFiles(spec *workflow.Workflow, files []tree.Ref) (own []tree.Entry) {
 // kept is what the workflow keeps if it ends in some state. An output that was on its way from an agent is not among it.
 func (s *submission) kept(blobs *blob.Store, state api.State) (k store.Kept) {
 	mayBeRetried := state != api.Succeeded
-	if mayBeRetried {
-		k.Others = ownFiles(s.Spec, s.Files)
+	k.Own = ownFiles(s.Spec, s.Files)
+	if !mayBeRetried {
+		k.Own = s.sentFiles()
 	}
 	for i, ref := range s.Files {
 		f := &s.Spec.Files[i]
@@ -98,11 +99,33 @@ func (s *submission) kept(blobs *blob.Store, state api.State) (k store.Kept) {
 		case !isMade || mayBeRetried && !blobs.SeemsToHave(ref):
 		case f.IsFinal():
 			k.Results = append(k.Results, tree.Entry{Name: f.Name, Ref: ref})
+		case mayBeRetried && s.Spec.Tasks[f.Producer].Unrepeatable:
+			k.Own = append(k.Own, tree.Entry{Name: f.Name, Ref: ref})
 		case mayBeRetried:
-			k.Others = append(k.Others, tree.Entry{Name: f.Name, Ref: ref})
+			k.Intermediates = append(k.Intermediates, tree.Entry{Name: f.Name, Ref: ref})
 		}
 	}
 	return k
+}
+
+// sentFiles are those that a client may send again. A schedule keeps its own.
+func (s *submission) sentFiles() (sent []tree.Entry) {
+	for i, f := range s.Spec.Files {
+		if f.IsSent() && s.Files[i].Size > 0 && s.ScheduledAt.IsZero() {
+			sent = append(sent, tree.Entry{Name: f.Name, Ref: s.Files[i]})
+		}
+	}
+	return sent
+}
+
+// droppedBytes is the size of the outputs that are not kept.
+func (s *submission) droppedBytes(state api.State) (bytes int64) {
+	for i, f := range s.Spec.Files {
+		if state == api.Succeeded && f.Producer != workflow.NoTask && !f.IsFinal() {
+			bytes += s.Files[i].Bytes()
+		}
+	}
+	return bytes
 }
 
 // results arranges those of the final outputs that are among some entries.

@@ -104,6 +104,7 @@ func (a *Admission) admit(s *submission, provideFiles func() error, also store.C
 	if err := a.reserve(s); err != nil {
 		return err
 	}
+	addedBefore := a.g.blobs.AddedBytes()
 	err := provideFiles()
 	if err == nil && len(s.definition.Files) > 0 {
 		err = a.g.blobs.Flush()
@@ -113,6 +114,7 @@ func (a *Admission) admit(s *submission, provideFiles func() error, also store.C
 	}
 	if err != nil {
 		a.g.queue.remove(s)
+		a.g.retention.Dropped(a.g.blobs.AddedBytes() - addedBefore)
 		return store.AsDiskFull(err)
 	}
 	a.g.metrics.submitted.Inc()
@@ -123,9 +125,9 @@ func (a *Admission) admit(s *submission, provideFiles func() error, also store.C
 }
 
 func (a *Admission) reserve(s *submission) error {
-	spare, err := a.g.folder.spareBytes()
-	if err != nil || spare <= 0 {
-		return cmp.Or(err, refusal.ErrDiskFull)
+	if err := a.g.retention.Admit(); err != nil {
+		a.g.metrics.refused.Inc()
+		return err
 	}
 	return a.g.queue.reserve(s)
 }

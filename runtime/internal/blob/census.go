@@ -54,6 +54,9 @@ func (c *Census) Close() {
 // Bytes is about what all that is counted takes on the disk.
 func (c *Census) Bytes() int64 { return c.bytes }
 
+// Size is the number of blobs that it has met.
+func (c *Census) Size() int { return len(c.uses) }
+
 // Add counts a use of each Ref, and returns the bytes that nothing else had used.
 func (c *Census) Add(refs ...tree.Ref) (bytes int64) { return c.count(refs, 1) }
 

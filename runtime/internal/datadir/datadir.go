@@ -136,15 +136,38 @@ func List(dir string) (names []string) {
 	return names
 }
 
-// SpareBytes is the free space that new work may take. The rest is kept so that
-// accepted work can finish: 64 MiB, or a twentieth of a small disk.
-func SpareBytes(dir string) (int64, error) {
+// Space is the room on a file system.
+type Space struct {
+	DiskBytes, FreeBytes int64
+	// ReserveBytes is kept so that accepted work can finish: 64 MiB, or a twentieth of a small disk.
+	ReserveBytes int64
+}
+
+// SpareBytes is the free space that new work may take.
+func (s Space) SpareBytes() int64 { return s.FreeBytes - s.ReserveBytes }
+
+// SpaceOf measures the file system of a folder. One that is running out of inodes counts as running out of space.
+func SpaceOf(dir string) (Space, error) {
 	var s unix.Statfs_t
 	if err := unix.Statfs(dir, &s); err != nil {
-		return 0, err
+		return Space{}, fmt.Errorf("measuring the free space of %s: %w", dir, err)
 	}
 	block := uint64(s.Bsize)
-	return int64(s.Bavail*block) - int64(min(64<<20, s.Blocks*block/20)), nil
+	space := Space{DiskBytes: int64(s.Blocks * block), FreeBytes: int64(s.Bavail * block)}
+	if s.Blocks == 0 { // it states no limit, as ramfs does
+		space.DiskBytes, space.FreeBytes = 1<<50, 1<<50
+	}
+	space.ReserveBytes = min(64<<20, space.DiskBytes/20)
+	if s.Ffree < s.Files/10 {
+		space.FreeBytes = min(space.FreeBytes, int64(s.Ffree)*4096)
+	}
+	return space, nil
+}
+
+// SpareBytes is that of a folder's Space.
+func SpareBytes(dir string) (int64, error) {
+	space, err := SpaceOf(dir)
+	return space.SpareBytes(), err
 }
 
 // DiskBytes is about what a folder takes on the disk, with each file rounded up to whole blocks.

@@ -144,6 +144,9 @@ func (a *Attempt) Begin(handle runner.Handle, leave func(error)) {
 // End says that nothing of the attempt runs any more.
 func (a *Attempt) End(r runner.Result) { a.end(r, false) }
 
+// Interrupt is End for one that has failed through no fault of its task.
+func (a *Attempt) Interrupt(r runner.Result) { a.end(r, true) }
+
 func (a *Attempt) end(r runner.Result, interrupted bool) {
 	delete(a.d.attempts, a.id.Serial)
 	a.result = r

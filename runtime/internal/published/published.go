@@ -33,6 +33,8 @@ type Config struct {
 	Dir     string // holds the folders; it is made when the first is
 	Clock   func() time.Time
 	UptimeS func() float64
+	// Removed, if set, is told of each entry that has gone for its age, or early for the size of its folder.
+	Removed func(bytes int64, isEarly bool)
 	Log     *slog.Logger
 }
 

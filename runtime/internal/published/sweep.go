@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/internal/durable"
+	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -53,11 +54,9 @@ func (f *Folders) sweep() error {
 		return err
 	}
 	for _, p := range stale {
-		f.mu.Lock()
-		f.remove(filepath.Join(f.config.Dir, p.Folder, p.Entry))
-		f.mu.Unlock()
+		f.Remove(p.Folder, p.Entry)
 	}
-	return f.config.Store.Try(func(tx *store.Tx) error {
+	err = f.config.Store.Try(func(tx *store.Tx) error {
 		for i := range stale {
 			if err := tx.RemovePublication(&stale[i]); err != nil {
 				return err
@@ -65,6 +64,27 @@ func (f *Folders) sweep() error {
 		}
 		return nil
 	})
+	for i := 0; i < len(stale) && err == nil; i++ {
+		f.report(&stale[i])
+	}
+	return err
+}
+
+func (f *Folders) report(p *store.Publication) {
+	isEarly := p.UntilUptimeS >= f.config.UptimeS()
+	if isEarly {
+		f.config.Log.Info("removed early", "folder", p.Folder, "entry", p.Entry, "what", api.PublishedEntry, "reason", api.RetainSize, "bytes", p.Bytes)
+	}
+	if f.config.Removed != nil {
+		f.config.Removed(p.Bytes, isEarly)
+	}
+}
+
+// Remove takes an entry out of its folder. Its row is left to the caller.
+func (f *Folders) Remove(folder, entry string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(filepath.Join(f.config.Dir, folder, entry))
 }
 
 // remove takes an entry out of its folder first, so that a crash leaves no half of it there.

@@ -1,30 +1,30 @@
-// Package retention removes ended workflows once they are too old, or keep too many bytes
-// together. It measures age in the gateway's uptime, summed over restarts, so a box whose
-// clock jumps a year loses nothing.
+// Package retention removes what ended workflows keep: all of it once they are too old, and before that
+// whatever package evict picks when room is short. It also says whether there is room for new work.
+//
+// Age is measured in the gateway's uptime, summed over restarts, so a box whose clock jumps a year loses nothing.
 package retention
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/retention/evict"
 	"github.com/verge-runtime/verge/runtime/internal/store"
-	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 const (
 	// keptFailures is how many failed or cancelled workflows keep their files on agents, so
 	// that a retry need not make those again.
 	keptFailures = 10
-	// batchSize is how many workflows one commit removes.
-	batchSize = 64
+	// watchEvery is how often the disk is looked at while there is work.
+	watchEvery = 200 * time.Millisecond
 )
 
 // Config connects a Sweeper to a gateway.
@@ -32,48 +32,75 @@ type Config struct {
 	Store    *store.Store
 	Blobs    *blob.Store
 	Dir      string // holds a folder for each workflow, named by its id
+	AsideDir string // takes files that may be intact, though nothing names them
 	MaxAge   time.Duration
 	MaxBytes int64
 	UptimeS  func() float64
-	Log      *slog.Logger
+	Space    func() (datadir.Space, error)
+	IsBusy   func() bool // whether any workflow is unfinished
+	// Unpublish removes an entry from a published folder. DropCaches frees what is only there for speed.
+	Unpublish  func(folder, entry string)
+	DropCaches func()
+	Removed    func(api.Part, api.RemovalReason, int64) // is told of each early removal, with its bytes
+	Log        *slog.Logger
 }
 
 // Sweeper is safe for concurrent use.
 type Sweeper struct {
-	config   Config
-	overfull chan struct{}
+	config      Config
+	wake        chan struct{}
+	requests    chan request
+	counted     <-chan struct{} // closed after the first sweep, or once that has been waited for long enough
+	noteCounted func()
+	stopped     chan struct{}
+	waiting     atomic.Int32 // tasks
 
-	// removing is held while a batch is chosen and removed, and so across writes to the disk.
+	// removing is held while things are chosen and removed, and so across writes to the disk.
 	removing sync.Mutex
 	held     map[string]chan struct{} // each is closed on release; guarded by removing
 
-	mu     sync.Mutex // never held across I/O, so the store's callbacks may take it
-	bytes  int64
-	failed []string // newest first
+	mu      sync.Mutex // never held across I/O, so the store's callbacks may take it
+	tally   tally
+	failed  []string           // newest first
+	fetched map[int64]struct{} // workflows whose record may not say so yet
 }
 
-// Open reads what the ended workflows keep. Nothing is removed until Run.
+// Open removes nothing until Run, which must come after all unfinished workflows hold their content.
 func Open(config Config) (*Sweeper, error) {
-	bytes, err := config.Store.EndedBytes()
-	if err != nil {
-		return nil, err
-	}
 	failed, err := config.Store.LatestFailed(keptFailures)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sweeper{config: config, overfull: make(chan struct{}, 1), held: map[string]chan struct{}{}, bytes: bytes}
+	space, err := config.Space()
+	if err != nil {
+		return nil, err
+	}
+	config.Store.FitHistory(space.DiskBytes)
+	s := &Sweeper{
+		config: config, wake: make(chan struct{}, 1), requests: make(chan request), stopped: make(chan struct{}),
+		held: map[string]chan struct{}{}, fetched: map[int64]struct{}{}, tally: tally{limitBytes: config.MaxBytes},
+	}
+	// A large store must not hold up the start.
+	counting, done := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	s.counted, s.noteCounted = counting.Done(), done
 	for i := range failed {
 		s.failed = append(s.failed, failed[i].ID)
 	}
 	return s, nil
 }
 
-// Bytes returns what the ended workflows keep.
-func (s *Sweeper) Bytes() int64 {
+// current returns the tally, up to date with the blob store.
+func (s *Sweeper) current() tally {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.bytes
+	s.tally.addedBytes = s.config.Blobs.AddedBytes()
+	return s.tally
+}
+
+// Bytes returns about what the ended workflows keep, and how much of that is results that may not go yet.
+func (s *Sweeper) Bytes() (retained, untaken int64) {
+	t := s.current()
+	return t.last.RetainedBytes + t.growth(), t.last.Untaken.Bytes + t.untakenGrowth()
 }
 
 // MayBeRetried reports whether a workflow is among the last few that failed or were cancelled.
@@ -83,35 +110,56 @@ func (s *Sweeper) MayBeRetried(id string) bool {
 	return slices.Contains(s.failed, id)
 }
 
-// Ended counts a workflow whose end has been committed. It does not block.
-func (s *Sweeper) Ended(id string, state api.State, bytes int64) {
+// Ended counts a workflow whose end has been committed, and whose content is no longer held. It has
+// let go of some bytes, such as its intermediate files. It does not block.
+func (s *Sweeper) Ended(w store.Retained, droppedBytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.failed = slices.DeleteFunc(s.failed, func(other string) bool { return other == id })
-	if state != api.Succeeded {
-		s.failed = slices.Insert(s.failed, 0, id)
+	s.failed = slices.DeleteFunc(s.failed, func(other string) bool { return other == w.ID })
+	if w.State != api.Succeeded {
+		s.failed = slices.Insert(s.failed, 0, w.ID)
 		s.failed = s.failed[:min(len(s.failed), keptFailures)]
 	}
-	s.bytes += bytes
-	if s.bytes > s.config.MaxBytes {
-		select {
-		case s.overfull <- struct{}{}:
-		default:
-		}
-	}
+	delete(s.fetched, w.Seq)
+	s.tally.ended(&w, droppedBytes)
+	s.poke()
 }
 
-// Reopened takes back the bytes of a workflow whose end has been undone.
-func (s *Sweeper) Reopened(bytes int64) { s.subtract(bytes) }
-
-func (s *Sweeper) subtract(bytes int64) {
+// Dropped notes that some content may no longer be needed.
+func (s *Sweeper) Dropped(bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.bytes -= bytes
+	s.tally.since.droppedBytes += bytes
+	s.poke()
+}
+
+// Fetched notes that a client has been sent all the results of a workflow.
+func (s *Sweeper) Fetched(w *store.Workflow) {
+	if w.Taken {
+		return
+	}
+	s.mu.Lock()
+	s.fetched[w.Seq] = struct{}{}
+	s.mu.Unlock()
+	err := s.config.Store.Try(func(tx *store.Tx) error { return tx.MarkTaken(w) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil { // or else the disk is full, and these results are what can make room on it
+		delete(s.fetched, w.Seq)
+	}
+	s.tally.since.fetches++
+	s.poke()
+}
+
+func (s *Sweeper) poke() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
 }
 
 // Hold keeps a workflow from being removed until release is called. It waits for a removal
-// that is under way, so afterwards the workflow is either whole or not found. Those who hold
+// that is under way, so afterwards its record says what is left. Those who hold
 // the same workflow take turns.
 func (s *Sweeper) Hold(id string) (release func()) {
 	s.removing.Lock()
@@ -132,82 +180,51 @@ func (s *Sweeper) Hold(id string) (release func()) {
 	}
 }
 
-// Run removes workflows as they fall due, until ctx ends.
+// Run removes things as they fall due, until ctx ends. It writes nothing unless something is due.
 func (s *Sweeper) Run(ctx context.Context) {
-	tick := time.NewTicker(max(min(s.config.MaxAge/4, 10*time.Minute), 100*time.Millisecond))
-	defer tick.Stop()
+	defer close(s.stopped)
+	s.expire(ctx)
+	s.sweep(ctx, evict.Demand{})
+	s.noteCounted()
+	expiry := time.NewTicker(max(min(s.config.MaxAge/4, 10*time.Minute), 100*time.Millisecond))
+	defer expiry.Stop()
+	var look <-chan time.Time
+	wake := s.wake
+	s.poke()
 	for {
-		if err := errors.Join(s.sweep(ctx), s.sweepBlobs()); err != nil {
-			s.config.Log.Error("removing old workflows", "error", err)
-		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
-		case <-s.overfull:
+		case <-expiry.C:
+			s.expire(ctx)
+			s.poke()
+		case r := <-s.requests:
+			s.serve(ctx, r)
+		case <-wake:
+			look, wake = time.After(watchEvery), nil // or steady work would put it off for ever
+		case <-look:
+			look, wake = s.tidy(ctx), s.wake
 		}
 	}
 }
 
-// sweep writes nothing unless something is due.
-func (s *Sweeper) sweep(ctx context.Context) error {
-	for ctx.Err() == nil {
-		removed, err := s.removeBatch()
-		if err != nil || removed == 0 {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Sweeper) sweepBlobs() error {
-	census := s.config.Blobs.Census()
-	defer census.Close()
-	if err := s.config.Store.EachRef(func(refs ...tree.Ref) { census.Add(refs...) }); err != nil || len(census.Unreadable()) > 0 {
-		return err
-	}
-	_, err := census.Sweep()
-	return err
-}
-
-func (s *Sweeper) removeBatch() (removed int, err error) {
-	s.removing.Lock()
-	defer s.removing.Unlock()
-	oldest, err := s.config.Store.OldestEnded(batchSize + 1)
+// tidy sweeps if that is due, and returns when to look again.
+func (s *Sweeper) tidy(ctx context.Context) <-chan time.Time {
+	space, err := s.config.Space()
 	if err != nil {
-		return 0, err
+		return nil // new work is refused with that error
 	}
-	due, bytes := s.due(oldest)
-	if len(due) == 0 {
-		return 0, nil
+	t := s.current()
+	waitS, isPending := t.nextSweep(s.config.UptimeS(), space)
+	if isPending && waitS <= 0 {
+		s.sweep(ctx, evict.Demand{})
+		s.poke()
 	}
-	// Files go first: on a full disk that is what lets the rows be deleted.
-	for _, w := range due {
-		durable.RemoveAll(filepath.Join(s.config.Dir, w.ID))
+	if s.config.IsBusy() {
+		s.poke()
 	}
-	if err := s.config.Store.Try(func(tx *store.Tx) error { return tx.Remove(due) }); err != nil {
-		return 0, err
+	if !isPending {
+		return nil
 	}
-	s.subtract(bytes)
-	return len(due), nil
-}
-
-// due picks from the oldest workflows those that are to go, and sums their bytes. The one that
-// ended last is never removed for its size, so that its outputs can be fetched.
-func (s *Sweeper) due(oldest []store.Ended) (due []store.Ended, bytes int64) {
-	excess := s.Bytes() - s.config.MaxBytes
-	uptimeS := s.config.UptimeS()
-	for i, w := range oldest[:min(len(oldest), batchSize)] {
-		tooOld := uptimeS-w.UptimeS > s.config.MaxAge.Seconds()
-		tooLarge := excess > 0 && i < len(oldest)-1
-		if !tooOld && !tooLarge {
-			break
-		}
-		excess -= w.Bytes // one that is held is being retried, so no other should go in its place
-		if s.held[w.ID] == nil {
-			due = append(due, w)
-			bytes += w.Bytes
-		}
-	}
-	return due, bytes
+	return time.After(max(time.Duration(waitS*float64(time.Second)), watchEvery))
 }

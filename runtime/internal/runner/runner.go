@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
@@ -29,6 +30,8 @@ type Runner struct {
 	User       *User       // whom tasks run as; nil for this process's own user
 	Path       string      // the tasks' PATH
 	SecretsDir string      // holds a file for each secret
+	// IsDiskFull, if set, is asked when an attempt has failed, before its folder is cleared away.
+	IsDiskFull func() bool
 	// Volatile leaves out every flush, for files that are thrown away.
 	Volatile bool
 }
@@ -63,6 +66,7 @@ type Result struct {
 	ExitCode *int  // nil if the command did not exit by itself
 	Runtime  time.Duration
 	Missing  []int // the inputs that this machine lacks, if that is why it has not run
+	DiskFull bool  // it failed, and left no room on the disk
 	Outputs  []tree.Ref
 	LogBytes int64
 	Usage    workflow.Usage
@@ -82,12 +86,15 @@ func (r *Runner) Run(ctx context.Context, a *Attempt) Result {
 	return result
 }
 
-func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) Result {
+func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) (result Result) {
 	w := &workspace{dir: filepath.Join(r.WorkDir, a.ID), stagedAt: time.Now()}
 	if err := os.Mkdir(w.dir, 0o700); err != nil {
 		return Result{Err: err}
 	}
-	defer w.remove()
+	defer func() {
+		result.DiskFull = result.Err != nil && (errors.Is(result.Err, syscall.ENOSPC) || r.IsDiskFull != nil && r.IsDiskFull())
+		w.remove()
+	}()
 	err := r.prepare(w, a, mayLayer)
 	if errors.Is(err, blob.ErrMissing) {
 		return Result{Err: err, Missing: r.missing(a.Inputs)}
@@ -95,7 +102,7 @@ func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	result := r.execute(ctx, a, w)
+	result = r.execute(ctx, a, w)
 	if result.Err == nil {
 		outputs, err := r.collect(w, a)
 		result.Outputs, result.Err = outputs, w.secrets.Error(err)

@@ -28,7 +28,7 @@ var jsonColumns = map[string][]string{
 }
 
 // listColumns hold what tree.Format gives, or NULL.
-var listColumns = map[string][]string{"definitions": {"files"}, "schedules": {"files"}, "published": {"content"}, "kept": {"results", "others"}}
+var listColumns = map[string][]string{"definitions": {"files"}, "schedules": {"files"}, "published": {"content"}, "kept": {"results", "own", "intermediates"}}
 
 // table is one of a database's, as its version of the schema has it.
 type table struct {

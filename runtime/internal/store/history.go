@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 
@@ -13,6 +14,15 @@ const (
 	MaxHistoryRows = 1_000_000
 	MaxUsageRows   = 50_000
 )
+
+// FitHistory has the history keep fewer rows on a small disk, so that it takes about a sixteenth of that.
+func (s *Store) FitHistory(diskBytes int64) {
+	const rowBytes, leastRows = 512, 2000 // with its share of the series
+	s.Record(func(tx *Tx) error {
+		tx.historyRows = min(max(diskBytes/16/rowBytes, leastRows), MaxHistoryRows)
+		return nil
+	}, nil)
+}
 
 // AddHistory appends a row and returns its seq. Now and then it drops the oldest rows.
 func (tx *Tx) AddHistory(row *workflow.HistoryRow) (seq int64, err error) {
@@ -41,10 +51,11 @@ func (tx *Tx) addUsage(seq int64, usage workflow.Usage) error {
 }
 
 func (tx *Tx) trimHistory(lastSeq int64) error {
+	rows := cmp.Or(tx.historyRows, MaxHistoryRows)
 	return errors.Join(
-		tx.exec("DELETE FROM history WHERE seq <= ?", lastSeq-MaxHistoryRows),
-		tx.exec("DELETE FROM usage WHERE seq <= ?", lastSeq-MaxUsageRows),
-		tx.exec("DELETE FROM task_types WHERE seq <= ?", lastSeq-MaxHistoryRows))
+		tx.exec("DELETE FROM history WHERE seq <= ?", lastSeq-rows),
+		tx.exec("DELETE FROM usage WHERE seq <= ?", lastSeq-rows/(MaxHistoryRows/MaxUsageRows)),
+		tx.exec("DELETE FROM task_types WHERE seq <= ?", lastSeq-rows))
 }
 
 // LastHistorySeq returns the seq of the history's last row, or 0.

@@ -29,6 +29,10 @@ func (s *Store) PublishedContent(folder, entry string) (tree.Ref, error) {
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return tree.Ref{}, err
 	}
+	return onlyRef(content)
+}
+
+func onlyRef(content []byte) (tree.Ref, error) {
 	entries, err := tree.Parse(content)
 	if len(entries) == 0 {
 		return tree.Ref{}, err
@@ -39,8 +43,10 @@ func (s *Store) PublishedContent(folder, entry string) (tree.Ref, error) {
 // StalePublications lists those that are due to go. A folder's newest is never due for its
 // size, and it is that one's limit that counts.
 func (s *Store) StalePublications(uptimeS float64) ([]Publication, error) {
-	return collect(s.readers, func(rows *sql.Rows, p *Publication) error { return rows.Scan(&p.Folder, &p.Entry) }, `
-		SELECT folder, entry FROM (SELECT *, row_number() OVER newer AS age, sum(bytes) OVER newer AS total, first_value(limit_bytes) OVER newer AS room
+	return collect(s.readers, func(rows *sql.Rows, p *Publication) error {
+		return rows.Scan(&p.Folder, &p.Entry, &p.Bytes, &p.UntilUptimeS)
+	}, `
+		SELECT folder, entry, bytes, until_uptime_s FROM (SELECT *, row_number() OVER newer AS age, sum(bytes) OVER newer AS total, first_value(limit_bytes) OVER newer AS room
 			FROM published WINDOW newer AS (PARTITION BY folder ORDER BY entry DESC))
 		WHERE until_uptime_s < ? OR age > 1 AND total > room`, uptimeS)
 }

@@ -98,7 +98,6 @@ DELETE FROM tasks WHERE id >> 20 NOT IN (SELECT seq FROM workflows);
 DELETE FROM usage WHERE seq NOT IN (SELECT seq FROM history);
 DELETE FROM schedule_states WHERE name NOT IN (SELECT name FROM schedules);
 INSERT OR IGNORE INTO schedule_states (name, state) SELECT name, json_object('through', strftime('%Y-%m-%dT%H:%M:%SZ')) FROM schedules;
-INSERT OR REPLACE INTO settings SELECT 'ended_bytes', coalesce(sum(bytes), 0) FROM workflows;
 `
 
 // isUnreadable is also true of a table that has gone from the schema, and of a sector that the card has given up.

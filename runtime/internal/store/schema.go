@@ -139,7 +139,7 @@ CREATE TABLE owed_sleeps (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 ALTER TABLE definitions ADD COLUMN files TEXT;
 ALTER TABLE schedules ADD COLUMN files TEXT;
 ALTER TABLE published ADD COLUMN content TEXT;
-CREATE TABLE kept (workflow INTEGER PRIMARY KEY, results TEXT NOT NULL, others TEXT NOT NULL) STRICT;
+CREATE TABLE kept (workflow INTEGER PRIMARY KEY, results TEXT NOT NULL, own TEXT NOT NULL, intermediates TEXT NOT NULL) STRICT;
 INSERT INTO settings SELECT 'old_files', 1 WHERE EXISTS (SELECT 1 FROM workflows UNION ALL SELECT 1 FROM schedules UNION ALL SELECT 1 FROM published);
 
 ALTER TABLE workflows ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
@@ -148,6 +148,16 @@ CREATE TABLE last_commit (one INTEGER PRIMARY KEY, mark BLOB NOT NULL) STRICT;
 -- The rules by which the text is read.
 ALTER TABLE definitions ADD COLUMN dialect INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE schedules ADD COLUMN dialect INTEGER NOT NULL DEFAULT 1;
+
+-- From here on, bytes is what a workflow's logs take.
+ALTER TABLE workflows ADD COLUMN record_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE workflows ADD COLUMN taken INTEGER NOT NULL DEFAULT 0; -- its results have been fetched or published
+ALTER TABLE workflows ADD COLUMN removed TEXT NOT NULL DEFAULT '[]'; -- JSON: what retention has taken early
+UPDATE workflows SET record_bytes = 400 + coalesce((SELECT octet_length(text) FROM definitions WHERE workflow = seq), 0)
+	+ 400 * (SELECT count(*) FROM tasks WHERE tasks.id BETWEEN seq << 20 AND (seq << 20 | 0xfffff)) WHERE ended_uptime_s IS NOT NULL;
+UPDATE workflows SET bytes = max(bytes - record_bytes, 0), taken = id IN (SELECT substr(entry, instr(entry, '_') + 1) FROM published)
+	WHERE ended_uptime_s IS NOT NULL;
+DELETE FROM settings WHERE name = 'ended_bytes';
 `}
 
 func newerSchema(version int) error {

@@ -72,8 +72,7 @@ func TestTheUptimeNeverGoesBack(t *testing.T) {
 	w.State = api.Running
 	w.AdmittedUptimeS = 30
 	r.check(r.Try(func(tx *Tx) error {
-		_, err := tx.Reopen(w)
-		return err
+		return tx.Reopen(w)
 	}))
 	r.wantUptime("after its retry", 30)
 	if unfinished, err := r.Unfinished(); err != nil || len(unfinished) != 1 || unfinished[0].AdmittedUptimeS != 30 {

@@ -15,6 +15,8 @@ type Tx struct {
 	wrote   bool // in this transaction
 	last    mark
 	witness *witness // may be nil
+
+	historyRows int64 // 0 for MaxHistoryRows
 }
 
 func newTx(db *sql.DB, last mark, w *witness) (*Tx, error) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -30,9 +29,7 @@ func (tx *Tx) UpgradeWorkflow(w *Workflow, own []tree.Entry, movedBytes int64) e
 	if err != nil || !w.State.Ended() {
 		return err
 	}
-	return errors.Join(
-		tx.exec("UPDATE settings SET value = value - (SELECT min(bytes, ?) FROM workflows WHERE seq = ?) WHERE name = 'ended_bytes'", movedBytes, w.Seq),
-		tx.exec("UPDATE workflows SET bytes = max(bytes - ?, 0) WHERE seq = ?", movedBytes, w.Seq))
+	return tx.exec("UPDATE workflows SET bytes = max(bytes - ?, 0) WHERE seq = ?", movedBytes, w.Seq)
 }
 
 // OldFolder returns the name of the folder that a schedule once had, and whether its row now names its content.

@@ -39,6 +39,9 @@ type Workflow struct {
 
 	DeadlineS   float64
 	DeadlineMet *bool // nil until it has ended, or with no deadline
+
+	Taken   bool // its results have been fetched or published
+	Removed []Removal
 }
 
 // Definition is what was submitted.
@@ -137,27 +140,21 @@ func (tx *Tx) MarkCancelling(workflow int64) error {
 	return tx.exec("UPDATE workflows SET cancelling = 1 WHERE seq = ?", workflow)
 }
 
-// EndWorkflow records a workflow's end, and the bytes that it keeps on disk.
-func (tx *Tx) EndWorkflow(w *Workflow, uptimeS float64, bytes int64) error {
-	if err := tx.addBytes(bytes); err != nil {
-		return err
-	}
+// EndWorkflow records a workflow's end, and the bytes of its logs.
+func (tx *Tx) EndWorkflow(w *Workflow, uptimeS float64, logBytes int64) error {
 	if w.State == api.Succeeded && !w.ScheduledAt.IsZero() {
 		if err := tx.MarkSuccess(w.Name, w.ScheduledAt, w.EndedAt); err != nil {
 			return err
 		}
 	}
-	return tx.exec("UPDATE workflows SET state = ?, ended_us = ?, deadline_met = ?, error = ?, ended_uptime_s = ?, bytes = ? WHERE seq = ?",
-		w.State, w.EndedAt.UnixMicro(), w.DeadlineMet, w.Error, uptimeS, bytes, w.Seq)
+	return tx.exec("UPDATE workflows SET state = ?, ended_us = ?, deadline_met = ?, error = ?, ended_uptime_s = ?, bytes = ?, taken = ?, record_bytes = "+recordBytes+" WHERE seq = ?",
+		w.State, w.EndedAt.UnixMicro(), w.DeadlineMet, w.Error, uptimeS, logBytes, w.Taken, w.Seq)
 }
 
-// Reopen undoes a workflow's end, and returns the bytes that it no longer counts for.
-func (tx *Tx) Reopen(w *Workflow) (bytes int64, err error) {
-	if err := tx.conn.QueryRowContext(context.Background(), "SELECT bytes FROM workflows WHERE seq = ?", w.Seq).Scan(&bytes); err != nil {
-		return 0, err
-	}
-	return bytes, errors.Join(tx.addBytes(-bytes), tx.SaveKept(w.Seq, Kept{}), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, in_doubt = 0, error = '',
-		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0 WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.AdmittedUptimeS, w.Seq))
+// Reopen undoes a workflow's end.
+func (tx *Tx) Reopen(w *Workflow) error {
+	return errors.Join(tx.SaveKept(w.Seq, Kept{}), tx.exec(`UPDATE workflows SET state = ?, retried_us = ?, admitted_uptime_s = ?, cancelling = 0, in_doubt = 0, error = '',
+		ended_us = 0, ended_uptime_s = NULL, deadline_met = NULL, bytes = 0, taken = 0, removed = '[]' WHERE seq = ?`, w.State, w.RetriedAt.UnixMicro(), w.AdmittedUptimeS, w.Seq))
 }
 
 func timeOf(us sql.NullInt64) time.Time {
@@ -171,8 +168,12 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 	return collect(s.readers, func(rows *sql.Rows, w *Workflow) error {
 		var submitted, ended int64
 		var scheduled, retried sql.NullInt64
+		var removed []byte
 		err := rows.Scan(&w.Seq, &w.ID, &w.Name, &w.State, &submitted, &ended, &w.DeadlineS, &w.DeadlineMet, &w.Error, &w.RequestHash,
-			&w.Cancelling, &w.InDoubt, &scheduled, &retried, &w.AdmittedUptimeS)
+			&w.Cancelling, &w.InDoubt, &scheduled, &retried, &w.AdmittedUptimeS, &w.Taken, &removed)
+		if err == nil && string(removed) != "[]" {
+			err = json.Unmarshal(removed, &w.Removed)
+		}
 		w.ScheduledAt = timeOf(scheduled)
 		w.RetriedAt = timeOf(retried)
 		w.SubmittedAt = time.UnixMicro(submitted).UTC()
@@ -181,7 +182,7 @@ func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
 		}
 		return err
 	}, `SELECT seq, id, name, state, submitted_us, ended_us, deadline_s, deadline_met, error, request_hash,
-		cancelling, in_doubt, scheduled_us, retried_us, admitted_uptime_s FROM workflows `+clause, args...)
+		cancelling, in_doubt, scheduled_us, retried_us, admitted_uptime_s, taken, removed FROM workflows `+clause, args...)
 }
 
 // ErrKeyTaken means that another workflow has been stored with the same key.

@@ -27,6 +27,8 @@ type Config struct {
 	Start func(*Run) error
 	// Noticed is called when a notice may have been stored.
 	Noticed func()
+	// Dropped, if set, is told the size of the files that a schedule no longer has.
+	Dropped func(bytes int64)
 	Log     *slog.Logger
 }
 
@@ -87,6 +89,15 @@ func (s *Schedules) Apply(spec *workflow.Workflow, d store.Definition) (api.Sche
 	return status, nil
 }
 
+func (s *Schedules) drop(c *schedule) {
+	if c == nil || s.config.Dropped == nil {
+		return
+	}
+	for _, f := range c.Files {
+		s.config.Dropped(f.Ref.Bytes())
+	}
+}
+
 func (s *Schedules) replace(c *schedule) (api.Schedule, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,6 +114,7 @@ func (s *Schedules) replace(c *schedule) (api.Schedule, error) {
 		return api.Schedule{}, err
 	}
 	s.byName[c.Name] = c
+	s.drop(old)
 	s.wake()
 	return c.status(now), nil
 }
@@ -174,6 +186,7 @@ func (s *Schedules) Delete(name string) (api.Schedule, error) {
 		}
 		c.State.Paused = true
 		delete(s.byName, name)
+		s.drop(c)
 		return nil
 	})
 }

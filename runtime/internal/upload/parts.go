@@ -80,9 +80,29 @@ func (r *Receiver) readPart(content io.Reader, before int64) (ref tree.Ref, err 
 	if r.Hold == nil {
 		ref.Blob, err = tree.Sum(io.LimitReader(content, r.MaxBytes-before+1))
 	} else {
-		ref.Blob, err = r.Hold.Put(io.LimitReader(content, min(r.MaxBytes, r.SpareBytes)-before+1))
+		ref.Blob, err = r.Hold.Put(&roomMaker{Reader: io.LimitReader(content, r.MaxBytes-before+1), makeRoom: r.MakeRoom})
 	}
 	return ref, err
+}
+
+// roomMaker reads a file whose size is not known, and has room made for each step of it.
+type roomMaker struct {
+	io.Reader
+	makeRoom  func(bytes int64) error
+	leftBytes int64
+}
+
+func (r *roomMaker) Read(p []byte) (int, error) {
+	const stepBytes = 256 << 10
+	if r.leftBytes <= 0 {
+		if err := r.makeRoom(stepBytes); err != nil {
+			return 0, err
+		}
+		r.leftBytes = stepBytes
+	}
+	n, err := r.Reader.Read(p)
+	r.leftBytes -= int64(n)
+	return n, err
 }
 
 func (r *Receiver) closeFolders(folders map[string]*tree.Merger, files map[string]tree.Ref) (err error) {

@@ -47,20 +47,20 @@ type Receiver struct {
 	Store    *blob.Store
 	// Hold keeps them until a record names them. Without one, a request is only read and checked.
 	Hold *blob.Hold
-	// These bound what is new to the store.
-	MaxBytes, SpareBytes int64
+	// MaxBytes bounds what is new to the store. MakeRoom is asked before some of that is written, and may refuse.
+	MaxBytes int64
+	MakeRoom func(bytes int64) error
 }
+
+const wastedBytes = 4096 // at most, in a file's last block
 
 // fits refuses so many new bytes in so many files, if they are too much.
 func (r *Receiver) fits(bytes int64, files int) error {
-	const wastedBytes = 4096 // at most, in a file's last block
 	switch {
 	case files > MaxFiles:
 		return tooMany(MaxFiles)
 	case bytes > r.MaxBytes:
 		return refusal.TooLarge.Errorf("the workflow's new files pass the limit of %d bytes, which the gateway's --max-files-size sets", r.MaxBytes)
-	case r.Hold != nil && bytes+int64(files)*wastedBytes > r.SpareBytes:
-		return refusal.ErrDiskFull
 	}
 	return nil
 }
@@ -181,5 +181,8 @@ func (r *Receiver) findNew(blobs []tree.Blob) (map[tree.Blob]bool, error) {
 			return nil, err
 		}
 	}
-	return isNew, nil
+	if bytes == 0 {
+		return isNew, nil
+	}
+	return isNew, r.MakeRoom(bytes + int64(len(isNew))*wastedBytes)
 }

@@ -32,6 +32,7 @@ func check(t *testing.T, err error) {
 type rig struct {
 	*testing.T
 	Receiver
+	spareBytes    int64
 	dir, storeDir string
 	asked         int // Refs, in the last plan
 }
@@ -44,7 +45,14 @@ func newRig(t *testing.T, run string, names ...string) *rig {
 	for _, name := range names {
 		w.Files = append(w.Files, workflow.File{Name: name, Producer: workflow.NoTask})
 	}
-	r.Receiver = Receiver{Workflow: w, Store: store, Hold: store.Hold(), MaxBytes: 1 << 30, SpareBytes: 1 << 30}
+	r.Receiver = Receiver{Workflow: w, Store: store, Hold: store.Hold(), MaxBytes: 1 << 30}
+	r.spareBytes = 1 << 30
+	r.MakeRoom = func(bytes int64) error {
+		if bytes > r.spareBytes {
+			return refusal.ErrDiskFull
+		}
+		return nil
+	}
 	return r
 }
 
@@ -277,13 +285,13 @@ func TestLimitsCountWhatIsNewAndRefuseBeforeReading(t *testing.T) {
 	r.MaxBytes = 100_000
 	_, err := r.FromManifest(m, unread)
 	r.refused(err, refusal.TooLarge, "--max-files-size")
-	r.MaxBytes, r.SpareBytes = 1<<30, 100_001
+	r.MaxBytes, r.spareBytes = 1<<30, 100_001
 	_, err = r.FromManifest(m, unread)
 	r.refused(err, refusal.DiskFull, "")
-	r.SpareBytes = 1 << 30
+	r.spareBytes = 1 << 30
 	m, content := r.prepare()
 	r.send()
-	r.MaxBytes, r.SpareBytes = 1, 5000
+	r.MaxBytes, r.spareBytes = 1, 5000
 	r.describe(r.FromManifest(m, content)) // another has sent them meanwhile
 	r.write("clip", "2")
 	r.send()
@@ -368,7 +376,7 @@ func TestTheFilesOfAPlainFormArriveExecutable(t *testing.T) {
 		_, err := r.FromParts(parts(names), io.Discard)
 		r.refused(err, refusal.Invalid, words)
 	}
-	r.SpareBytes = 3
+	r.spareBytes = 3
 	_, err := r.FromParts(parts("a lib"), io.Discard)
 	r.refused(err, refusal.DiskFull, "")
 	r.Hold = nil

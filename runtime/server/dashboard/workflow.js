@@ -18,6 +18,7 @@ export function workflow(id) {
       (w.held || ["failed", "cancelled"].includes(w.state)) && action("Retry", errors, retry)),
     row(h("small", {}, w.id), h("small", {}, time(w.submitted_at)), w.ended_at && h("span", {}, "Took ", took(w)), w.deadline_s && h("span", {}, "Deadline ", deadline(w))),
     w.error && h("p", {}, fault(w.error)),
+    w.removed?.map((r) => h("p", {}, `Removed early: ${r.what}, at ${time(r.at)}, ${r.reason === "disk_space" ? "for room on the disk" : "to stay within --retain-size"}.`)),
   ]);
   const choose = (name) => panel.open(w.tasks.find((t) => t.name === name));
   const picture = live((tasks) => dag(tasks, graph.parents, choose));

@@ -29,7 +29,9 @@ type Owner struct {
 	AgeS   float64
 	Failed bool // or cancelled
 	Taken  bool // its results have been fetched or published
-	InUse  bool // it is being fetched or retried, so nothing of it may go
+	InUse  bool // it is being retried or published, so nothing of it may go
+	// Spared marks the latest workflow, and the latest failure. They lose nothing for the limit, only for the disk.
+	Spared bool
 	Parts  []Part
 }
 
@@ -73,7 +75,7 @@ type item struct {
 	*Part
 	owner   *Owner
 	rank    rank
-	huge    bool
+	huge    bool // it takes the room of many others
 	removed bool
 }
 
@@ -82,14 +84,15 @@ func (it *item) isProtected() bool {
 }
 
 func (it *item) findRank() rank {
+	isHugeResult := it.huge && (it.Kind == Results || it.Kind == Entry)
 	switch {
 	case it.isProtected():
 		return protected
 	case it.Kind == Intermediates:
 		return scraps
-	case it.huge && it.owner.Taken:
+	case isHugeResult && it.owner.Taken:
 		return hugeTaken
-	case it.huge:
+	case isHugeResult:
 		return hugeUntaken
 	case it.owner.Failed:
 		return failed
@@ -112,7 +115,7 @@ func rankFiles(owners []*Owner, limits Limits) (items []item) {
 			if it.Kind == Record {
 				continue
 			}
-			it.huge = (it.Kind == Results || it.Kind == Entry) && it.Bytes() > hugeBytes
+			it.huge = it.Bytes() > hugeBytes
 			it.rank = it.findRank()
 			items = append(items, it)
 		}

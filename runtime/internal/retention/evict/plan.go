@@ -20,11 +20,27 @@ type Limits struct {
 	FreeBytes   int64
 	// ReserveBytes is the part of the disk that new work may not use.
 	ReserveBytes int64
-	// WantedBytes is what some work is waiting to write.
-	WantedBytes int64
+	Demand       Demand
 	// PeakBytes is the most that a workflow has written of late.
 	PeakBytes int64
 }
+
+// Demand is the room that some work is waiting for.
+type Demand struct {
+	Purpose Purpose
+	Bytes   int64
+}
+
+// Purpose decides what may go for the sake of the disk. A task that is running may never stop writing,
+// so only new work can cost what nobody has a copy of.
+type Purpose uint8
+
+// The purposes.
+const (
+	Upkeep  Purpose = iota
+	NewWork         // it can begin only with all its Bytes
+	Starved         // a task has filled the disk, and any more room may help
+)
 
 // Reason is the limit for which something goes.
 type Reason uint8
@@ -45,12 +61,21 @@ type Removal struct {
 // Plan is what to remove, and how things stand afterwards.
 type Plan struct {
 	Removals []Removal
+	Totals
+	OldestUntaken *Owner
+}
+
+// Totals sums up what stays.
+type Totals struct {
 	// RetainedBytes is what ended workflows keep, and CountedBytes what of that counts towards the limit.
 	RetainedBytes, CountedBytes int64
+	SparedBytes                 int64 // of huge parts, which do not count for as long as their owners are spared
 	RecordBytes                 int64
 	// HeadroomBytes is the space, beyond the reserve, below which more should go.
 	HeadroomBytes int64
-	Untaken       Untaken
+	// RemovableBytes is what could still be freed. It is worked out only when the disk is short of room.
+	RemovableBytes int64
+	Untaken        Untaken
 }
 
 // Untaken sums up the results that may not go yet.
@@ -59,7 +84,6 @@ type Untaken struct {
 	Bytes int64
 	// CountedBytes leaves out the largest, if that is huge. New work is refused while it is over the limit.
 	CountedBytes int64
-	Oldest       *Owner
 }
 
 // RecordShare is the part of a disk that records may take. Removing one frees nothing, since the
@@ -106,7 +130,7 @@ func (p *planner) remove(it *item) int64 {
 
 // isExempt reports whether a part is left out when others are measured against the limit.
 func (it *item) isExempt() bool {
-	return it.Kind == Entry || it.rank == latestCache || it.huge && it.rank == protected
+	return it.Kind == Entry || it.rank == latestCache || it.huge && (it.rank == protected || it.owner.Spared)
 }
 
 func (p *planner) addAll(matches func(*item) bool) (bytes int64) {
@@ -131,9 +155,12 @@ func (p *planner) count() {
 	}
 	untakenBytes := p.addAll(func(it *item) bool { return it.rank == protected && !it.huge })
 	latestBytes := p.addAll(func(it *item) bool { return it.rank == latestCache })
+	p.SparedBytes = p.addAll(func(it *item) bool {
+		return it.isExempt() && it.Kind != Entry && it.rank != latestCache && it.rank != protected
+	})
 	p.CountedBytes = untakenBytes + p.addAll(func(it *item) bool { return it.rank != protected && !it.isExempt() })
 	p.CountedBytes += p.RecordBytes
-	p.RetainedBytes = p.CountedBytes + hugeBytes + latestBytes
+	p.RetainedBytes = p.CountedBytes + hugeBytes + latestBytes + p.SparedBytes
 
 	p.Untaken = Untaken{Bytes: untakenBytes + hugeBytes}
 	for i := range p.items {
@@ -141,7 +168,7 @@ func (p *planner) count() {
 		if it.rank == protected {
 			p.Untaken.Count++
 			p.Untaken.Bytes += it.owner.recordBytes()
-			p.Untaken.Oldest = cmp.Or(p.Untaken.Oldest, it.owner)
+			p.OldestUntaken = cmp.Or(p.OldestUntaken, it.owner)
 		}
 	}
 	p.Untaken.CountedBytes = p.Untaken.Bytes - largest
@@ -207,7 +234,7 @@ func (p *planner) trimRecords() {
 			return
 		}
 		record := o.Find(Record)
-		if record == nil || o.InUse {
+		if record == nil || o.InUse || o.Spared {
 			continue
 		}
 		for _, it := range files[o] {
@@ -219,10 +246,8 @@ func (p *planner) trimRecords() {
 }
 
 func (p *planner) fitLimit() {
-	if p.CountedBytes > p.limits.RetainBytes {
-		needed := p.CountedBytes - p.limits.RetainBytes
-		p.free(needed, p.CountedBytes-lowMark(p.limits.RetainBytes), OverSize, func(it *item) bool { return !it.isExempt() })
-	}
+	limit := p.limits.RetainBytes
+	p.free(p.CountedBytes-limit, p.CountedBytes-lowMark(limit), OverSize, func(it *item) bool { return !it.isExempt() && !it.owner.Spared })
 }
 
 const (
@@ -234,31 +259,38 @@ const (
 // fitDisk keeps space free for the tasks that are to run, whose outputs have no known size. That headroom is a share of what
 // retention could free, not of the disk: what others have put there is no reason to remove everything.
 func (p *planner) fitDisk() {
-	all := func(*item) bool { return true }
-	free := p.limits.FreeBytes + p.freedBytes
-	spare := free - p.limits.ReserveBytes
-	if spare >= p.limits.WantedBytes+max(mostHeadroomBytes, 2*p.limits.PeakBytes) {
-		p.HeadroomBytes = max(mostHeadroomBytes, 2*p.limits.PeakBytes) / 2
+	demand, freedBefore := p.limits.Demand, p.freedBytes
+	spare := p.limits.FreeBytes + p.freedBytes - p.limits.ReserveBytes
+	ample := max(mostHeadroomBytes, 2*p.limits.PeakBytes)
+	if spare >= demand.Bytes+ample {
+		p.HeadroomBytes = ample / 2
 		return
 	}
 	removable := p.removableBytes()
-	room := spare + removable - p.limits.WantedBytes
-	if room <= 0 { // no removal would let the work in
-		onlyCache := func(it *item) bool { return it.rank <= latestCache }
-		if spare <= 0 {
-			p.free(-spare+1, -spare+1, LowDisk, onlyCache)
-		}
-		short := workingBytes - p.limits.FreeBytes - p.freedBytes
-		if short > 0 && free+removable >= workingBytes {
-			p.free(short, short, LowDisk, all)
-		}
-		return
+	defer func() { p.RemovableBytes = removable - (p.freedBytes - freedBefore) }()
+	upTo := func(highest rank) func(*item) bool {
+		return func(it *item) bool { return it.rank <= highest && (it.rank != hugeUntaken || highest > taken) }
 	}
-	p.HeadroomBytes = min(max(min(room/4, mostHeadroomBytes), 2*p.limits.PeakBytes), room/2)
-	short := p.limits.WantedBytes + p.HeadroomBytes - spare
-	if short > 0 {
-		p.free(short, short+p.HeadroomBytes/4, LowDisk, all)
+	room := spare + removable - demand.Bytes
+	p.HeadroomBytes = p.headroom(spare + removable)
+	short := demand.Bytes + p.headroom(room) - spare + 1
+	wished := short + p.headroom(room)/4
+	switch {
+	case room > 0 && demand.Purpose == NewWork:
+		p.free(short, wished, LowDisk, upTo(failed))
+	case room > 0 && demand.Purpose == Upkeep, demand.Purpose == Starved && removable > spare/8:
+		p.free(short, wished, LowDisk, upTo(taken))
+	default: // no removal would let the work in
+		p.free(1-spare, 1-spare, LowDisk, upTo(latestCache))
 	}
+	short = workingBytes - p.limits.FreeBytes - p.freedBytes
+	if short <= removable-(p.freedBytes-freedBefore) {
+		p.free(short, short, LowDisk, upTo(taken))
+	}
+}
+
+func (p *planner) headroom(roomBytes int64) int64 {
+	return max(min(roomBytes/4, mostHeadroomBytes), min(2*p.limits.PeakBytes, roomBytes/2), 0)
 }
 
 func (it *item) mayGo() bool { return !it.removed && it.rank != protected && !it.owner.InUse }
@@ -281,6 +313,9 @@ func (p *planner) removableBytes() (bytes int64) {
 // free removes parts in order until it has the bytes that are needed, and goes on to those that are wished
 // for as long as that costs nothing of a higher rank.
 func (p *planner) free(needed, wished int64, reason Reason, eligible func(*item) bool) {
+	if needed <= 0 {
+		return
+	}
 	var chosen []*item
 	var freed int64
 	tookHuge := false

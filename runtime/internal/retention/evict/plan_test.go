@@ -143,6 +143,14 @@ func TestWhatGoes(t *testing.T) {
 			name: "what frees nothing stays", limits: limit(1.5 * mb), want: "b.results",
 			owners: []*Owner{{Name: "a", AgeS: 9, Taken: true, Parts: []Part{part(Results, file("c", mb))}}, result("b", 5, true, mb), result("c", 1, false, mb)},
 		},
+		{
+			name: "the latest failure can be retried, and evicts nothing", limits: limit(20 * mb),
+			owners: append(small(true), &Owner{Failed: true, Spared: true, Parts: []Part{part(OwnFiles, model)}}),
+		},
+		{
+			name: "an earlier one that cannot fit goes alone", limits: limit(20 * mb), want: "f.own",
+			owners: append(small(true), &Owner{Name: "f", Failed: true, Parts: []Part{part(OwnFiles, model)}}),
+		},
 		{name: "what a schedule needs does not count", owners: []*Owner{result("a", 9, true, 3*mb)}, pinned: []tree.Ref{file("a", 3*mb)}, limits: limit(mb)},
 		{
 			name: "one in use stays", limits: limit(1.5 * mb), want: "b.results",
@@ -157,7 +165,17 @@ func TestWhatGoes(t *testing.T) {
 		},
 		{name: "a disk that others have nearly filled", owners: small(true), limits: Limits{RetainBytes: 1 << 30, DiskBytes: 1 << 40, FreeBytes: 200 * mb, ReserveBytes: 64 * mb}},
 		{name: "or filled beyond help", owners: small(true), limits: Limits{RetainBytes: 1 << 30, DiskBytes: 1 << 40, FreeBytes: 5 * mb, ReserveBytes: 64 * mb}},
-		{name: "an upload that could never fit", owners: small(true), limits: Limits{RetainBytes: 1 << 30, DiskBytes: 48 * mb, FreeBytes: 30 * mb, WantedBytes: 45 * mb}},
+		{name: "an upload that could never fit", owners: small(true), limits: Limits{RetainBytes: 1 << 30, DiskBytes: 48 * mb, FreeBytes: 30 * mb, Demand: Demand{NewWork, 45 * mb}}},
+		{name: "a running task costs nothing that was not taken", owners: small(false), limits: disk(2 * mb)},
+		{
+			name: "new work may", owners: []*Owner{result("a", old, false, 4*mb), result("b", GraceS, false, 4*mb)}, want: "a.results",
+			limits: Limits{RetainBytes: 1 << 30, DiskBytes: 48 * mb, FreeBytes: mb, Demand: Demand{Purpose: NewWork}},
+		},
+		{name: "unless that would make no difference", owners: small(true), limits: Limits{RetainBytes: 1 << 30, DiskBytes: 1 << 40, FreeBytes: 1 << 39, Demand: Demand{Starved, 1 << 40}}},
+		{
+			name: "a task that filled the disk gets all that was taken", owners: []*Owner{result("a", old, false, 4*mb), result("b", 1, true, 4*mb)}, want: "b.results",
+			limits: Limits{RetainBytes: 1 << 30, DiskBytes: 48 * mb, FreeBytes: 20 * mb, Demand: Demand{Starved, 40 * mb}},
+		},
 		{
 			name: "records without files go before they fill the disk", limits: disk(30 * mb), want: "bare.record",
 			owners: []*Owner{result("a", 9, true, 1, Part{Kind: Record, PrivateBytes: 4 * mb}), {Name: "bare", AgeS: 1, Parts: []Part{{Kind: Record, PrivateBytes: 4 * mb}}}},
@@ -177,7 +195,7 @@ func drawOwners(rng *rand.Rand, count int) []*Owner {
 		return file(fmt.Sprint(id), 1000<<(id%11))
 	}
 	return many(count, func(string, int) *Owner {
-		o := &Owner{Name: fmt.Sprint(rng.IntN(3)), AgeS: rng.Float64() * 3 * GraceS, Failed: rng.IntN(4) == 0, Taken: rng.IntN(2) == 0, InUse: rng.IntN(30) == 0}
+		o := &Owner{Name: fmt.Sprint(rng.IntN(3)), AgeS: rng.Float64() * 3 * GraceS, Failed: rng.IntN(4) == 0, Taken: rng.IntN(2) == 0, InUse: rng.IntN(30) == 0, Spared: rng.IntN(30) == 0}
 		if rng.IntN(6) == 0 {
 			return &Owner{AgeS: o.AgeS, Parts: []Part{{Kind: Entry, Refs: []tree.Ref{draw()}, PrivateBytes: 4096}}}
 		}
@@ -211,7 +229,7 @@ func TestAnyPlanKeepsTheRules(t *testing.T) {
 	for seed := range uint64(2000) {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		owners := drawOwners(rng, 1+rng.IntN(60))
-		limits := Limits{RetainBytes: 1 + rng.Int64N(30*mb), DiskBytes: 48 * mb, FreeBytes: rng.Int64N(12 * mb), ReserveBytes: 2 * mb, WantedBytes: rng.Int64N(2) * rng.Int64N(9*mb)}
+		limits := Limits{RetainBytes: 1 + rng.Int64N(30*mb), DiskBytes: 48 * mb, FreeBytes: rng.Int64N(12 * mb), ReserveBytes: 2 * mb, Demand: Demand{Purpose(rng.IntN(3)), rng.Int64N(2) * rng.Int64N(9*mb)}}
 		counter := newCounter()
 		plan := Decide(owners, counter, limits)
 		fail := func(format string, args ...any) { t.Fatalf("seed %d: %s", seed, fmt.Sprintf(format, args...)) }
@@ -235,7 +253,7 @@ func TestAnyPlanKeepsTheRules(t *testing.T) {
 		all := map[*Part]bool{}
 		inUse := false
 		for _, o := range owners {
-			inUse = inUse || o.InUse
+			inUse = inUse || o.InUse || o.Spared
 			for i := range o.Parts {
 				p := &o.Parts[i]
 				all[p] = !o.InUse && (p.Kind != Results || o.Taken || o.AgeS >= GraceS)
@@ -245,8 +263,8 @@ func TestAnyPlanKeepsTheRules(t *testing.T) {
 			}
 		}
 		leastContent, leastPrivate := onDisk(owners, all)
-		spare := limits.FreeBytes - limits.ReserveBytes - limits.WantedBytes + contentBefore + privateBefore
-		if spare-leastContent-leastPrivate > 0 && spare-content-private < 0 {
+		spare := limits.FreeBytes - limits.ReserveBytes - limits.Demand.Bytes + contentBefore + privateBefore
+		if limits.Demand.Purpose == NewWork && spare-leastContent-leastPrivate > 0 && spare-content-private < 0 {
 			fail("the work could have been let in")
 		}
 		if !inUse && plan.CountedBytes > max(limits.RetainBytes, plan.Untaken.Bytes+plan.RecordBytes) && !slices.ContainsFunc(plan.Removals, isForDisk) {

@@ -1,0 +1,78 @@
+package gateway
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/verge-runtime/verge/policies/wasmhost"
+	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/retention"
+	"github.com/verge-runtime/verge/runtime/internal/store"
+)
+
+func (g *Gateway) openRetention() (err error) {
+	g.retention, err = retention.Open(retention.Config{
+		Store:      g.store,
+		Blobs:      g.blobs,
+		Dir:        g.folder.Files(),
+		AsideDir:   filepath.Join(datadir.SetAsideIn(g.folder.State()), "damaged-folders"),
+		MaxAge:     g.config.RetainFor,
+		MaxBytes:   g.config.RetainBytes,
+		UptimeS:    g.uptimeS,
+		Space:      g.folder.space,
+		IsBusy:     g.queue.isBusy,
+		Unpublish:  g.published.Remove,
+		DropCaches: g.dropCaches,
+		Removed:    g.metrics.removed,
+		Log:        g.config.Log,
+	})
+	return err
+}
+
+func (f *folder) space() (datadir.Space, error) { return datadir.SpaceOf(f.Root) }
+
+// isFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
+func (f *folder) isFull() bool {
+	space, err := f.space()
+	return err == nil && space.FreeBytes < space.ReserveBytes/2
+}
+
+// endsWithNoSpace finds the programs that take back what they have written when the disk fills.
+func endsWithNoSpace(logPath string) bool {
+	log, _ := os.ReadFile(logPath) // it may have printed nothing
+	return bytes.Contains(bytes.ToLower(log[max(len(log)-2048, 0):]), []byte(syscall.ENOSPC.Error()))
+}
+
+func (q *queue) isBusy() bool {
+	workflows, _ := q.size()
+	return workflows > 0
+}
+
+// dropCaches keeps one compiled policy, or every start would compile and write that again.
+func (g *Gateway) dropCaches() {
+	wasmhost.TrimCache(g.folder.cache(), 1)
+	if err := g.blobs.Views.DropCopies(); err != nil {
+		g.config.Log.Warn("removing copies of inputs", "error", err)
+	}
+}
+
+func (g *Gateway) unpublished(size int64, isEarly bool) {
+	g.retention.Dropped(size)
+	if isEarly {
+		g.metrics.removed(api.PublishedEntry, api.RetainSize, size)
+	}
+}
+
+// removedError says what became of a part of a workflow, if retention has taken that.
+func removedError(w *store.Workflow, what api.Part) error {
+	for _, r := range w.Removed {
+		if r.What == what {
+			return refusal.NotFound.Errorf("workflow %s: %s", w.ID, api.Removal(r))
+		}
+	}
+	return nil
+}
