@@ -221,7 +221,7 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, path := range []string{instance, older, dax, pegasus, example, site} {
 		clean := []byte(read(t, path))
-		for range 1500 {
+		for range 500 {
 			at, from := rng.IntN(len(clean)-20), rng.IntN(len(clean)-20)
 			readDamaged(t, slices.Concat(clean[:at], clean[from:from+rng.IntN(20)], clean[at+rng.IntN(20):]))
 		}

@@ -21,20 +21,20 @@ func writtenBytes(process *exec.Cmd) int64 {
 func TestWearIsThatOfTheNewFileAlone(t *testing.T) {
 	s := newSite(t, "--agents", freeAddresses(1)[0])
 	a := s.join("a")
-	shell(t, "cd "+s.shared+`; head -c 100000000 /dev/urandom > model
+	shell(t, "cd "+s.shared+`; mkdir job; cd job; head -c 100000000 /dev/urandom > model
 		for package in $(seq 100); do mkdir -p env/lib/$package; head -c 300000 /dev/urandom | split -b 10000 - env/lib/$package/; done
 		mkdir env/bin; ln -s /bin/sh env/bin/interpreter`)
-	for _, node := range []string{"a", "local"} {
-		path := s.write("w.yaml", `files: [model, env, clip]
-tasks: [{name: t, where: {node: `+node+`}, run: env/bin/interpreter -c 'cat model clip env/lib/*/* | wc -c' > size, outputs: [size]}]`)
+	for _, c := range []struct{ node, files string }{{"a", "job/model, job/env, job/clip"}, {"local", "job/model, job/env, job/clip"}, {"a", "job"}} {
+		path := s.write("w.yaml", `files: [`+c.files+`]
+tasks: [{name: t, where: {node: `+c.node+`}, run: job/env/bin/interpreter -c 'cd job; cat model clip env/lib/*/* | wc -c' > size, outputs: [size]}]`)
 		for run := range 3 {
-			shell(t, "head -c 500000 /dev/urandom > "+s.path("clip")+"; sync -f "+s.data)
+			shell(t, "head -c 500000 /dev/urandom > "+s.path("job/clip")+"; sync -f "+s.data)
 			gateway, agent, sent := writtenBytes(s.process), writtenBytes(a.Cmd), a.traffic()
 			id := strings.TrimSpace(s.cli("submit", path))
 			s.ends(id, "succeeded: t succeeded 1")
 			contains(t, s.output(id, "size"), "130500000")
 			gateway, agent, sent = writtenBytes(s.process)-gateway, writtenBytes(a.Cmd)-agent, a.traffic()-sent
-			t.Logf("run %d on %s: the gateway wrote %d bytes and the agent %d; %d crossed", run+1, node, gateway, agent, sent)
+			t.Logf("run %d on %s: the gateway wrote %d bytes and the agent %d; %d crossed", run+1, c.node, gateway, agent, sent)
 			if run > 0 && (gateway > 2e6 || agent > 2e6 || sent > 600e3) {
 				t.Error("that is over the budget")
 			}

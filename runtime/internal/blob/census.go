@@ -39,15 +39,16 @@ func (s *Store) Census() *Census {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.touched = map[tree.Hash]bool{}
-	s.everHeld = s.held()
+	s.holds.watch()
 	return &Census{store: s, uses: map[use]int32{}, entered: map[tree.Hash]bool{}, unreadable: map[tree.Hash]bool{}}
 }
 
 // Close ends it.
 func (c *Census) Close() {
 	c.store.mu.Lock()
-	c.store.touched, c.store.everHeld = nil, nil
+	c.store.touched = nil
 	c.store.mu.Unlock()
+	c.store.holds.unwatch()
 	c.store.sweeping.Unlock()
 }
 
@@ -65,13 +66,9 @@ func (c *Census) Remove(refs ...tree.Ref) (bytes int64) { return -c.count(refs, 
 
 // AddHeld is Add for all that has been held since the census began. Some of that may still be arriving.
 func (c *Census) AddHeld() (bytes int64) {
-	c.store.mu.Lock()
-	held := c.store.everHeld
-	c.store.everHeld = nil
-	c.store.mu.Unlock()
 	c.countingHeld = true
 	defer func() { c.countingHeld = false }()
-	return c.Add(held...)
+	return c.Add(c.store.holds.takeNoted()...)
 }
 
 func (c *Census) count(refs []tree.Ref, by int32) (change int64) {

@@ -8,54 +8,79 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
 // Hold keeps content from being swept until a record names it. All content enters the store through one.
-// It is safe for concurrent use.
+// It is safe for concurrent use, and making, adding to and releasing one never wait for the disk.
 type Hold struct {
 	store *Store
-	refs  map[tree.Ref]bool // guarded by the store's mu
+	refs  map[tree.Ref]bool // guarded by the lock of holds
+}
+
+type holds struct {
+	mu       sync.Mutex
+	all      map[*Hold]bool
+	watching bool
+	noted    []tree.Ref // while a Census is watching
 }
 
 // Hold returns one that holds some Refs, which need not be there yet. It must be released.
 func (s *Store) Hold(refs ...tree.Ref) *Hold {
 	h := &Hold{store: s, refs: map[tree.Ref]bool{}}
-	s.mu.Lock()
-	s.holds[h] = true
-	s.mu.Unlock()
+	s.holds.mu.Lock()
+	s.holds.all[h] = true
+	s.holds.mu.Unlock()
 	h.Add(refs...)
 	return h
 }
 
 // Add holds more. Only what is found to be there afterwards is sure to stay.
 func (h *Hold) Add(refs ...tree.Ref) {
-	h.store.mu.Lock()
-	defer h.store.mu.Unlock()
+	holds := &h.store.holds
+	holds.mu.Lock()
+	defer holds.mu.Unlock()
 	for _, ref := range refs {
 		if ref.Size > 0 {
 			h.refs[ref] = true
 		}
 	}
-	if h.store.touched != nil {
-		h.store.everHeld = append(h.store.everHeld, refs...)
+	if holds.watching {
+		holds.noted = append(holds.noted, refs...)
 	}
 }
 
 // Release lets go of all that it holds. It may be called again.
 func (h *Hold) Release() {
-	h.store.mu.Lock()
-	defer h.store.mu.Unlock()
-	delete(h.store.holds, h)
+	h.store.holds.mu.Lock()
+	defer h.store.holds.mu.Unlock()
+	delete(h.store.holds.all, h)
 }
 
-// held is called with mu held.
-func (s *Store) held() (refs []tree.Ref) {
-	for h := range s.holds {
-		refs = slices.AppendSeq(refs, maps.Keys(h.refs))
+// watch notes all that is held, now and until unwatch.
+func (hs *holds) watch() {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	hs.watching = true
+	for h := range hs.all {
+		hs.noted = slices.AppendSeq(hs.noted, maps.Keys(h.refs))
 	}
-	return refs
+}
+
+func (hs *holds) takeNoted() []tree.Ref {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	noted := hs.noted
+	hs.noted = nil
+	return noted
+}
+
+func (hs *holds) unwatch() {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	hs.watching, hs.noted = false, nil
 }
 
 // Put stores all that a reader gives. It is on the disk after the next Flush.

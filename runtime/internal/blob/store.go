@@ -44,6 +44,7 @@ type Store struct {
 	checking singleflight.Group
 	flusher  flusher
 	partials partials
+	holds    holds
 
 	sweeping sync.Mutex // held from Census until its Close
 
@@ -51,15 +52,13 @@ type Store struct {
 	mu      sync.Mutex
 	lent    map[tree.Hash]loan
 	checked map[stamp]tree.Hash
-	holds   map[*Hold]bool
-	// These are what has been used and held since the Census began, if there is one.
-	touched  map[tree.Hash]bool
-	everHeld []tree.Ref
+	touched map[tree.Hash]bool // since the Census began; nil if there is none
 }
 
 // Open makes a store, or takes up the one that is there.
 func Open(config Config) (*Store, error) {
-	s := &Store{config: config, lent: map[tree.Hash]loan{}, checked: map[stamp]tree.Hash{}, holds: map[*Hold]bool{}}
+	s := &Store{config: config, lent: map[tree.Hash]loan{}, checked: map[stamp]tree.Hash{}}
+	s.holds.all = map[*Hold]bool{}
 	s.Views = &Views{store: s, byKey: map[tree.Hash]*view{}}
 	durable.RemoveAll(s.incomingDir())
 	for _, dir := range []string{s.blobsDir(), s.viewsDir(), s.incomingDir()} {

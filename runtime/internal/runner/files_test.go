@@ -94,7 +94,7 @@ func TestLargeInputsAreLayersOrElseCopies(t *testing.T) {
 
 func TestAnyNumberOfLargeInputsFitTheLayers(t *testing.T) {
 	large := tree.Entry{Ref: tree.Ref{Kind: tree.File, Blob: tree.Blob{Size: layerBytes}}}
-	layers, rest := divide(slices.Repeat([]tree.Entry{large}, 100))
+	layers, rest := divide(nil, slices.Repeat([]tree.Entry{large}, 100))
 	if len(layers) != MaxLayers || len(slices.Concat(layers...)) != 100 || len(rest) > 0 {
 		t.Errorf("there are %d layers, and %d inputs to copy", len(layers), len(rest))
 	}

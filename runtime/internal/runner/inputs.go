@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/verge-runtime/verge/runtime/internal/blob"
@@ -25,21 +26,46 @@ func isLarge(inputs ...tree.Entry) bool {
 	return bytes >= layerBytes || count >= layerFiles
 }
 
-// divide gives the largest inputs a layer each, which later attempts can use whatever their other
+// divide gives the largest inputs layers of their own, which later attempts can use whatever their other
 // inputs. The rest share one if together they are large, and are otherwise to be copied.
-func divide(inputs []tree.Entry) (layers [][]tree.Entry, rest []tree.Entry) {
-	rest = slices.SortedStableFunc(slices.Values(inputs), func(a, b tree.Entry) int { return cmp.Compare(b.Ref.Bytes(), a.Ref.Bytes()) })
-	rest = slices.DeleteFunc(rest, func(in tree.Entry) bool {
-		alone := isLarge(in) && len(layers) < MaxLayers-1
-		if alone {
-			layers = append(layers, []tree.Entry{in})
+func divide(l tree.Lister, inputs []tree.Entry) (layers [][]tree.Entry, rest []tree.Entry) {
+	largestFirst := func(a, b tree.Entry) int { return cmp.Compare(b.Ref.Bytes(), a.Ref.Bytes()) }
+	for _, in := range slices.SortedStableFunc(slices.Values(inputs), largestFirst) {
+		room := MaxLayers - 1 - len(layers)
+		if isLarge(in) && room > 0 {
+			layers = append(layers, split(l, in, room)...)
+		} else {
+			rest = append(rest, in)
 		}
-		return alone
-	})
+	}
 	if isLarge(rest...) {
 		return append(layers, rest), nil
 	}
 	return layers, rest
+}
+
+// split gives the few large things in a folder a layer each, so that a new clip beside a model does not cost a new view of that.
+func split(l tree.Lister, in tree.Entry, room int) (layers [][]tree.Entry) {
+	const mostLarge = 3
+	whole := [][]tree.Entry{{in}}
+	if in.Ref.Kind != tree.Folder {
+		return whole
+	}
+	children, _ := l.List(in.Ref) // making its view then fails
+	emptied := tree.Entry{Name: in.Name, Ref: tree.Ref{Kind: tree.Folder, Mode: in.Ref.Mode, ModTime: in.Ref.ModTime}}
+	others := []tree.Entry{emptied}
+	for _, child := range children {
+		child.Name = path.Join(in.Name, child.Name)
+		if isLarge(child) {
+			layers = append(layers, []tree.Entry{child})
+		} else {
+			others = append(others, child)
+		}
+	}
+	if len(layers) == 0 || len(layers) > min(mostLarge, room-1) {
+		return whole
+	}
+	return slices.Insert(layers, 0, others) // on top, as the folder has the mode and the time of the topmost
 }
 
 // missing lists the inputs that the store cannot vouch for.
@@ -71,12 +97,13 @@ func (r *Runner) stage(w *workspace, inputs []tree.Entry, mayLayer bool) (err er
 	return nil
 }
 
-// layer returns the inputs that are left to copy.
+// layer returns the inputs that are left to copy: all of them, if a view cannot be had.
 func (r *Runner) layer(w *workspace, inputs []tree.Entry) (rest []tree.Entry) {
-	layers, rest := divide(inputs)
+	layers, rest := divide(r.Blobs, inputs)
 	for _, layer := range layers {
 		if err := r.addLayer(w, layer); err != nil {
-			rest = append(rest, layer...) // if the cause is a lasting one, copying reports it
+			w.layers = nil
+			return inputs // if the cause is a lasting one, copying reports it
 		}
 	}
 	return rest
