@@ -32,6 +32,10 @@ var bugs = []bug{
 	{"a part that was cut off is forgotten", "runtime/internal/transfer/transfer.go", "j.todo = append(j.todo, s.part)\n\t\ts.cancel()", "s.cancel()"},
 	{"a folder is taken for whole after one pass", "runtime/internal/transfer/transfer.go", "j.beginAsking()", "c.end(j, nil)\nreturn"},
 	{"a file that has rotted is still counted on", "core/control/files.go", "	f.drop(place)\n	if place", "	if place"},
+	{"a restored workflow is not held", "core/control/recover.go", "w.inDoubt = e.InDoubt", ""},
+	{"a restored schedule catches up", "core/timetable/timetable.go", "s.skipLost(times).undoLeap(now)", "s.undoLeap(now)"},
+	{"a retry repeats without force", "runtime/internal/dispatch/retry.go", "case t.Attempts > 0:", "case false:"},
+	{"a retry forgets that records were lost", "runtime/internal/dispatch/retry.go", "case w.InDoubt:", "case false:"},
 	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
 }
 

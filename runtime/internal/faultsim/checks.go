@@ -33,6 +33,9 @@ type checks struct {
 	listensSince       float64
 	leapt              bool
 	clockWentBack      bool
+	lostAt             float64 // when records were last lost
+	// slotsUnknowable says that the clock had gone back by then, so that nothing showed how far the schedule had come.
+	slotsUnknowable bool
 
 	mishaps   int // that are not yet over
 	calmSince float64
@@ -41,9 +44,11 @@ type checks struct {
 
 // history is the truth about one workflow.
 type history struct {
-	executions [][]*execution // by task
-	allowed    []int          // executions of an unrepeatable task, by the operator's retries
+	executions [][]*execution // by task, as far as the records go
+	ever       [][]*execution // with those whose records have been lost
+	allowed    []int          // executions of an unrepeatable task, by the operator's forced retries
 	cancelled  bool
+	doubted    bool // it has been through a loss of records
 }
 
 func newChecks(w *world) *checks {
@@ -64,16 +69,21 @@ func (c *checks) clockJumped(by time.Duration) {
 
 func (c *checks) admitted(r *row) {
 	tasks := len(r.spec.Tasks)
-	c.histories[r] = &history{executions: make([][]*execution, tasks), allowed: slices.Repeat([]int{1}, tasks)}
+	c.histories[r] = &history{executions: make([][]*execution, tasks), ever: make([][]*execution, tasks), allowed: slices.Repeat([]int{1}, tasks)}
 	if r.ScheduledAt.IsZero() {
 		return
+	}
+	for _, lost := range c.disk.lostRows {
+		if lost.ScheduledAt.Equal(r.ScheduledAt) && !c.slotsUnknowable {
+			c.fail(neverTwice, "%s, whose record was lost, and %s are both the run of %v", lost.ID, r.ID, r.ScheduledAt)
+		}
 	}
 	running := 0
 	for _, other := range c.disk.rows {
 		if other != r && other.ScheduledAt.Equal(r.ScheduledAt) {
 			c.fail(neverTwice, "%s and %s are both the run of %v", other.ID, r.ID, r.ScheduledAt)
 		}
-		if !other.ScheduledAt.IsZero() && !other.State.Ended() && other.RetriedAt.IsZero() {
+		if !other.ScheduledAt.IsZero() && !other.State.Ended() && other.RetriedAt.IsZero() && !c.histories[other].doubted {
 			running++
 		}
 	}
@@ -82,21 +92,32 @@ func (c *checks) admitted(r *row) {
 	}
 }
 
-func (c *checks) retried(r *row, tasks []int) {
+func (c *checks) retried(r *row) { c.histories[r].cancelled = false }
+
+// forced lets each task that has not succeeded run once more.
+func (c *checks) forced(r *row) {
 	h := c.histories[r]
-	h.cancelled = false
-	for _, task := range tasks {
-		h.allowed[task] = len(h.executions[task]) + 1
+	for task := range r.tasks {
+		if r.tasks[task].State != api.Succeeded {
+			h.allowed[task] = len(h.ever[task]) + 1
+		}
 	}
 }
 
 func (c *checks) began(e *execution) {
 	h, name := c.histories[e.row], e.row.ID+"/"+e.spec().Name
+	h.ever[e.task] = append(h.ever[e.task], e)
+	if e.askedAt <= c.lostAt && !e.isRecorded() { // its leave was on its way when the records were lost
+		if !e.row.InDoubt {
+			h.allowed[e.task]++ // and the operator has forced a retry since
+		}
+		return
+	}
 	if h.executionOf(e.task, e.number) != nil {
 		c.fail(neverTwice, "attempt %d of %s runs again", e.number, name)
 	}
 	h.executions[e.task] = append(h.executions[e.task], e)
-	if e.spec().Unrepeatable && len(h.executions[e.task]) > h.allowed[e.task] {
+	if e.spec().Unrepeatable && len(h.ever[e.task]) > h.allowed[e.task] {
 		c.fail(neverTwice, "%s is not repeatable, and runs again", name)
 	}
 	if e.row.tasks[e.task].Attempts < e.number {

@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/timetable"
@@ -9,6 +10,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
+	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -17,6 +19,8 @@ import (
 type disk struct {
 	*world
 	rows       []*row // by Seq, from 1
+	lostRows   []*row
+	lastSign   time.Time // of the gateway whose records have been lost, until the next one starts
 	blobs      *blobStore
 	nodes      []store.Node
 	sleepsOwed []string
@@ -36,7 +40,8 @@ type row struct {
 	spec    *workflow.Workflow
 	tasks   []store.Task
 	own     []tree.Entry
-	askedAt float64 // the gateway's true uptime when it was submitted or retried
+	begun   []runner.Handle // every process that its tasks' records have named
+	askedAt float64         // the gateway's true uptime when it was submitted or retried
 }
 
 type write struct {
@@ -115,9 +120,16 @@ func (d *disk) apply(b *dispatch.Batch) {
 		d.say("disk", "%s/%s is %s, on %q, with %d attempts %s", r.ID, t.Name, t.State, t.Node, t.Attempts, t.Error)
 		d.checks.taskSaved(r, t.Index, &t.Task)
 		r.tasks[t.Index] = t.Task
+		if t.Process != "" {
+			r.begun = append(r.begun, t.Process)
+		}
 	}
 	for _, seq := range b.Running {
 		d.rows[seq-1].State = api.Running
+	}
+	for _, seq := range b.Released {
+		d.rows[seq-1].InDoubt = false
+		d.checks.forced(d.rows[seq-1])
 	}
 	for _, seq := range b.Cancelling {
 		d.rows[seq-1].Cancelling = true
@@ -173,7 +185,8 @@ func (d *disk) add(w *dispatch.Workflow, askedAt float64) {
 }
 
 func (d *disk) rowOf(id string) *row {
-	return d.rows[slices.IndexFunc(d.rows, func(r *row) bool { return r.ID == id })]
+	all := slices.Concat(d.rows, d.lostRows)
+	return all[slices.IndexFunc(all, func(r *row) bool { return r.ID == id })]
 }
 
 // load reads a workflow back, as a gateway does.

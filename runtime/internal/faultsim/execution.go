@@ -24,6 +24,8 @@ type execution struct {
 	askLeave func(runner.Handle, func(error))
 	done     func(*runner.Result)
 
+	handle         runner.Handle
+	askedAt        float64 // for leave
 	outputs        []tree.Ref
 	stopped, ended bool
 }
@@ -47,7 +49,8 @@ func (e *execution) launch() {
 		case *e.diskFull:
 			e.end(errDiskFull)
 		default:
-			e.askLeave(runner.Handle(e.world.newID("pid")), func(err error) { e.process.after(0.001, func() { e.begin(err) }) })
+			e.handle, e.askedAt = runner.Handle(e.world.newID("pid")), e.world.now
+			e.askLeave(e.handle, func(err error) { e.process.after(0.001, func() { e.begin(err) }) })
 		}
 	})
 }

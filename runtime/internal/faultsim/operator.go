@@ -174,21 +174,24 @@ func (o *operator) mayRetry(r *row) {
 
 func (o *operator) retry(r *row) {
 	o.ask(func(g *gateway) {
-		if g.unfinished[r.ID] != nil {
+		if g.unfinished[r.ID] != nil || r.State == api.Succeeded || !slices.Contains(o.disk.rows, r) {
 			return
 		}
+		force := o.chance(0.6)
 		w, onGateway := o.disk.load(r)
-		tasks, err := w.Reopen(o.wall(), g.dispatcher.UptimeS(), true)
-		if err != nil {
+		if _, err := w.Reopen(o.wall(), g.dispatcher.UptimeS(), force); err != nil {
 			return
 		}
 		reopened, askedAt := w.Workflow, o.checks.uptimeS()
 		g.unfinished[w.ID] = w
 		o.disk.try(func() {
-			o.say("operator", "retries %s", r.ID)
+			o.say("operator", "retries %s, with force=%v", r.ID, force)
 			r.Workflow, r.tasks, r.askedAt = reopened, slices.Clone(w.Tasks), askedAt
 			o.disk.uptimeS = max(o.disk.uptimeS, reopened.AdmittedUptimeS)
-			o.checks.retried(r, tasks)
+			o.checks.retried(r)
+			if force {
+				o.checks.forced(r)
+			}
 		}, func(err error) {
 			if err != nil {
 				delete(g.unfinished, w.ID)
@@ -196,6 +199,21 @@ func (o *operator) retry(r *row) {
 			}
 			g.dispatcher.Resume(w, onGateway)
 		})
+	})
+}
+
+// attend answers a workflow that waits for the operator, if it does.
+func (o *operator) attend(r *row) {
+	o.ask(func(g *gateway) {
+		switch {
+		case r == nil || g.dispatcher.Held(r.Seq) == "":
+		case o.chance(0.2):
+			g.after(0, func() { o.cancel(r) })
+		default:
+			force := o.chance(0.7)
+			o.say("operator", "releases %s, with force=%v", r.ID, force)
+			_ = g.dispatcher.Release(r.Seq, force, func(error) {}) // without force it is refused
+		}
 	})
 }
 

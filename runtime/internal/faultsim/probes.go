@@ -129,7 +129,9 @@ func (c *checks) checkSettled(status *api.Nodes) {
 			continue
 		}
 		c.settled = false
-		if !r.Cancelling && c.waitsInVain(r, status) {
+		if c.gateway.dispatcher.Held(r.Seq) != "" {
+			c.operator.attend(r)
+		} else if !r.Cancelling && c.waitsInVain(r, status) {
 			c.operator.cancel(r)
 		}
 		if overdue {

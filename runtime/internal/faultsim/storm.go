@@ -38,8 +38,9 @@ func (s *storm) begin() {
 func (s *storm) kinds() []func() {
 	o := s.operator
 	kinds := []func(){
-		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.rotOnGateway, s.reload,
+		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.rotOnGateway, s.loseRecords, s.reload,
 		func() { o.cancel(o.pickRow(func(r *row) bool { return !r.State.Ended() })) },
+		func() { o.attend(o.pickRow(func(r *row) bool { return r.InDoubt })) },
 		func() { o.policy = s.rng.IntN(3) },
 	}
 	if len(s.machines) == 0 {
