@@ -25,7 +25,7 @@ func TestARestoreRepeatsNothingAndLosesNoResult(t *testing.T) {
 	s.join("a")
 	noError(t, os.WriteFile(s.data+"/secrets/KEY", []byte("hush"), 0o600))
 	old := s.produce("old", "publish: box")
-	paying, spare := s.submit(payAfter("go")), s.submit(payAfter("go"))
+	paying, spare := s.submit("on_failure: {run: 'echo $VERGE_TROUBLE >> $SHARED/told'}\n"+payAfter("go")), s.submit(payAfter("go"))
 	s.appears("waits")
 	file := s.path("backup")
 	contains(t, s.cli("backup", file), "3 workflows")
@@ -44,6 +44,8 @@ func TestARestoreRepeatsNothingAndLosesNoResult(t *testing.T) {
 	contains(t, s.cli("restore", file), "Restored 3 workflows", "set-aside")
 	s.start()
 	contains(t, s.output(old, "d/o")+s.cli("logs", old)+s.setAside(newer+"/results/d/o"), "old", "log", "newer")
+	s.appears("told")
+	contains(t, readFile(s.path("told")), "held")
 	s.becomes("a", api.Awake) // it has kept running
 	eventually(t, "only the unrepeatable task is left", func() bool { return must(s.Status(t.Context(), paying)).Tasks[0].State == api.Succeeded })
 

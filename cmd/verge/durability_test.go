@@ -152,6 +152,9 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	if len(acknowledged) == 0 {
 		t.Error("there was no load")
 	}
+	if log := r.log(); strings.Contains(log, "may have been lost") || strings.Contains(log, "damaged") {
+		t.Error("a kill has been taken for damage")
+	}
 }
 
 // noteCommitted reads a copy of the database, so that the gateway itself meets it as the kill left it.

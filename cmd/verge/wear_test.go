@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/procfs"
+
 	"github.com/verge-runtime/verge/runtime/api"
 )
 

@@ -42,6 +42,7 @@ const (
 	TasksFailed    Trouble = "tasks_failed" // but a gather went ahead without them
 	DeadlineMissed Trouble = "deadline_missed"
 	RunsMissed     Trouble = "runs_missed"
+	Held           Trouble = "held" // after a restore or a loss of records
 )
 
 // Notice is the body of a webhook's request.

@@ -15,6 +15,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/identity"
+	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -23,17 +24,11 @@ import (
 // It repairs the damage that it can, and otherwise says what the operator must do.
 func Open(config Config) (*Gateway, error) {
 	g, err := open(config)
-	if !store.IsDamage(err) {
-		return g, err
-	}
-	database, suspectErr := databaseIn(config.DataDir)
-	if suspectErr == nil {
-		suspectErr = database.Suspect()
-	}
-	if suspectErr == nil {
+	database, _ := databaseIn(config.DataDir) // open has reported a path that leads nowhere
+	if store.IsDamage(err) && database.Suspect() == nil {
 		g, err = open(config)
 	}
-	if store.IsDamage(err) {
+	if store.IsDamage(err) || errors.Is(err, store.ErrGarbled) {
 		return nil, &store.DamageError{File: database, Cause: err.Error()}
 	}
 	return g, err
@@ -76,6 +71,7 @@ func (g *Gateway) settleLoss() error {
 	}
 	g.config.Log.Warn("records may have been lost, so schedules skip the runs that were due until now, and unrepeatable tasks of "+
 		"unfinished workflows wait for `verge retry --force` or `verge cancel`", "cause", loss.Cause)
+	g.foundLoss = true
 	if err := g.salvage(); err != nil {
 		return fmt.Errorf("setting aside files that the database does not know: %w", err)
 	}
@@ -83,6 +79,14 @@ func (g *Gateway) settleLoss() error {
 		return fmt.Errorf("recording that records were lost: %w", store.AsDiskFull(err))
 	}
 	return nil
+}
+
+// tellHeld logs at every start, but sends a notice only at the one that has found the loss.
+func (g *Gateway) tellHeld(w *dispatch.Workflow, why string) {
+	g.config.Log.Warn("a workflow waits for the operator", "id", w.ID, "name", w.Name, "cause", why)
+	if g.foundLoss {
+		g.store.Record(notify.Notice(w.Spec, w.Params, w.ID, api.Held, "workflow "+w.ID+": "+why), func(error) { g.notifier.Wake() })
+	}
 }
 
 // abandon fails an unfinished workflow whose record makes no sense, so that it holds up no other.

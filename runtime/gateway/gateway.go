@@ -53,6 +53,7 @@ type Gateway struct {
 	metrics         *metrics
 	release         *time.Timer
 	earlierUptimeS  float64     // summed over the runs before this one
+	foundLoss       bool        // of records, at this start
 	recovered       []recovered // until Start
 
 	// lifetime ends when running tasks are to be stopped, and background work with them.

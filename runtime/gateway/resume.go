@@ -54,6 +54,9 @@ func (a *Admission) resume(all []recovered) {
 	a.g.loop.do(func(d *dispatch.Dispatcher) {
 		for _, s := range all {
 			d.Resume(s.Workflow, s.onDisk)
+			if d.Held(s.Seq) != "" {
+				a.g.tellHeld(s.Workflow, d.HoldUp(s.Seq))
+			}
 		}
 	})
 }

@@ -35,12 +35,12 @@ var bugs = []bug{
 	{"a restored workflow is not held", "core/control/recover.go", "w.inDoubt = e.InDoubt", ""},
 	{"a restored schedule catches up", "core/timetable/timetable.go", "s.skipLost(times).undoLeap(now)", "s.undoLeap(now)"},
 	{"a retry repeats without force", "runtime/internal/dispatch/retry.go", "case t.Attempts > 0:", "case false:"},
-	{"a retry forgets that records were lost", "runtime/internal/dispatch/retry.go", "case w.InDoubt:", "case false:"},
 	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
 }
 
 // rareBugs show only when several mishaps meet in one order.
 var rareBugs = []bug{
+	{"a retry forgets that records were lost", "runtime/internal/dispatch/retry.go", "case w.InDoubt:", "case false:"},
 	{"a retry counts on a lost node's files", "core/control/recover.go", " && !c.nodes[node].lost", ""},
 	{"a drained node is left awake after a restart", "core/control/power.go", "n.drained && n.wasWokenByHand()", "n.drained && n.phase != awake"},
 	{"any process gets leave", "runtime/internal/dispatch/attempt.go", `a.stopped || a.handle != "" && a.handle != handle`, "a.stopped"},

@@ -2,9 +2,17 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/verge-runtime/verge/core/timetable"
+	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
 )
 
 // role is what a table is for, and so what its loss costs.
@@ -22,9 +30,23 @@ var roles = map[string]role{
 }
 
 // jsonColumns are checked too, since SQLite does not notice when the last page of a long row is blank.
-var jsonColumns = map[string][]string{
-	"definitions": {"params", "nodes", "sizes"}, "tasks": {"status"}, "history": {"row"}, "usage": {"series"},
-	"nodes": {"machine"}, "schedules": {"params"}, "schedule_states": {"state"}, "notices": {"notice"},
+// A repair keeps a row only if each of them can be read as its type.
+var jsonColumns = map[[2]string]func([]byte) bool{
+	{"definitions", "params"}: reads[[]string], {"definitions", "nodes"}: reads[workflow.NodeItems], {"definitions", "sizes"}: reads[[]int64],
+	{"schedules", "params"}: reads[[]string], {"schedule_states", "state"}: reads[timetable.State],
+	{"tasks", "status"}: reads[Task], {"nodes", "machine"}: reads[machine.Description], {"notices", "notice"}: reads[Notice],
+	{"history", "row"}: reads[jsontext.Value], {"usage", "series"}: reads[jsontext.Value],
+}
+
+func reads[T any](text []byte) bool { return json.Unmarshal(text, new(T)) == nil }
+
+// ErrGarbled is in the error for a record that cannot be read as its type.
+var ErrGarbled = errors.New("a record is garbled")
+
+func isOfJSON(err error) bool {
+	_, syntactic := errors.AsType[*jsontext.SyntacticError](err)
+	_, semantic := errors.AsType[*json.SemanticError](err)
+	return syntactic || semantic
 }
 
 // listColumns hold what tree.Format gives, or NULL.
@@ -46,7 +68,7 @@ func tablesOf(db *sql.DB) ([]table, error) {
 		}
 		t.columns, t.key, t.intact = strings.Split(columns, ","), strings.Split(key, ","), "true"
 		for _, column := range t.columns {
-			if slices.Contains(jsonColumns[t.name], column) {
+			if jsonColumns[[2]string{t.name, column}] != nil {
 				t.intact += fmt.Sprintf(" AND json_valid(%s)", column)
 			}
 			if slices.Contains(listColumns[t.name], column) {

@@ -271,6 +271,33 @@ func TestDamageToStatisticsAndIndexesHealsWithNoLoss(t *testing.T) {
 	}
 }
 
+func TestAPageOfTheSchemaIsReplacedByItsSpare(t *testing.T) {
+	for _, kind := range []string{"internal", "leaf"} { // the first page, and another
+		c := newCard(t)
+		c.addMany("w", 30)
+		c.check(c.Close())
+		c.zeroPage(c.pagesOf("sqlite_schema", kind)[0])
+		if count, cause := c.restart(); count != 30 || cause != "" {
+			t.Errorf("%s: %d workflows are left, and the loss is %q", kind, count, cause)
+		}
+	}
+}
+
+func TestARepairDropsARecordThatCannotBeReadAsItsType(t *testing.T) {
+	c := newCard(t)
+	c.addMany("w", 2)
+	c.check(c.Try(func(tx *Tx) error { return tx.exec(`UPDATE tasks SET status = '{"attempts": "x"}' WHERE id >> 20 = 1`) }))
+	if _, err := c.Tasks(1); !errors.Is(err, ErrGarbled) {
+		t.Errorf("reading it gives %v", err)
+	}
+	c.check(c.Close())
+	_, err := c.file.Repair()
+	c.check(err)
+	if count, cause := c.restart(); count != 1 || cause == "" {
+		t.Errorf("%d workflows are left, and the loss is %q", count, cause)
+	}
+}
+
 func TestARepairKeepsTheRowsOnEachSideOfEachBadPage(t *testing.T) {
 	c := newCard(t)
 	c.check(c.Try(func(tx *Tx) (err error) {

@@ -26,6 +26,7 @@ const (
 	indexSuffix   = "-shm"
 	journalSuffix = "-journal"
 	witnessSuffix = "-witness-"   // and an id
+	spareSuffix   = "-spare"      // a copy of the pages that hold the schema
 	lossSuffix    = "-loss"       // a Loss that has yet to be taken into account
 	suspectSuffix = "-suspect"    // SQLite has met damage
 	draftSuffix   = "-rebuilding" // a repair's work so far
@@ -54,7 +55,7 @@ func (f File) witnesses() (paths []string) {
 // SetAside moves the database away, with all that belongs to it.
 func (f File) SetAside(aside *datadir.Aside) error {
 	// The database goes first, so that it is never found without its log.
-	paths := []string{string(f), f.with(walSuffix), f.with(indexSuffix), f.with(journalSuffix), f.with(suspectSuffix)}
+	paths := []string{string(f), f.with(walSuffix), f.with(indexSuffix), f.with(journalSuffix), f.with(spareSuffix), f.with(suspectSuffix)}
 	for _, path := range append(paths, f.witnesses()...) {
 		if err := aside.Move(path, filepath.Base(path)); err != nil {
 			return err

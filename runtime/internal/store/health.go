@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -120,6 +121,9 @@ func (r row) Scan(targets ...any) error { return r.health.notice(r.Row.Scan(targ
 // collect runs a query and reads each of its rows.
 func collect[T any](p pool, read func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
 	all, err := readRows(p.DB, read, query, args...)
+	if isOfJSON(err) {
+		return nil, fmt.Errorf("%w: %w", ErrGarbled, err)
+	}
 	return all, p.health.notice(err)
 }
 

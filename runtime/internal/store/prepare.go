@@ -86,6 +86,12 @@ func (f File) settleFiles(usedBefore bool, log *slog.Logger) (e *evidence, v ver
 		return nil, v, err
 	}
 	e, err = f.gather(usedBefore)
+	if err == nil && e.db.bytes > 0 && e.judge().unusable != "" && e.isWitnessed() { // so the spare is of this very file
+		if err := f.useSpare(); err != nil {
+			return nil, v, fmt.Errorf("repairing %s: %w", f, err)
+		}
+		e, err = f.gather(usedBefore)
+	}
 	if err != nil {
 		return nil, v, fmt.Errorf("reading %s: %w", f, err)
 	}

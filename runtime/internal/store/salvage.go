@@ -204,11 +204,12 @@ func (c *copier) tolerate(err error) error {
 }
 
 func (c *copier) keep(values []any, intact bool) error {
-	if !intact {
-		c.damaged = true
-		return nil
-	}
 	for i, value := range values {
+		reads := jsonColumns[[2]string{c.name, c.columns[i]}]
+		if text, _ := value.(string); !intact || reads != nil && !reads([]byte(text)) {
+			c.damaged = true
+			return nil
+		}
 		if blob, isBlob := value.([]byte); isBlob && blob == nil {
 			values[i] = []byte{} // the driver would store it as NULL
 		}

@@ -120,6 +120,9 @@ func (s *Store) begin(volatile bool) (*Tx, error) {
 		last = newLineage()
 	}
 	if !volatile {
+		if err := s.file.keepSpare(s.writer); err != nil {
+			s.log.Warn("going on without a spare copy of the database's schema", "error", err)
+		}
 		s.witness, err = openWitness(s.file, last)
 	}
 	if err != nil {
