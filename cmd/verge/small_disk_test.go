@@ -116,3 +116,28 @@ func TestATaskThatMeetsAFullDiskOfFetchedResultsRunsAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullDiskOfRecordsEmptiesAgain(t *testing.T) {
+	onSmallDisks(t, func(t *testing.T, r *rig) {
+		r.start()
+		gated := "tasks: [{name: a, run: 'until [ -e $SHARED/go ]; do sleep 0.01; done'}]\n#" + strings.Repeat("x", 500_000)
+		var ids []string
+		for {
+			id, err := r.Submit(t.Context(), r.submission(gated))
+			if err != nil {
+				contains(t, err, "disk is full")
+				break
+			}
+			ids = append(ids, id)
+		}
+		r.write("go", "")
+		eventually(t, "they have ended", func() bool { return r.metric("verge_queue_workflows") == 0 })
+		contains(t, r.wait(ids[len(ids)-1]).State, "succeeded")
+		contains(t, r.wait(r.submit(writing(10<<20))).State, "succeeded")
+		r.stop(syscall.SIGKILL)
+		contains(t, r.start().wait(r.submit(noOp)).State, "succeeded")
+		if strings.Contains(r.log(), "damage") {
+			t.Error("a database that has shrunk is taken for damaged")
+		}
+	})
+}

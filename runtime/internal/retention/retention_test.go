@@ -245,6 +245,21 @@ func TestTheDiskIsFreedOfPublishedEntriesToo(t *testing.T) {
 	wantText(t, r.removed, "time_a", "published for disk_space")
 }
 
+func TestRefusingAgainCostsNoSweep(t *testing.T) {
+	r := newRig(t, 1<<30)
+	r.diskBytes = 3 * mb
+	r.addResult("a", 2*mb)
+	wantText(t, r.Admit(), "disk is full", "verge fetch a")
+	sweptAtS := r.current().last.atS
+	r.uptimeS.Add(1)
+	wantText(t, r.Admit(), "disk is full")
+	if r.current().last.atS != sweptAtS {
+		t.Error("it has swept again")
+	}
+	r.fetch("a")
+	must(0, r.Admit())
+}
+
 func TestAHundredFailuresHoldOneModel(t *testing.T) {
 	r := newRig(t, 3*mb)
 	model := r.file("model", mb)

@@ -14,20 +14,21 @@ import (
 
 // request asks for a sweep, since only Run makes one.
 type request struct {
-	demand evict.Demand
-	done   chan struct{}
+	demand   evict.Demand
+	isUrgent bool // work would fail without it, so it does not wait for the rest between sweeps
+	done     chan struct{}
 }
 
 func (s *Sweeper) serve(ctx context.Context, r request) {
 	defer close(r.done)
 	t := s.current()
-	if s.config.UptimeS() >= t.last.atS+t.restS() {
+	if r.isUrgent || s.config.UptimeS() >= t.last.atS+t.restS() {
 		s.sweep(ctx, r.demand)
 	}
 }
 
-func (s *Sweeper) ask(demand evict.Demand) {
-	r := request{demand, make(chan struct{})}
+func (s *Sweeper) ask(demand evict.Demand, isUrgent bool) {
+	r := request{demand, isUrgent, make(chan struct{})}
 	select {
 	case s.requests <- r:
 		<-r.done
@@ -41,7 +42,7 @@ func (s *Sweeper) Admit() error {
 	<-s.counted
 	t := s.current()
 	if t.mayRefuse() && t.isStale(s.config.UptimeS()) {
-		s.ask(evict.Demand{})
+		s.ask(evict.Demand{}, false)
 		t = s.current()
 	}
 	if err := s.overLimit(&t); err != nil {
@@ -60,7 +61,10 @@ func (s *Sweeper) MakeRoom(bytes int64) error {
 	if space.SpareBytes() > bytes+t.last.HeadroomBytes {
 		return nil
 	}
-	s.ask(evict.Demand{Purpose: evict.NewWork, Bytes: bytes})
+	if t.isHopeless(s.config.UptimeS(), space, bytes) {
+		return s.tooFull(&t, space, bytes)
+	}
+	s.ask(evict.Demand{Purpose: evict.NewWork, Bytes: bytes}, space.SpareBytes() <= bytes && !t.last.failed)
 	space, err = s.config.Space()
 	if err != nil {
 		return err
@@ -84,7 +88,8 @@ func (s *Sweeper) Refusal() error {
 }
 
 func (s *Sweeper) overLimit(t *tally) error {
-	if t.last.Untaken.CountedBytes <= t.limitBytes {
+	mayHaveFallen := t.since.fetches > 0 || t.hasComeOfAge(s.config.UptimeS()) // and no sweep has seen it yet
+	if t.last.Untaken.CountedBytes <= t.limitBytes || mayHaveFallen {
 		return nil
 	}
 	return refusal.DiskFull.Errorf("the gateway takes no new work, because --retain-size is %s and %s, or raise --retain-size", size(t.limitBytes), s.whatToFetch(t))
@@ -132,7 +137,7 @@ func (s *Sweeper) IsHoldingTasks() bool { return s.waiting.Load() > 0 }
 // Starved makes room for a task that has filled the disk, and has since been cleared away. It reports whether
 // there is more now than that began with.
 func (s *Sweeper) Starved(hadBytes int64) bool {
-	s.ask(evict.Demand{Purpose: evict.Starved, Bytes: 2 * hadBytes})
+	s.ask(evict.Demand{Purpose: evict.Starved, Bytes: 2 * hadBytes}, true)
 	space, err := s.config.Space()
 	return err == nil && space.FreeBytes > hadBytes+hadBytes/8+1<<20
 }

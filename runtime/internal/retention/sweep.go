@@ -56,6 +56,7 @@ func (s *Sweeper) sweepLocked(ctx context.Context, demand evict.Demand, before *
 	space, err := s.config.Space()
 	if err == nil && space.SpareBytes() <= demand.Bytes+before.last.HeadroomBytes {
 		s.config.DropCaches()
+		s.shrinkRecords()
 		space, err = s.config.Space()
 	}
 	if err != nil {
@@ -71,6 +72,9 @@ func (s *Sweeper) sweepLocked(ctx context.Context, demand evict.Demand, before *
 	if err := s.carryOut(ctx, plan.Removals, stock, census); err != nil {
 		return found, err
 	}
+	if slices.ContainsFunc(plan.Removals, func(r evict.Removal) bool { return r.Part.Kind == evict.Record && r.Reason == evict.LowDisk }) {
+		s.shrinkRecords()
+	}
 	space, err = s.config.Space()
 	found.Totals, found.size, found.freeBytes = plan.Totals, 1+len(stock.owners)+census.Size(), space.FreeBytes
 	if plan.OldestUntaken != nil {
@@ -78,6 +82,13 @@ func (s *Sweeper) sweepLocked(ctx context.Context, demand evict.Demand, before *
 		found.oldestID, found.oldestDoneS = oldest.ID, oldest.UptimeS+evict.GraceS
 	}
 	return found, err
+}
+
+// shrinkRecords may fail on a disk that is quite full, which must not keep files from being removed.
+func (s *Sweeper) shrinkRecords() {
+	if err := s.config.Store.Shrink(); err != nil {
+		s.config.Log.Warn("giving the database's free space back to the disk", "error", err)
+	}
 }
 
 // clearGarbage comes before any decision, so that nothing goes for room that was there to be had.

@@ -122,6 +122,13 @@ func (t *tally) isStale(nowS float64) bool {
 	return t.since != changes{} || t.last.failed || t.hasComeOfAge(nowS)
 }
 
+// isHopeless reports whether the last sweep has shown that some bytes cannot fit, and nothing has changed since.
+func (t *tally) isHopeless(nowS float64, space datadir.Space, bytes int64) bool {
+	const noiseBytes = 64 << 10
+	isAsItWas := !t.isStale(nowS) && t.addedBytes == t.last.addedBytes && space.FreeBytes > t.last.freeBytes-noiseBytes && nowS < t.last.atS+60
+	return isAsItWas && t.last.IsDiskShort && space.SpareBytes()+t.last.RemovableBytes <= bytes
+}
+
 // restS is the least time between two sweeps, even when room is short. It keeps them to a fraction of one core.
 func (t *tally) restS() float64 {
 	const quickSize = 5000

@@ -48,7 +48,7 @@ func (f File) draft() (*Salvage, error) {
 	if err := removeIfThere(string(draft)); err != nil {
 		return nil, err
 	}
-	to := draft.connect(1, url.Values{"_pragma": {fmt.Sprintf("page_size(%d)", pageBytes), "journal_mode(MEMORY)", "synchronous(OFF)"}})
+	to := draft.connect(1, url.Values{"_pragma": {"journal_mode(MEMORY)", "synchronous(OFF)"}})
 	salvage, err := fill(to, from, version)
 	if err := errors.Join(err, to.Close()); err != nil {
 		return nil, err
@@ -58,6 +58,9 @@ func (f File) draft() (*Salvage, error) {
 
 // fill gives a new database the rows of one with a given version of the schema, or of none.
 func fill(to, from *sql.DB, version int) (*Salvage, error) {
+	if err := layOutIfNew(to); err != nil {
+		return nil, err
+	}
 	if err := migrate(to, migrations[:version]); err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func AsDiskFull(err error) error {
 }
 
 // A commit writes a few whole pages for a few hundred bytes, so small pages spare an SD
-// card. Their size can be set only in a new database.
+// card.
 const pageBytes = 1024
 
 // Open opens or makes the database at an absolute path. Unless it is volatile, each
@@ -94,9 +94,22 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 	return s, nil
 }
 
+// layOutIfNew sets what cannot be changed once a database has a table. Auto-vacuum is for Shrink.
+func layOutIfNew(db *sql.DB) error {
+	var pages int
+	if err := db.QueryRow("PRAGMA page_count").Scan(&pages); err != nil || pages > 0 {
+		return err
+	}
+	_, err := db.Exec(fmt.Sprintf("PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL", pageBytes))
+	return err
+}
+
 // begin brings the schema up to date, and returns the writer's connection.
 func (s *Store) begin(volatile bool) (*Tx, error) {
-	if _, err := s.writer.Exec(fmt.Sprintf("PRAGMA page_size = %d; PRAGMA journal_mode = WAL", pageBytes)); err != nil {
+	if err := layOutIfNew(s.writer); err != nil {
+		return nil, err
+	}
+	if _, err := s.writer.Exec("PRAGMA journal_mode = WAL"); err != nil {
 		return nil, err
 	}
 	last, version, err := readMark(s.writer)

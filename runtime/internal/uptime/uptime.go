@@ -33,7 +33,7 @@ func Keep(ctx context.Context, db *store.Store, uptimeS func() float64) {
 	state, _ := db.Setting(store.RunState) // then the first save merely comes late
 	afterCrash := state == running
 	if !afterCrash {
-		db.Record(store.Set(store.RunState, running), nil)
+		_ = db.Try(store.Set(store.RunState, running)) // likewise
 	}
 	save := func(tx *store.Tx) error { return tx.SaveUptime(uptimeS()) }
 	for {

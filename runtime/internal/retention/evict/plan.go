@@ -73,8 +73,9 @@ type Totals struct {
 	RecordBytes                 int64
 	// HeadroomBytes is the space, beyond the reserve, below which more should go.
 	HeadroomBytes int64
-	// RemovableBytes is what could still be freed. It is worked out only when the disk is short of room.
+	// RemovableBytes is what could still be freed. It is worked out only if IsDiskShort.
 	RemovableBytes int64
+	IsDiskShort    bool
 	Untaken        Untaken
 }
 
@@ -86,8 +87,8 @@ type Untaken struct {
 	CountedBytes int64
 }
 
-// RecordShare is the part of a disk that records may take. Removing one frees nothing, since the
-// database only reuses its space, so they must be held back before the disk is full.
+// RecordShare is the part of a disk that records may take. Not every database can give its space
+// back, so they must be held back before the disk is full.
 const RecordShare = 8
 
 // Decide makes a Plan. It sorts the owners. The counter comes with all that must stay for other reasons,
@@ -266,6 +267,7 @@ func (p *planner) fitDisk() {
 		p.HeadroomBytes = ample / 2
 		return
 	}
+	p.IsDiskShort = true
 	removable := p.removableBytes()
 	defer func() { p.RemovableBytes = removable - (p.freedBytes - freedBefore) }()
 	upTo := func(highest rank) func(*item) bool {
