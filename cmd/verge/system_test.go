@@ -85,13 +85,14 @@ func TestAFullDiskRefusesNewWorkAndHarmsNothing(t *testing.T) {
 	contains(t, answers, "507 ")
 	r.write("go", "")
 	eventually(t, "a commit fails", func() bool { return strings.Contains(r.log(), "tasks wait") })
-	contains(t, r.cli("status", id), "running")
+	contains(t, r.cli("status", id)+r.http("GET", "/healthz", ""), "running", "503 work cannot be recorded", "disk is full")
 	if readFile(r.path("b")) != "" {
 		t.Error("a task ran with no record of it")
 	}
 
 	os.Remove(filler)
 	r.ends(id, "succeeded: a succeeded 1, b succeeded 1")
+	contains(t, r.http("GET", "/healthz", ""), "200 ok")
 	r.ends(r.submit(noOp), "succeeded: a succeeded 1")
 	r.stop(syscall.SIGTERM)
 	var integrity string

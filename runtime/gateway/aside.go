@@ -56,7 +56,7 @@ func (g *Gateway) salvage() error {
 	if err := g.store.EachRef(func(refs ...tree.Ref) { s.known.Add(refs...) }); err != nil {
 		return err
 	}
-	if err := errors.Join(s.folders(g.lifetime), s.estimators()); err != nil {
+	if err := s.folders(g.lifetime); err != nil {
 		return err
 	}
 	// The occasion's folder is to be made only if it is needed, so the blobs go by way of one with a fixed name.
@@ -106,7 +106,7 @@ func (s *salvager) unknownWorkflow(id string) error {
 	if os.Remove(s.folder.workflow(id)) == nil { // it was empty
 		return nil
 	}
-	return s.aside.Move(s.folder.workflow(id), filepath.Join(id, "logs"))
+	return s.aside.Move(s.folder.workflow(id), filepath.Join(id, "files"))
 }
 
 // newerResults keeps those of a workflow that has come further than its record shows.
@@ -156,8 +156,10 @@ func (s *salvager) layOutWhatIsSound(e tree.Entry, path string) error {
 	return err
 }
 
-// estimators keeps the trained estimators that the rollout would remove.
-func (s *salvager) estimators() error {
+// salvageEstimators keeps the trained estimators that the rollout would remove.
+func (g *Gateway) salvageEstimators() error {
+	s := g.newSalvager()
+	defer s.report()
 	named, err := s.store.Setting(store.EstimatorFile)
 	if err != nil {
 		return err

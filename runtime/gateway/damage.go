@@ -16,7 +16,6 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/identity"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
-	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
 
@@ -63,8 +62,8 @@ func (g *Gateway) openStore() (err error) {
 	return err
 }
 
-// settleLoss must come before anything is taken up, started or swept.
-func (g *Gateway) settleLoss() error {
+// doubtRecords must come before anything is taken up or started.
+func (g *Gateway) doubtRecords() error {
 	loss, err := g.folder.database().Loss()
 	if err != nil || loss == nil {
 		return err
@@ -72,13 +71,24 @@ func (g *Gateway) settleLoss() error {
 	g.config.Log.Warn("records may have been lost, so schedules skip the runs that were due until now, and unrepeatable tasks of "+
 		"unfinished workflows wait for `verge retry --force` or `verge cancel`", "cause", loss.Cause)
 	g.foundLoss = true
-	if err := g.salvage(); err != nil {
+	if err := g.salvageEstimators(); err != nil {
 		return fmt.Errorf("setting aside files that the database does not know: %w", err)
 	}
-	if err := g.store.SettleLoss(loss, g.config.Clock()); err != nil {
+	if err := g.store.Doubt(loss, g.config.Clock()); err != nil {
 		return fmt.Errorf("recording that records were lost: %w", store.AsDiskFull(err))
 	}
 	return nil
+}
+
+// settleLoss must come before any sweep, and after an upgrade, which may leave content that no record names.
+func (g *Gateway) settleLoss() error {
+	if !g.foundLoss {
+		return nil
+	}
+	if err := g.salvage(); err != nil {
+		return fmt.Errorf("setting aside files that the database does not know: %w", err)
+	}
+	return g.folder.database().ForgetLoss()
 }
 
 // tellHeld logs at every start, but sends a notice only at the one that has found the loss.
@@ -102,8 +112,8 @@ func (g *Gateway) Health() error {
 	if err := g.store.Health(); err != nil {
 		return err
 	}
-	if spare, err := g.folder.spareBytes(); err == nil && spare <= 0 {
-		return refusal.ErrDiskFull
+	if g.retention.Refusal() != nil { // anyone may ask, and its text names workflows
+		return errors.New("there is no room for new work, as the disk is full or --retain-size is reached; `verge status` says more")
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func open(config Config) (*Gateway, error) {
 		return nil, errors.Join(err, g.store.Close(), g.folder.Close())
 	}
 	// The trained estimator comes with the rollout, and must see the rows that are caught up on.
-	for _, open := range []func() error{g.settleLoss, g.Nodes.load, g.openRollout, g.learner.catchUp, g.openServices} {
+	for _, open := range []func() error{g.doubtRecords, g.Nodes.load, g.openRollout, g.learner.catchUp, g.openServices} {
 		if err := open(); err != nil {
 			return nil, errors.Join(err, g.Close(0))
 		}
@@ -146,6 +146,9 @@ func (g *Gateway) openServices() (err error) {
 		return err
 	}
 	if err := g.upgradeFiles(); err != nil {
+		return err
+	}
+	if err := g.settleLoss(); err != nil {
 		return err
 	}
 	if err := g.openRetention(); err != nil {

@@ -29,7 +29,7 @@ type gateway struct {
 
 func (w *world) startGateway() {
 	w.say("gateway", "starts")
-	w.disk.settleLoss()
+	w.disk.doubt()
 	g := &gateway{process: process{clock: &w.clock}, world: w, began: w.now, timerAt: math.Inf(1), unfinished: map[string]*dispatch.Workflow{}}
 	config := dispatch.Config{
 		Host: g, Decide: w.operator.decide, Seed: w.rng.Uint64(), LeaseS: w.site.leaseS, EarlierUptimeS: w.disk.uptimeS, Log: slog.New(gatewayLog{world: w}),

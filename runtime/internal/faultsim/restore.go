@@ -47,8 +47,8 @@ func (d *disk) restore(b *backup) {
 	d.checks.recordsLost()
 }
 
-// settleLoss is the store's, at the start of a gateway.
-func (d *disk) settleLoss() {
+// doubt is the store's, at the start of a gateway.
+func (d *disk) doubt() {
 	if d.lastSign.IsZero() {
 		return
 	}

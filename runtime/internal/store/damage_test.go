@@ -96,7 +96,7 @@ func (c *card) restart() (workflows int, cause string) {
 	c.check(err)
 	if loss != nil {
 		cause = loss.Cause
-		c.check(c.SettleLoss(loss, time.Now()))
+		c.check(errors.Join(c.Doubt(loss, time.Now()), c.file.ForgetLoss()))
 	}
 	c.check(c.Close())
 	c.check(c.file.Check())

@@ -54,8 +54,13 @@ func (f File) NoteLoss(cause string, lastSign time.Time) error {
 	return durable.WriteFile(f.with(lossSuffix), []byte(text), 0o600)
 }
 
-// SettleLoss puts in doubt each workflow that could have gone on, and has the schedules skip what may have run.
-func (s *Store) SettleLoss(loss *Loss, now time.Time) error {
+// ForgetLoss says that it has been taken into account.
+func (f File) ForgetLoss() error {
+	return errors.Join(removeIfThere(f.with(lossSuffix)), durable.Sync(f.dir()))
+}
+
+// Doubt puts in doubt each workflow that could have gone on, and has the schedules skip what may have run.
+func (s *Store) Doubt(loss *Loss, now time.Time) error {
 	type named struct {
 		name  string
 		state timetable.State
@@ -70,7 +75,7 @@ func (s *Store) SettleLoss(loss *Loss, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	err = s.Try(func(tx *Tx) error {
+	return s.Try(func(tx *Tx) error {
 		for _, c := range schedules {
 			if err := tx.SaveScheduleState(c.name, new(c.state.Lose(timetable.Later(now, loss.LastSign)))); err != nil {
 				return err
@@ -79,10 +84,6 @@ func (s *Store) SettleLoss(loss *Loss, now time.Time) error {
 		// One that had failed may have been retried.
 		return tx.exec("UPDATE workflows SET in_doubt = 1 WHERE state != ?", api.Succeeded)
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(removeIfThere(s.file.with(lossSuffix)), durable.Sync(s.file.dir()))
 }
 
 // Release records that the operator has let a workflow go on that was in doubt.
