@@ -18,23 +18,23 @@ func (c *Client) JoinToken(ctx context.Context, life time.Duration) (api.JoinTok
 	return post[api.JoinTokenRequest, api.JoinToken](ctx, c, "/v1/nodes/token", &api.JoinTokenRequest{LifeS: life.Seconds()})
 }
 
-func (c *Client) changeNode(ctx context.Context, verb, name string) (api.Nodes, error) {
+func changeNode(ctx context.Context, c *Client, verb, name string) (api.Nodes, error) {
 	return post[api.Named, api.Nodes](ctx, c, "/v1/nodes/"+verb, &api.Named{Name: name})
 }
 
 // Drain has a node finish its running tasks and take no more.
 func (c *Client) Drain(ctx context.Context, name string) (api.Nodes, error) {
-	return c.changeNode(ctx, "drain", name)
+	return changeNode(ctx, c, "drain", name)
 }
 
 // Resume undoes Drain.
 func (c *Client) Resume(ctx context.Context, name string) (api.Nodes, error) {
-	return c.changeNode(ctx, "resume", name)
+	return changeNode(ctx, c, "resume", name)
 }
 
 // Remove revokes a node's credential.
 func (c *Client) Remove(ctx context.Context, name string) (api.Nodes, error) {
-	return c.changeNode(ctx, "remove", name)
+	return changeNode(ctx, c, "remove", name)
 }
 
 // Reload has the gateway read its cluster file again.

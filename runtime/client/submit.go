@@ -34,21 +34,29 @@ func (c *Client) Submit(ctx context.Context, s *Submission) (string, error) {
 	return submitted.ID, err
 }
 
-func submit[T any](ctx context.Context, c *Client, path string, s *Submission) (T, error) {
+// sending is a submission on its way.
+type sending struct {
+	*Submission
+	client   *Client
+	endpoint string
+}
+
+func submit[T any](ctx context.Context, c *Client, endpoint string, submission *Submission) (T, error) {
+	s := sending{submission, c, endpoint}
 	if s.Workflow == nil {
-		return decode[T](c.postForm(ctx, path, s, s.writeFiles))
+		return decode[T](s.postForm(ctx, s.writeFiles))
 	}
-	return decode[T](c.sendNew(ctx, path, s))
+	return decode[T](s.sendNew(ctx))
 }
 
 // postForm sends a workflow, and then the parts that writeRest makes. An error in those breaks the
 // request off, so the gateway does not take it.
-func (c *Client) postForm(ctx context.Context, path string, s *Submission, writeRest func(*multipart.Writer) error) (io.ReadCloser, error) {
+func (s sending) postForm(ctx context.Context, writeRest func(*multipart.Writer) error) (io.ReadCloser, error) {
 	if err := checkSizes(s.Params); err != nil {
 		return nil, err
 	}
 	body, pipe := io.Pipe()
-	r, err := c.request(ctx, http.MethodPost, path, url.Values{"param": s.Params}, body)
+	r, err := s.client.request(ctx, http.MethodPost, s.endpoint, url.Values{"param": s.Params}, body)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +75,7 @@ func (c *Client) postForm(ctx context.Context, path string, s *Submission, write
 		pipe.CloseWithError(err)
 		written <- err
 	}()
-	answer, err := c.send(r)
+	answer, err := s.client.send(r)
 	if err == nil {
 		return answer, nil
 	}

@@ -18,16 +18,16 @@ import (
 const uploadTries = 4
 
 // sendNew sends a workflow with what the gateway lacks of its files.
-func (c *Client) sendNew(ctx context.Context, path string, s *Submission) (io.ReadCloser, error) {
+func (s sending) sendNew(ctx context.Context) (io.ReadCloser, error) {
 	if len(upload.Names(s.Workflow)) == 0 {
-		return c.sendWhole(ctx, path, s)
+		return s.sendWhole(ctx)
 	}
 	for try := 1; ; try++ {
-		answer, err := c.trySendNew(ctx, path, s)
+		answer, err := s.trySendNew(ctx)
 		changed := errors.Is(err, upload.ErrChanged)
 		switch {
 		case resendOf(err) == api.ResendWhole:
-			return c.sendWhole(ctx, path, s)
+			return s.sendWhole(ctx)
 		case try < uploadTries && (changed || resendOf(err) == api.ResendMissing):
 			continue
 		case changed:
@@ -48,28 +48,28 @@ func resendOf(err error) api.Resend {
 	return refusal.Resend
 }
 
-func (c *Client) sendWhole(ctx context.Context, path string, s *Submission) (_ io.ReadCloser, err error) {
-	whole := *s
+func (s sending) sendWhole(ctx context.Context) (_ io.ReadCloser, err error) {
+	whole := *s.Submission
 	whole.Files, err = OwnFiles(s.Workflow)
 	if err != nil {
 		return nil, fmt.Errorf("%w, so it cannot be sent as a plain form; upgrade the gateway, or use a new idempotency key", err)
 	}
-	return c.postForm(ctx, path, s, whole.writeFiles)
+	return s.postForm(ctx, whole.writeFiles)
 }
 
-func (c *Client) trySendNew(ctx context.Context, path string, s *Submission) (io.ReadCloser, error) {
+func (s sending) trySendNew(ctx context.Context) (io.ReadCloser, error) {
 	local, err := upload.Read(s.Workflow, upload.MaxFiles)
 	if err != nil {
 		return nil, err
 	}
 	defer local.Close()
 	manifest, err := local.Plan(func(q *upload.Question) (upload.Answer, error) {
-		return post[upload.Question, upload.Answer](ctx, c, "/v1/blobs/missing", q)
+		return post[upload.Question, upload.Answer](ctx, s.client, "/v1/blobs/missing", q)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return c.postForm(ctx, path, s, func(form *multipart.Writer) error {
+	return s.postForm(ctx, func(form *multipart.Writer) error {
 		part, err := form.CreateFormField(api.ManifestPart)
 		if err != nil {
 			return err

@@ -75,7 +75,7 @@ func (s *salvager) folders(ctx context.Context) error {
 		if s.queue.get(id) != nil { // it may have files before it is stored
 			continue
 		}
-		_, err := s.store.Workflow(id)
+		_, err := s.store.Workflows.ByID(id)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			err = s.unknownWorkflow(id)

@@ -53,7 +53,7 @@ func (r *Records) history(ctx context.Context, within time.Duration, mostTasks i
 }
 
 func (r *Records) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks int, visit func(*workflow.Workflow) error) error {
-	chosen, err := r.g.store.Recent(time.Now().Add(-within), mostTasks)
+	chosen, err := r.g.store.Workflows.Recent(time.Now().Add(-within), mostTasks)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *Records) eachReplay(c *cluster.Cluster, within time.Duration, mostTasks
 	}
 	for _, w := range chosen {
 		s, err := loadSubmission(r.g.store, w)
-		if _, gone := r.g.store.Workflow(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
+		if _, gone := r.g.store.Workflows.ByID(w.ID); err != nil && errors.Is(gone, store.ErrNotFound) {
 			continue // retention has just removed it
 		} else if err != nil {
 			return err

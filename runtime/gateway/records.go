@@ -21,7 +21,7 @@ import (
 type Records struct{ g *Gateway }
 
 func (r *Records) find(id string) (*store.Workflow, error) {
-	w, err := r.g.store.Workflow(id)
+	w, err := r.g.store.Workflows.ByID(id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, refusal.NotFound.Errorf("there is no workflow %q; ended ones are removed after a time", id)
 	}
@@ -29,7 +29,7 @@ func (r *Records) find(id string) (*store.Workflow, error) {
 }
 
 func (r *Records) findTask(w *store.Workflow, name string) (int, store.Task, error) {
-	position, status, err := r.g.store.TaskNamed(w.Seq, name)
+	position, status, err := r.g.store.Workflows.TaskNamed(w.Seq, name)
 	if errors.Is(err, store.ErrNotFound) {
 		err = refusal.NotFound.Errorf("workflow %s has no task %q", w.ID, name)
 	}
@@ -51,7 +51,7 @@ func (r *Records) Status(id string) (*api.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := r.g.store.Tasks(w.Seq)
+	tasks, err := r.g.store.Workflows.Tasks(w.Seq)
 	status := workflowStatus(w)
 	status.Tasks = make([]api.Task, 0, len(tasks))
 	for i := range tasks {
@@ -91,7 +91,7 @@ func (r *Records) List(beforeID string, limit int) (api.Workflows, error) {
 	if err := r.g.retention.Refusal(); err != nil {
 		list.Refusal = err.Error()
 	}
-	found, err := r.g.store.Latest(before, limit)
+	found, err := r.g.store.Workflows.Latest(before, limit)
 	for i := range found {
 		w, status := &found[i], workflowStatus(&found[i])
 		if w.InDoubt && !w.State.Ended() {

@@ -20,7 +20,7 @@ type recovered struct {
 
 // recover reads them, and returns once every process that the last gateway left has gone.
 func (a *Admission) recover() (all []recovered, err error) {
-	unfinished, err := a.g.store.Unfinished()
+	unfinished, err := a.g.store.Workflows.Unfinished()
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func newSubmission(w store.Workflow, spec *workflow.Workflow, d store.Definition
 
 // loadSubmission reads a stored workflow.
 func loadSubmission(record *store.Store, w store.Workflow) (*submission, error) {
-	definition, err := record.Definition(w.Seq)
+	definition, err := record.Workflows.Definition(w.Seq)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func loadSubmission(record *store.Store, w store.Workflow) (*submission, error) 
 	}
 	s := newSubmission(w, spec, definition)
 	s.definition.Text = nil
-	s.Tasks, err = record.Tasks(w.Seq)
+	s.Tasks, err = record.Workflows.Tasks(w.Seq)
 	if err != nil {
 		return nil, err
 	}

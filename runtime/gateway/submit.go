@@ -59,7 +59,7 @@ func (a *Admission) Submit(r Request) (id string, err error) {
 	}
 	// A repeat is answered even when the queue or the disk is full.
 	if r.Key != "" {
-		if _, err := a.g.store.WorkflowByKey(r.Key); err == nil {
+		if _, err := a.g.store.Workflows.ByKey(r.Key); err == nil {
 			return a.repeatOf(s, receive(nil))
 		}
 	}
@@ -81,7 +81,7 @@ func (a *Admission) Submit(r Request) (id string, err error) {
 
 // repeatOf returns the id of the workflow that was first given the same key, once the request has been read.
 func (a *Admission) repeatOf(s *submission, readErr error) (id string, err error) {
-	first, err := a.g.store.WorkflowByKey(s.Key)
+	first, err := a.g.store.Workflows.ByKey(s.Key)
 	if err = cmp.Or(readErr, err); err != nil {
 		return "", err
 	}

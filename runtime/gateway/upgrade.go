@@ -69,7 +69,7 @@ func (u upgrade) workflows(ids []string) error {
 	var old []string
 	for _, id := range ids {
 		paths := oldFilesIn(u.folder.workflow(id))
-		w, err := u.store.Workflow(id)
+		w, err := u.store.Workflows.ByID(id)
 		if paths == nil || errors.Is(err, store.ErrNotFound) {
 			continue
 		}

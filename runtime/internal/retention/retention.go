@@ -67,7 +67,7 @@ type Sweeper struct {
 
 // Open removes nothing until Run, which must come after all unfinished workflows hold their content.
 func Open(config Config) (*Sweeper, error) {
-	failed, err := config.Store.LatestFailed(keptFailures)
+	failed, err := config.Store.Workflows.LatestFailed(keptFailures)
 	if err != nil {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func (r *rig) addResult(id string, size int) {
 	r.add(id, api.Succeeded, store.Kept{Results: r.file(id, size)})
 }
 
-func (r *rig) fetch(id string) { r.Fetched(must(r.config.Store.Workflow(id))) }
+func (r *rig) fetch(id string) { r.Fetched(must(r.config.Store.Workflows.ByID(id))) }
 
 func (r *rig) sweepNow() {
 	r.expire(r.Context())
@@ -125,7 +125,7 @@ func (r *rig) wantResults(want string) {
 	r.Helper()
 	var left []string
 	for _, id := range r.ids {
-		w, err := r.config.Store.Workflow(id)
+		w, err := r.config.Store.Workflows.ByID(id)
 		_, logErr := os.Stat(filepath.Join(r.config.Dir, id, "log.0.1"))
 		if hasLog := err == nil && !strings.Contains(fmt.Sprint(w.Removed), "logs"); hasLog != (logErr == nil) {
 			r.Errorf("the record of %s is wrong about its log", id)
@@ -174,7 +174,7 @@ func TestOnlyEndedWorkflowsGoForTheirAge(t *testing.T) {
 	r.sweepNow()
 	r.wantResults("")
 	r.wantBlobs(0)
-	if must(r.config.Store.Workflow("running")) == nil || r.removed != nil {
+	if must(r.config.Store.Workflows.ByID("running")) == nil || r.removed != nil {
 		t.Errorf("these count as early: %q", r.removed)
 	}
 }
@@ -194,7 +194,7 @@ func TestWorkIsRefusedUntilResultsAreFetchedOrComeOfAge(t *testing.T) {
 	r.sweepNow()
 	must(0, r.Admit())
 	r.wantResults("a c")
-	wantText(t, must(r.config.Store.Workflow("b")).Removed, "results retain_size")
+	wantText(t, must(r.config.Store.Workflows.ByID("b")).Removed, "results retain_size")
 	wantText(t, r.removed, "results for retain_size")
 	wantText(t, &r.log, `"removed early" id=b name=w what=results reason=retain_size`)
 

@@ -90,7 +90,7 @@ func (c *card) kill() image {
 func (c *card) restart() (workflows int, cause string) {
 	c.Helper()
 	c.check(c.start(true))
-	all, err := c.Unfinished()
+	all, err := c.Workflows.Unfinished()
 	c.check(err)
 	loss, err := c.file.Loss()
 	c.check(err)
@@ -287,7 +287,7 @@ func TestARepairDropsARecordThatCannotBeReadAsItsType(t *testing.T) {
 	c := newCard(t)
 	c.addMany("w", 2)
 	c.check(c.Try(func(tx *Tx) error { return tx.exec(`UPDATE tasks SET status = '{"attempts": "x"}' WHERE id >> 20 = 1`) }))
-	if _, err := c.Tasks(1); !errors.Is(err, ErrGarbled) {
+	if _, err := c.Workflows.Tasks(1); !errors.Is(err, ErrGarbled) {
 		t.Errorf("reading it gives %v", err)
 	}
 	c.check(c.Close())

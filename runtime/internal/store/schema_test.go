@@ -87,7 +87,7 @@ func TestVersion2KeepsItsNoticesSchedulesAndUptime(t *testing.T) {
 	}
 
 	r.wantUptime("after the migration", 4)
-	if w, err := r.Workflow("d"); err != nil || w.AdmittedUptimeS != 4 {
+	if w, err := r.Workflows.ByID("d"); err != nil || w.AdmittedUptimeS != 4 {
 		t.Errorf("the unfinished workflow is %+v, with error %v", w, err)
 	}
 	r.wantOwed()

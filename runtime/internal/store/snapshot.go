@@ -24,7 +24,8 @@ type Snapshot struct {
 // Snapshot may be taken of a database that is in use.
 func (f File) Snapshot() (*Snapshot, error) {
 	db := f.read() // which has one connection, so every query is within the transaction
-	s := &Snapshot{records: &Store{readers: pool{db, &health{}}}}
+	readers := pool{db, &health{}}
+	s := &Snapshot{records: &Store{readers: readers, Workflows: Workflows{readers}}}
 	_, err := db.Exec("BEGIN")
 	if err == nil {
 		err = db.QueryRow("SELECT user_version, page_count * page_size FROM pragma_user_version, pragma_page_count, pragma_page_size, sqlite_schema").Scan(&s.version, &s.Bytes)
@@ -74,13 +75,13 @@ func (s *Snapshot) Refs() (kept, unfinished []tree.Ref, err error) {
 
 // UnfinishedRefs lists the content that the records of unfinished workflows name. It passes over one that is garbled.
 func (s *Store) UnfinishedRefs() (refs []tree.Ref, err error) {
-	unfinished, err := s.Unfinished()
+	unfinished, err := s.Workflows.Unfinished()
 	if err != nil {
 		return nil, err
 	}
 	for _, w := range unfinished {
-		definition, definitionErr := s.Definition(w.Seq)
-		tasks, tasksErr := s.Tasks(w.Seq)
+		definition, definitionErr := s.Workflows.Definition(w.Seq)
+		tasks, tasksErr := s.Workflows.Tasks(w.Seq)
 		if err := errors.Join(definitionErr, tasksErr); IsDatabaseError(err) {
 			return nil, err
 		}

@@ -3,14 +3,11 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
-	"sync"
-	"time"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -20,6 +17,9 @@ import (
 // Store is an open database. It is safe for concurrent use. Reads see only what
 // has been committed.
 type Store struct {
+	*Queue
+	Workflows Workflows
+
 	file     File
 	writer   *sql.DB
 	readers  pool
@@ -28,33 +28,7 @@ type Store struct {
 	log      *slog.Logger
 	health   *health
 	witness  *witness // nil if the store is volatile
-
-	mu      sync.Mutex
-	queue   []pending
-	closing bool
-	wake    chan struct{}
-	linger  *time.Timer
-	done    chan struct{}
 }
-
-// Change is one write. It may be applied again if its transaction fails.
-type Change func(tx *Tx) error
-
-// NoChange is the Change that writes nothing.
-func NoChange(*Tx) error { return nil }
-
-type pending struct {
-	change    Change
-	mustStick bool
-	after     func(error)
-}
-
-// lingerFor is how long a change that nobody waits for waits for company. A task's
-// finish is soon followed by the next one's start, and they can share a flush.
-const lingerFor = 2 * time.Millisecond
-
-// ErrClosed is the fate of a change that comes too late.
-var ErrClosed = errors.New("the gateway is stopping")
 
 // AsDiskFull turns an error that is for lack of space, in the database or beside it, into a refusal.
 func AsDiskFull(err error) error {
@@ -82,15 +56,15 @@ func Open(path string, volatile bool, log *slog.Logger) (*Store, error) {
 	s := &Store{ // On macOS only fullfsync gets past the drive's cache.
 		file: f, writer: open(1, "synchronous("+synchronous+")", "fullfsync(1)", "journal_size_limit(8388608)"),
 		lookups: open(1, "query_only(1)"), health: newHealth(f),
-		log: log, wake: make(chan struct{}, 1), done: make(chan struct{}),
+		log: log,
 	}
 	s.readers = pool{open(2, "query_only(1)"), s.health}
+	s.Workflows = Workflows{s.readers}
 	tx, err := s.begin(volatile)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.closeAll())
 	}
-	s.linger = time.AfterFunc(lingerFor, s.signal)
-	go s.write(tx)
+	s.Queue = startQueue(&writer{tx: tx, log: log, health: s.health})
 	return s, nil
 }
 
@@ -144,79 +118,9 @@ func (s *Store) begin(volatile bool) (*Tx, error) {
 	return newTx(s.writer, last, s.witness)
 }
 
-// Record queues a change that describes what has already happened, and so is tried
-// until it sticks. It does not block. Changes commit in the order given; after, if
-// set, is called with nil once this one has. It gets an error if the store closes first, or if
-// the change can never be written, as when it breaks a constraint. That holds up no other.
-func (s *Store) Record(change Change, after func(error)) {
-	s.RecordAll(Entry{Change: change, After: after, Urgent: after != nil})
-}
-
-// Entry is a change for RecordAll.
-type Entry struct {
-	Change Change
-	After  func(error) // may be nil
-	Urgent bool        // something waits for it, so it does not wait for company
-}
-
-// RecordAll is Record for several changes. They commit together, unless one of them fails.
-func (s *Store) RecordAll(entries ...Entry) { s.enqueue(true, entries...) }
-
-// Commit is Record, but waits until the change and all before it are on the disk, or ctx ends.
-func (s *Store) Commit(ctx context.Context, change Change) error {
-	outcome := make(chan error, 1)
-	s.Record(change, func(err error) { outcome <- err })
-	select {
-	case err := <-outcome:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// Try queues a change that may be refused, and waits for the outcome. While the disk is
-// full it goes ahead of the records that wait, so that it can make room for them.
-func (s *Store) Try(change Change) error {
-	outcome := make(chan error, 1)
-	s.enqueue(false, Entry{Change: change, After: func(err error) { outcome <- err }, Urgent: true})
-	return <-outcome
-}
-
-func (s *Store) enqueue(mustStick bool, entries ...Entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.queue) == 0 && !entries[0].Urgent {
-		s.linger.Reset(lingerFor)
-	}
-	for _, e := range entries {
-		if e.After == nil {
-			e.After = func(error) {}
-		}
-		if s.closing {
-			go e.After(ErrClosed)
-			continue
-		}
-		s.queue = append(s.queue, pending{e.Change, mustStick, e.After})
-		if e.Urgent {
-			s.signal()
-		}
-	}
-}
-
-func (s *Store) signal() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
 // Close commits what is queued, and closes the database.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	s.closing = true
-	s.signal()
-	s.mu.Unlock()
-	<-s.done
+	s.Queue.close()
 	return s.closeAll()
 }
 

@@ -75,7 +75,7 @@ func TestTheUptimeNeverGoesBack(t *testing.T) {
 		return tx.Reopen(w)
 	}))
 	r.wantUptime("after its retry", 30)
-	if unfinished, err := r.Unfinished(); err != nil || len(unfinished) != 1 || unfinished[0].AdmittedUptimeS != 30 {
+	if unfinished, err := r.Workflows.Unfinished(); err != nil || len(unfinished) != 1 || unfinished[0].AdmittedUptimeS != 30 {
 		t.Errorf("unfinished are %+v, with error %v", unfinished, err)
 	}
 
@@ -118,7 +118,7 @@ func TestATaskKeepsTheJSONOfEarlierReleases(t *testing.T) {
 	r := newRig(t)
 	w := r.add("w", 0)
 	r.check(r.Try(func(tx *Tx) error { return tx.exec("UPDATE tasks SET status = ?", stored) }))
-	_, task, err := r.TaskNamed(w.Seq, "a")
+	_, task, err := r.Workflows.TaskNamed(w.Seq, "a")
 	r.check(err)
 	if written, err := encode(&task); written != stored {
 		t.Errorf("it is written back as %s, with error %v", written, err)

@@ -164,7 +164,10 @@ func timeOf(us sql.NullInt64) time.Time {
 	return time.UnixMicro(us.Int64).UTC()
 }
 
-func (s *Store) workflows(clause string, args ...any) ([]Workflow, error) {
+// Workflows reads the records of workflows and their tasks.
+type Workflows struct{ readers pool }
+
+func (s Workflows) selectWhere(clause string, args ...any) ([]Workflow, error) {
 	return collect(s.readers, func(rows *sql.Rows, w *Workflow) error {
 		var submitted, ended int64
 		var scheduled, retried sql.NullInt64
@@ -201,27 +204,27 @@ func only(found []Workflow, err error) (*Workflow, error) {
 	return &found[0], nil
 }
 
-// Workflow finds a workflow by its id.
-func (s *Store) Workflow(id string) (*Workflow, error) { return only(s.workflows("WHERE id = ?", id)) }
+// ByID finds a workflow by its id.
+func (s Workflows) ByID(id string) (*Workflow, error) { return only(s.selectWhere("WHERE id = ?", id)) }
 
-// WorkflowByKey finds a workflow by its idempotency key.
-func (s *Store) WorkflowByKey(key string) (*Workflow, error) {
-	return only(s.workflows("WHERE idempotency_key = ?", key))
+// ByKey finds a workflow by its idempotency key.
+func (s Workflows) ByKey(key string) (*Workflow, error) {
+	return only(s.selectWhere("WHERE idempotency_key = ?", key))
 }
 
 // Latest lists the newest workflows whose Seq is below before.
-func (s *Store) Latest(before int64, limit int) ([]Workflow, error) {
-	return s.workflows("WHERE seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
+func (s Workflows) Latest(before int64, limit int) ([]Workflow, error) {
+	return s.selectWhere("WHERE seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
 }
 
 // Unfinished lists the workflows that have not ended, oldest first.
-func (s *Store) Unfinished() ([]Workflow, error) {
-	return s.workflows("INDEXED BY workflows_by_end WHERE ended_uptime_s IS NULL ORDER BY seq")
+func (s Workflows) Unfinished() ([]Workflow, error) {
+	return s.selectWhere("INDEXED BY workflows_by_end WHERE ended_uptime_s IS NULL ORDER BY seq")
 }
 
 // Recent lists the newest workflows since a time that have succeeded or failed, up to the one
 // that brings their tasks to a given count, in the order of their submission.
-func (s *Store) Recent(since time.Time, mostTasks int) (found []Workflow, err error) {
+func (s Workflows) Recent(since time.Time, mostTasks int) (found []Workflow, err error) {
 	before := int64(math.MaxInt64)
 	tasks := 0
 	for {
@@ -255,13 +258,13 @@ func (s *Store) Recent(since time.Time, mostTasks int) (found []Workflow, err er
 }
 
 // LatestFailed lists the failed or cancelled workflows among those that ended last, newest first.
-func (s *Store) LatestFailed(limit int) ([]Workflow, error) {
-	return s.workflows("WHERE state IN (?, ?) AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?",
+func (s Workflows) LatestFailed(limit int) ([]Workflow, error) {
+	return s.selectWhere("WHERE state IN (?, ?) AND seq IN (SELECT seq FROM workflows ORDER BY ended_uptime_s DESC LIMIT 2000) ORDER BY ended_uptime_s DESC LIMIT ?",
 		api.Failed, api.Cancelled, limit)
 }
 
 // Definition returns what was submitted.
-func (s *Store) Definition(seq int64) (d Definition, err error) {
+func (s Workflows) Definition(seq int64) (d Definition, err error) {
 	var params, nodes, sizes, files []byte
 	row := s.readers.QueryRow("SELECT text, dialect, params, nodes, sizes, files FROM definitions WHERE workflow = ?", seq)
 	if err := row.Scan(&d.Text, &d.Dialect, &params, &nodes, &sizes, &files); err != nil {
@@ -272,7 +275,7 @@ func (s *Store) Definition(seq int64) (d Definition, err error) {
 }
 
 // TaskNamed finds one task of a workflow.
-func (s *Store) TaskNamed(workflow int64, name string) (position int, t Task, err error) {
+func (s Workflows) TaskNamed(workflow int64, name string) (position int, t Task, err error) {
 	var status []byte
 	err = s.readers.QueryRow("SELECT id & 0xfffff, status FROM tasks WHERE "+ofWorkflow+" AND status ->> 'name' = ?2", workflow, name).Scan(&position, &status)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -285,7 +288,7 @@ func (s *Store) TaskNamed(workflow int64, name string) (position int, t Task, er
 }
 
 // Tasks lists a workflow's tasks in the order of its file.
-func (s *Store) Tasks(workflow int64) ([]Task, error) {
+func (s Workflows) Tasks(workflow int64) ([]Task, error) {
 	return collect(s.readers, func(rows *sql.Rows, t *Task) error {
 		var status sql.RawBytes
 		if err := rows.Scan(&status); err != nil {

@@ -9,44 +9,7 @@ import (
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
-
-	"github.com/verge-runtime/verge/core/backoff"
 )
-
-var retryBackoff = backoff.Policy{FirstS: 0.1, LongestS: 1}
-
-// write commits what is queued until the store closes.
-func (s *Store) write(tx *Tx) {
-	defer close(s.done)
-	defer tx.close()
-	w := writer{tx: tx, log: s.log, health: s.health}
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-s.wake:
-		case <-retry:
-		}
-		queued, closing := s.takeQueue()
-		w.commit(queued)
-		if closing {
-			w.abandon()
-			return
-		}
-		retry = nil
-		if len(w.held) > 0 {
-			retry = time.After(retryBackoff.After(w.failures))
-		}
-	}
-}
-
-func (s *Store) takeQueue() (queued []pending, closing bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	queued = s.queue
-	s.queue = nil
-	s.linger.Stop()
-	return queued, s.closing
-}
 
 // writer decides the fate of each change when a batch fails.
 type writer struct {
