@@ -45,8 +45,9 @@ test: onnxruntime
 # The tests in which goroutines meet. The rest would mostly compile WASM and multiply
 # matrices, twenty times more slowly.
 race: onnxruntime
+	go test -race ./runtime/agent ./runtime/gateway $(addprefix ./runtime/internal/,blob notify published retention runner/... trigger uptime)
 	go test -race -short ./cmd/verge ./policies ./trainer \
-		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|TheSlot|Repeatable'
+		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|HasRotted|SpoilsNobody|TheSlot|Repeatable'
 
 # Needs Linux, root, strace and Chromium.
 test-system: onnxruntime

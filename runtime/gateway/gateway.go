@@ -52,6 +52,7 @@ type Gateway struct {
 	notifier        *notify.Notifier
 	metrics         *metrics
 	release         *time.Timer
+	company         company
 	earlierUptimeS  float64     // summed over the runs before this one
 	foundLoss       bool        // of records, at this start
 	recovered       []recovered // until Start

@@ -68,19 +68,22 @@ func (h host) Run(a *dispatch.Attempt) (stop func()) {
 	return func() { cancel(errCancelled) }
 }
 
-// runInRoom reports whether the attempt failed on a full disk that now has more room. That is retention's fault, not the task's.
+// runInRoom reports whether the attempt failed on a full disk that it shared with others, or that now has more room.
+// Neither is the task's fault.
 func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt) (result runner.Result, isStarved bool) {
 	const mostAttempts = 5 // or two tasks that are both too large could make room for each other for ever
 	if err := h.retention.AwaitRoom(ctx); err != nil {
 		return runner.Result{Err: err}, false
 	}
 	before, _ := h.folder.space() // then any room is more
+	leave := h.company.enter()
 	result = h.runHere(ctx, s, a)
+	hadCompany := leave()
 	if result.Err == nil || ctx.Err() != nil || a.Number >= mostAttempts {
 		return result, false
 	}
 	metFullDisk := result.DiskFull || endsWithNoSpace(h.folder.log(s.ID, a.Task, a.Number))
-	return result, metFullDisk && h.retention.Starved(before.FreeBytes)
+	return result, metFullDisk && (h.retention.Starved(before.FreeBytes) || hadCompany)
 }
 
 func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) runner.Result {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/verge-runtime/verge/policies/wasmhost"
@@ -34,6 +35,18 @@ func (g *Gateway) openRetention() (err error) {
 }
 
 func (f *folder) space() (datadir.Space, error) { return datadir.SpaceOf(f.Root) }
+
+// company tells whether an attempt has shared this machine's disk with another.
+type company struct{ entered, left atomic.Int64 }
+
+func (c *company) enter() (leave func() (hadCompany bool)) {
+	gone := c.left.Load()
+	c.entered.Add(1)
+	return func() bool {
+		defer c.left.Add(1)
+		return c.entered.Load() > gone+1
+	}
+}
 
 // isFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
 func (f *folder) isFull() bool {
