@@ -67,4 +67,13 @@ tasks:
 			t.Fatalf("run %d: %+v", run, w)
 		}
 	}
+
+	// The cache gives way to a large output. What can never fit says why.
+	onAgent := func(files, command string) api.Workflow {
+		return s.wait(strings.TrimSpace(s.cli("submit", s.write("w.yaml", "files: ["+files+"]\ntasks: [{name: t, where: {node: a}, run: "+command+"}]"))))
+	}
+	contains(t, onAgent("", "head -c 40000000 /dev/zero > f").State, "succeeded")
+	contains(t, onAgent("", "head -c 60000000 /dev/zero > f").Error, "disk of its node was full")
+	shell(t, "head -c 60000000 /dev/zero > "+s.path("clip"))
+	contains(t, onAgent("clip", "ls").Error, "bytes free")
 }

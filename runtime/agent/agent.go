@@ -118,7 +118,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 		Config: c, dir: dir, files: files, sweeper: sweeper{released: true}, reconnected: make(chan struct{}, 1),
 		runner: &runner.Runner{
 			Driver: &process.Driver{SampleEvery: c.MonitorEvery}, Blobs: files.blobs,
-			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()),
+			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()), IsDiskFull: dir.IsFull,
 		},
 	}
 	a.recover()

@@ -115,6 +115,7 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 		a.load.hold(heldCores)
 		return nil
 	}
+	before, _ := datadir.SpaceOf(a.files.root) // then any room is more
 	stopShipping := a.followLog(ctx, r)
 	result := a.runner.Run(ctx, attempt)
 	a.load.hold(-heldCores)
@@ -124,5 +125,10 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 			result.Err = fmt.Errorf("flushing its outputs: %w", err)
 		}
 	}
-	return worker.ResponseOf(&result)
+	response := worker.ResponseOf(&result)
+	if result.DiskFull && ctx.Err() == nil {
+		response.Error += "; the disk of its node was full"
+		response.Interrupted = a.giveUpCache(ctx, before.FreeBytes)
+	}
+	return response
 }

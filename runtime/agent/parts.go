@@ -3,11 +3,13 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -24,6 +26,10 @@ func (a *agent) check(ctx context.Context, request *wire.Request) *wire.Response
 	}
 	if len(wanted) > 0 {
 		a.makeRoom(ctx, tree.SizeOf(wanted))
+	}
+	space, err := datadir.SpaceOf(a.files.root)
+	if err == nil && tree.SizeOf(wanted) > space.FreeBytes+a.files.blobs.ArrivingBytes(wanted) {
+		return failure(fmt.Errorf("the disk of node %s has %d bytes free, and it needs %d", a.Name, space.FreeBytes, tree.SizeOf(wanted)), false)
 	}
 	return &wire.Response{Wanted: wanted}
 }
@@ -61,8 +67,8 @@ func (a *agent) receive(ctx context.Context, request *wire.Request) *wire.Respon
 	}
 	a.files.expect(request.Workflow, part.Content)
 	complete, err := part.Store(a.files.blobs)
-	if err != nil {
-		a.makeRoom(ctx, part.Content.Ref.Bytes())
+	if err != nil && part.Content.Ref.Bytes() <= wire.InlineBytes { // no Check has made room for it
+		a.makeRoom(ctx, wire.InlineBytes)
 		complete, err = part.Store(a.files.blobs)
 	}
 	if err != nil {

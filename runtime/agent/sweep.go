@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -73,18 +74,30 @@ func (a *agent) sweepIf(wantedBytes int64, isDue func(*sweeper) bool) {
 
 // makeRoom sweeps at once if the disk is filling faster than routine sweeps could keep up with.
 func (a *agent) makeRoom(ctx context.Context, wantedBytes int64) {
-	const patience = 2 * time.Second
 	spare, err := datadir.SpareBytes(a.files.root)
 	a.sweeper.mu.Lock()
 	unswept := a.files.blobs.AddedBytes() - a.sweeper.addedBytes
 	mayHaveGarbage := a.sweeper.released
 	a.sweeper.mu.Unlock()
 	isTight := 4*(unswept+wantedBytes) > spare || mayHaveGarbage && spare < a.CacheBytes
-	if err != nil || !isTight {
-		return
+	if err == nil && isTight {
+		a.sweepNow(ctx, wantedBytes)
 	}
+}
+
+func (a *agent) sweepNow(ctx context.Context, wantedBytes int64) {
+	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	a.releaseEnded(ctx)
 	a.sweepIf(wantedBytes, func(*sweeper) bool { return true })
+}
+
+// giveUpCache follows an attempt that has filled the disk. It reports whether there is now more room than that
+// began with, so that its failure was the cache's fault.
+func (a *agent) giveUpCache(ctx context.Context, hadBytes int64) bool {
+	const leastGainBytes = 1 << 20
+	a.sweepNow(ctx, math.MaxInt64/4)
+	space, err := datadir.SpaceOf(a.files.root)
+	return err == nil && space.FreeBytes > hadBytes+leastGainBytes
 }

@@ -50,7 +50,9 @@ func (h host) checkResults(s *submission, end *store.Workflow) {
 	for _, result := range s.kept(h.blobs, api.Succeeded).Results {
 		if err := h.blobs.Verify(result.Ref); err != nil {
 			end.State, end.Error = api.Failed, fmt.Sprintf("its output %q: %v; a retry makes it again", result.Name, err)
+			return
 		}
+		_ = s.hold.Unshare(result.Ref) // with no room for a copy, it is as safe as the published file
 	}
 }
 

@@ -104,7 +104,7 @@ func (g *Gateway) openFolder() error {
 	g.queue.blobs = g.blobs
 	g.tasks = &runner.Runner{
 		Driver: &process.Driver{SampleEvery: config.MonitorEvery}, Blobs: g.blobs, WorkDir: dir.Work, User: user, Path: config.TaskPath,
-		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile, IsDiskFull: g.folder.isFull,
+		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile, IsDiskFull: dir.IsFull,
 	}
 	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
 	if err := g.folder.commands().Recover(g.commands); err != nil {

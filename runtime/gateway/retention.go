@@ -48,12 +48,6 @@ func (c *company) enter() (leave func() (hadCompany bool)) {
 	}
 }
 
-// isFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
-func (f *folder) isFull() bool {
-	space, err := f.space()
-	return err == nil && space.FreeBytes < space.ReserveBytes/2
-}
-
 // endsWithNoSpace finds the programs that take back what they have written when the disk fills.
 func endsWithNoSpace(logPath string) bool {
 	log, _ := os.ReadFile(logPath) // it may have printed nothing

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/verge-runtime/verge/core/cluster"
-	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 )
 
@@ -26,7 +25,7 @@ func request(text string, params ...string) Request {
 	return Request{Source: "w.yaml", Text: []byte(text), Params: params}
 }
 
-const withParams = "params: {x: one, y: two}\ntasks: [{name: a, run: 'true'}]"
+const withParams = "params: {x: one, y: two}\ntasks: [{name: a, run: sleep 1000}]"
 
 func TestAdmission(t *testing.T) {
 	g := openIdle(t)
@@ -67,7 +66,7 @@ func testRepeats(t *testing.T, g *Gateway) {
 	first, err := submit("key", "x=1", "y=2")
 	mustSucceed(t, err)
 	status, err := g.Records.Status(first)
-	if err != nil || status.State != api.Queued {
+	if err != nil || status.State.Ended() {
 		t.Fatalf("its record is %+v, %v", status, err)
 	}
 	again, err := submit("key", "y=2", "x=1")

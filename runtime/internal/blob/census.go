@@ -214,6 +214,7 @@ func (c *Census) sweepOne(name string, remove func(path string) error) (bytes in
 		return 0, nil
 	}
 	delete(s.checked, st)
+	delete(s.arrivals, hash)
 	return diskBytes(st.size), errors.Join(err, remove(s.home(hash)))
 }
 

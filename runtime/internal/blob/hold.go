@@ -16,8 +16,9 @@ import (
 // Hold keeps content from being swept until a record names it. All content enters the store through one.
 // It is safe for concurrent use, and making, adding to and releasing one never wait for the disk.
 type Hold struct {
-	store *Store
-	refs  map[tree.Ref]bool // guarded by the lock of holds
+	store   *Store
+	beganAt int64             // by AddedBytes
+	refs    map[tree.Ref]bool // guarded by the lock of holds
 }
 
 type holds struct {
@@ -29,7 +30,7 @@ type holds struct {
 
 // Hold returns one that holds some Refs, which need not be there yet. It must be released.
 func (s *Store) Hold(refs ...tree.Ref) *Hold {
-	h := &Hold{store: s, refs: map[tree.Ref]bool{}}
+	h := &Hold{store: s, beganAt: s.AddedBytes(), refs: map[tree.Ref]bool{}}
 	s.holds.mu.Lock()
 	s.holds.all[h] = true
 	s.holds.mu.Unlock()
@@ -147,7 +148,10 @@ func (s *Store) install(temporary string, b tree.Blob) error {
 		return errors.Join(err, os.Remove(temporary))
 	}
 	delete(s.lent, b.Hash)
-	s.added.Add(diskBytes(b.Size))
+	arrivedAt := s.added.Add(diskBytes(b.Size))
+	if b.Size >= linkedBytes {
+		s.arrivals[b.Hash] = arrivedAt
+	}
 	s.flusher.wrote(b.Hash)
 	st, err := stampOf(s.home(b.Hash))
 	if err == nil {

@@ -109,6 +109,19 @@ func (s *Store) writePiece(p Piece, data []byte) error {
 	return s.install(in.path, p.Blob)
 }
 
+// ArrivingBytes is the room that some blobs already take, though they are not whole.
+func (s *Store) ArrivingBytes(blobs []tree.Blob) (bytes int64) {
+	s.partials.mu.Lock()
+	defer s.partials.mu.Unlock()
+	for _, b := range blobs {
+		if in := s.partials.byBlob[b]; in != nil {
+			st, _ := stampOf(in.path) // nothing may have been written yet
+			bytes += st.size
+		}
+	}
+	return bytes
+}
+
 // partials are the blobs of which some pieces have come.
 type partials struct {
 	mu     sync.Mutex

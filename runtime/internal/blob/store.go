@@ -49,15 +49,17 @@ type Store struct {
 	sweeping sync.Mutex // held from Census until its Close
 
 	// mu is held while a blob is found, moved or removed, but never while one is read or written.
-	mu      sync.Mutex
-	lent    map[tree.Hash]loan
-	checked map[stamp]tree.Hash
-	touched map[tree.Hash]bool // since the Census began; nil if there is none
+	mu       sync.Mutex
+	lent     map[tree.Hash]loan
+	arrivals map[tree.Hash]int64 // when each large blob came, by AddedBytes
+	checked  map[stamp]tree.Hash
+	touched  map[tree.Hash]bool // since the Census began; nil if there is none
 }
 
 // Open makes a store, or takes up the one that is there.
 func Open(config Config) (*Store, error) {
 	s := &Store{config: config, lent: map[tree.Hash]loan{}, checked: map[stamp]tree.Hash{}}
+	s.arrivals = map[tree.Hash]int64{}
 	s.holds.all = map[*Hold]bool{}
 	s.Views = &Views{store: s, byKey: map[tree.Hash]*view{}}
 	durable.RemoveAll(s.incomingDir())

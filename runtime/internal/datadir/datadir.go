@@ -146,6 +146,12 @@ type Space struct {
 // SpareBytes is the free space that new work may take.
 func (s Space) SpareBytes() int64 { return s.FreeBytes - s.ReserveBytes }
 
+// IsFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
+func (d *Dir) IsFull() bool {
+	space, err := SpaceOf(d.Root)
+	return err == nil && space.FreeBytes < space.ReserveBytes/2
+}
+
 // SpaceOf measures the file system of a folder. One that is running out of inodes counts as running out of space.
 func SpaceOf(dir string) (Space, error) {
 	var s unix.Statfs_t

@@ -1,8 +1,8 @@
 // Package published keeps the folders through which one workflow's outputs reach later ones.
 //
 // A folder has an entry for each workflow, named by its time and its id, and dated by when it
-// appeared. Its files are hard links to blobs, so publishing copies no bytes, and its row names its content, so
-// readers get just what was published.
+// appeared. Its large files are hard links to blobs, so publishing them copies no bytes. Its row names its
+// content, so readers get just what was published.
 package published
 
 import (
@@ -74,7 +74,7 @@ func (f *Folders) Publish(to *workflow.Publish, id string, due time.Time, result
 	entry := filepath.Join(f.config.Dir, to.Folder, name)
 	_, err = os.Lstat(entry)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = f.add(to.Folder, entry, content, stagingDir)
+		err = f.add(to.Folder, entry, content, hold, stagingDir)
 	}
 	if err != nil {
 		return store.NoChange, err
@@ -105,10 +105,10 @@ func (f *Folders) folderOf(entries []tree.Entry, hold *blob.Hold) (tree.Ref, err
 	return ref, f.config.Blobs.Flush()
 }
 
-func (f *Folders) add(folder, entry string, content tree.Ref, stagingDir string) error {
+func (f *Folders) add(folder, entry string, content tree.Ref, hold *blob.Hold, stagingDir string) error {
 	durable.RemoveAll(stagingDir) // left by a crash
 	defer durable.RemoveAll(stagingDir)
-	if err := f.stage(content, stagingDir); err != nil {
+	if err := stage(content, hold, stagingDir); err != nil {
 		return err
 	}
 	if err := f.makeFolder(folder); err != nil {
@@ -117,11 +117,11 @@ func (f *Folders) add(folder, entry string, content tree.Ref, stagingDir string)
 	return f.reveal(folder, stagingDir, entry)
 }
 
-func (f *Folders) stage(content tree.Ref, dir string) error {
+func stage(content tree.Ref, hold *blob.Hold, dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	if err := f.config.Blobs.LinkOut([]tree.Entry{{Name: filepath.Base(dir), Ref: content}}, filepath.Dir(dir)); err != nil {
+	if err := hold.HandOut([]tree.Entry{{Name: filepath.Base(dir), Ref: content}}, filepath.Dir(dir)); err != nil {
 		return err
 	}
 	return durable.SyncTree(dir)

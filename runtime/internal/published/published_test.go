@@ -193,20 +193,54 @@ func TestEntriesGoForTheirAgeAndTheirSize(t *testing.T) {
 	}
 }
 
-func TestEntriesShareTheirContentAndADamagedOneIsNamed(t *testing.T) {
-	r := newRig(t)
-	r.publish("a", noon)
-	r.publish("b", noon)
-	files, _ := filepath.Glob(filepath.Join(r.config.Dir, "seen/*/sub/result"))
-	first, err := os.Stat(files[0])
-	r.check(err)
-	second, err := os.Stat(files[1])
-	r.check(err)
-	if !os.SameFile(first, second) {
-		t.Error("the same content is stored twice")
+func TestChangingAPublishedFileHarmsNoOtherWorkflow(t *testing.T) {
+	for _, size := range []int{10, 1 << 20} {
+		r := newRig(t)
+		text := strings.Repeat("x", size)
+		produce := func() tree.Ref {
+			r.hold = r.config.Blobs.Hold()
+			content, err := r.hold.Put(strings.NewReader(text))
+			r.check(err)
+			r.results[0].Ref.Blob = content
+			r.check(r.hold.Unshare(r.results[0].Ref))
+			return r.results[0].Ref
+		}
+		for _, id := range []string{"a", "b"} {
+			produce()
+			r.publish(id, noon)
+		}
+		other := produce()
+		files, _ := filepath.Glob(filepath.Join(r.config.Dir, "seen/*/sub/result"))
+		r.check(os.WriteFile(files[0], []byte("changed"), 0o644))
+		r.check(r.config.Blobs.Verify(other))
+
+		// A blob that rots is mended from an entry, if one has its content.
+		r.check(os.RemoveAll(filepath.Dir(filepath.Dir(files[0]))))
+		blobPath := filepath.Join(filepath.Dir(r.config.Dir), "blobs", other.Hash.String())
+		r.check(os.WriteFile(blobPath, []byte("rotten"), 0o644))
+		_, err := r.Window("seen", time.Time{}, time.Time{}, r.hold)
+		r.check(err)
+
+		r.check(errors.Join(os.WriteFile(blobPath, []byte("rotten"), 0o644), os.WriteFile(files[1], []byte("changed"), 0o644)))
+		_, err = r.Window("seen", time.Time{}, time.Time{}, r.hold)
+		if !errors.Is(err, blob.ErrMissing) || !strings.Contains(err.Error(), "_b") {
+			t.Errorf("with no sound copy, reading gives %v", err)
+		}
 	}
-	r.check(os.WriteFile(files[0], []byte("rotten!"), 0o644))
-	if _, err := r.Window("seen", time.Time{}, time.Time{}, r.hold); !errors.Is(err, blob.ErrMissing) || !strings.Contains(err.Error(), "_a") {
-		t.Errorf("reading it gives %v", err)
+}
+
+func TestALargeNewFileIsPublishedWithoutACopy(t *testing.T) {
+	r := newRig(t)
+	content, err := r.hold.Put(strings.NewReader(strings.Repeat("x", 1<<20)))
+	r.check(err)
+	r.results[0].Ref.Blob = content
+	r.publish("a", noon)
+	files, _ := filepath.Glob(filepath.Join(r.config.Dir, "seen/*/sub/result"))
+	published, err := os.Stat(files[0])
+	r.check(err)
+	stored, err := os.Stat(filepath.Join(filepath.Dir(r.config.Dir), "blobs", content.Hash.String()))
+	r.check(err)
+	if !os.SameFile(published, stored) {
+		t.Error("it is stored twice")
 	}
 }

@@ -25,11 +25,24 @@ func (f *Folders) Window(folder string, from, until time.Time, hold *blob.Hold) 
 		return tree.Ref{}, err
 	}
 	for _, e := range entries {
-		if err := f.config.Blobs.Verify(e.Ref); err != nil {
-			return tree.Ref{}, fmt.Errorf("reading %s: %w; remove that entry to go on without it", filepath.Join(f.config.Dir, folder, e.Name), err)
+		path := filepath.Join(f.config.Dir, folder, e.Name)
+		if err := f.verify(e.Ref, path, hold); err != nil {
+			return tree.Ref{}, fmt.Errorf("reading %s: %w; remove that entry to go on without it", path, err)
 		}
 	}
 	return f.folderOf(entries, hold)
+}
+
+// verify mends content from the entry's own files. Those that have changed have other hashes, and mend nothing.
+func (f *Folders) verify(content tree.Ref, path string, hold *blob.Hold) error {
+	err := f.config.Blobs.Verify(content)
+	if !errors.Is(err, blob.ErrMissing) {
+		return err
+	}
+	if _, err := hold.ImportPath(path, blob.Copy); err != nil {
+		return err
+	}
+	return f.config.Blobs.Verify(content)
 }
 
 func (f *Folders) entriesWithin(folder string, from, until time.Time, hold *blob.Hold) (entries []tree.Entry, err error) {

@@ -67,7 +67,7 @@ func (c *collector) read(outputs []Output) ([]tree.Ref, error) {
 		if out.Pattern {
 			refs[i], err = c.readMatches(matches[i])
 		} else {
-			refs[i], err = c.scan.Add(c.seen, out.Name)
+			refs[i], err = c.readNamed(out.Name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("keeping output %q: %w", out.Name, err)
@@ -80,7 +80,10 @@ func (c *collector) read(outputs []Output) ([]tree.Ref, error) {
 func (c *collector) readMatches(names []string) (tree.Ref, error) {
 	folder := tree.NewMerger(&c.scan)
 	for _, name := range names {
-		ref, err := c.scan.Add(c.seen, name)
+		if err := c.addParents(folder, name); err != nil {
+			return tree.Ref{}, err
+		}
+		ref, err := c.readNamed(name)
 		if err != nil {
 			return tree.Ref{}, err
 		}
@@ -89,6 +92,27 @@ func (c *collector) readMatches(names []string) (tree.Ref, error) {
 		}
 	}
 	return folder.Folder(c.scan.KeepListing)
+}
+
+// addParents gives the folders that lead to a match their own modes and times.
+func (c *collector) addParents(folder *tree.Merger, name string) error {
+	parent := path.Dir(name)
+	if parent == "." {
+		return nil
+	}
+	info, err := c.seen.Stat(parent)
+	if err := errors.Join(err, c.addParents(folder, parent)); err != nil {
+		return err
+	}
+	return folder.Add(tree.Entry{Name: parent, Ref: tree.Ref{Kind: tree.Folder, Mode: info.Mode().Perm(), ModTime: tree.TimeOf(info)}})
+}
+
+func (c *collector) readNamed(name string) (tree.Ref, error) {
+	ref, err := c.scan.Add(c.seen, name)
+	if target, linkErr := c.seen.Readlink(name); err != nil && linkErr == nil {
+		err = fmt.Errorf("%s is a link to %s, which must be a file or a folder within the task's folder: %w", name, target, err)
+	}
+	return ref, err
 }
 
 func (c *collector) accept(name string, info fs.FileInfo) error {

@@ -87,7 +87,7 @@ func (c *collector) isAsGiven(name string, ref tree.Ref) bool {
 	const longestTick = 2 * time.Second // of a file system's clock, within which a change leaves the time as it was
 	info, err := c.seen.Lstat(name)
 	switch {
-	case err != nil || ref.IsZero() || ref.ModTime != 0 && info.ModTime().UnixNano() != ref.ModTime:
+	case err != nil || ref.IsZero() || ref.ModTime != 0 && tree.TimeOf(info) != ref.ModTime:
 		return false
 	case ref.Kind != tree.File:
 		return !info.Mode().IsRegular()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -133,8 +134,13 @@ func (s *Scan) readOpen(f *os.File, root *os.Root, top, name string, depth int) 
 	if err != nil {
 		return Ref{}, err
 	}
-	ref.Mode, ref.ModTime = info.Mode().Perm(), info.ModTime().UnixNano()
+	ref.Mode, ref.ModTime = info.Mode().Perm(), TimeOf(info)
 	return ref, nil
+}
+
+// TimeOf is a file's ModTime, or the nearest that a Ref can hold, which is from 1678 to 2262.
+func TimeOf(info fs.FileInfo) int64 {
+	return int64(info.ModTime().Sub(time.Unix(0, 0))) // Sub stops at the limits
 }
 
 func notStorable(name string) error { return fmt.Errorf("%s is not a file, a folder or a link", name) }
@@ -184,7 +190,7 @@ func (s *Scan) readLink(root *os.Root, top, name string, depth int) (Ref, error)
 	if replacement != "" {
 		return s.read(root, replacement, replacement, depth)
 	}
-	return Ref{Kind: Link, ModTime: info.ModTime().UnixNano(), Target: target}, nil
+	return Ref{Kind: Link, ModTime: TimeOf(info), Target: target}, nil
 }
 
 func (s *Scan) readFile(top string, source Source, f *os.File) (Ref, error) {
@@ -192,7 +198,7 @@ func (s *Scan) readFile(top string, source Source, f *os.File) (Ref, error) {
 	if err != nil {
 		return Ref{}, err
 	}
-	ref := Ref{Kind: File, Mode: source.Info.Mode().Perm(), ModTime: source.Info.ModTime().UnixNano(), Blob: blob}
+	ref := Ref{Kind: File, Mode: source.Info.Mode().Perm(), ModTime: TimeOf(source.Info), Blob: blob}
 	if s.Amend != nil {
 		var head [4]byte
 		n, _ := f.ReadAt(head[:], 0) // it may be shorter
