@@ -144,7 +144,7 @@ func Restore(file, dataDir string) (restored Restored, err error) {
 		return restored, err
 	}
 	defer archive.Close()
-	dir, err := datadir.Open(dataDir, nil)
+	dir, err := datadir.Lock(dataDir)
 	if err != nil {
 		return restored, err
 	}

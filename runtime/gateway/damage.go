@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/api"
@@ -30,7 +31,15 @@ func Open(config Config) (*Gateway, error) {
 	if store.IsDamage(err) || errors.Is(err, store.ErrGarbled) {
 		return nil, &store.DamageError{File: database, Cause: err.Error()}
 	}
-	return g, err
+	return g, explainFullDisk(err, config.DataDir)
+}
+
+// explainFullDisk is needed because SQLite reports some writes to a full disk as mere I/O errors.
+func explainFullDisk(err error, dataDir string) error {
+	if errors.Is(err, syscall.ENOSPC) || store.IsDatabaseError(err) && datadir.IsFull(dataDir) {
+		return fmt.Errorf("the disk of %s is full; free some space on it, and try again: %w", dataDir, err)
+	}
+	return err
 }
 
 func databaseIn(dataDir string) (store.File, error) {
@@ -182,7 +191,7 @@ func takeStopped(dataDir string) (*datadir.Dir, error) {
 	if !IsGatewayFolder(dataDir) && !wasUsed(dataDir) {
 		return nil, fmt.Errorf("%s is not a gateway's data folder", dataDir)
 	}
-	dir, err := datadir.Open(dataDir, nil)
+	dir, err := datadir.Lock(dataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +221,7 @@ func Examine(dataDir string) (found Examination, err error) {
 	} else {
 		found.Loss, err = database.Examine()
 	}
-	err = cmp.Or(err, identity.Check(datadir.StateIn(dataDir)))
+	err = cmp.Or(explainFullDisk(err, dataDir), identity.Check(datadir.StateIn(dataDir)))
 	aside := datadir.SetAsideIn(datadir.StateIn(dataDir))
 	if entries, _ := os.ReadDir(aside); len(entries) > 0 {
 		found.SetAside = aside

@@ -18,6 +18,22 @@ type folder struct {
 	volatile bool // it is to be thrown away
 }
 
+// keepReserve leaves a disk that is short of room to the running gateway.
+func (f *folder) keepReserve() {
+	spare, err := f.spareBytes()
+	if !f.volatile && err == nil && spare > 0 {
+		f.FillReserve()
+	}
+}
+
+// Close keeps the room that the database's log has just given up, before another program can take it.
+func (f *folder) Close() error {
+	if !f.volatile {
+		f.FillReserve()
+	}
+	return f.Dir.Close()
+}
+
 func (f *folder) spareBytes() (int64, error) { return datadir.SpareBytes(f.Root) }
 
 func (f *folder) database() store.File      { return store.FileIn(f.State()) }

@@ -80,6 +80,7 @@ func open(config Config) (*Gateway, error) {
 			return nil, errors.Join(err, g.Close(0))
 		}
 	}
+	g.folder.keepReserve()
 	return g, nil
 }
 
@@ -95,11 +96,11 @@ func (g *Gateway) openFolder() error {
 	}
 	g.folder = folder{dir, config.Volatile}
 	if _, err := backup.Finish(dir.Root); err != nil {
-		return errors.Join(err, dir.Close())
+		return errors.Join(err, g.folder.Close())
 	}
 	g.blobs, err = blob.Open(blob.Config{Dir: dir.State(), Volatile: config.Volatile, Log: config.Log})
 	if err != nil {
-		return errors.Join(err, dir.Close())
+		return errors.Join(err, g.folder.Close())
 	}
 	g.queue.blobs = g.blobs
 	g.tasks = &runner.Runner{
@@ -108,10 +109,10 @@ func (g *Gateway) openFolder() error {
 	}
 	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
 	if err := g.folder.commands().Recover(g.commands); err != nil {
-		return errors.Join(err, dir.Close())
+		return errors.Join(err, g.folder.Close())
 	}
 	if err := g.openStore(); err != nil {
-		return errors.Join(err, dir.Close())
+		return errors.Join(err, g.folder.Close())
 	}
 	return nil
 }

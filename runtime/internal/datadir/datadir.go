@@ -2,6 +2,7 @@
 //
 //	state/            private; locked by the process that uses it
 //	state/files/ID/   a workflow's files and logs
+//	state/.reserve    room for a gateway's start on a full disk
 //	secrets/          private; a file for each, which the operator puts there
 //	work/             the folders of running attempts
 package datadir
@@ -38,7 +39,20 @@ func NewID() string { return strings.ToLower(rand.Text()[:14]) }
 var ours = regexp.MustCompile(`^[a-z2-7]{14}(\.\d+\.\d+(\.[a-z2-7]{14})?)?(\.overlay)?$`)
 
 // Open makes a data folder if need be, and takes it. The user is the one that tasks run as.
-func Open(root string, user *runner.User) (d *Dir, err error) {
+func Open(root string, user *runner.User) (*Dir, error) {
+	d, err := Lock(root)
+	if err != nil {
+		return nil, err
+	}
+	d.releaseReserveIfFull()
+	if err := d.makeWork(user); err != nil {
+		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
+	}
+	return d, nil
+}
+
+// Lock is Open for a command that runs no tasks. It needs no room in a folder that has been used.
+func Lock(root string) (d *Dir, err error) {
 	d = &Dir{}
 	if err = os.MkdirAll(root, 0o711); err == nil {
 		d.Root, err = filepath.Abs(root)
@@ -55,7 +69,8 @@ func Open(root string, user *runner.User) (d *Dir, err error) {
 	if err := d.takeLock(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(d.makeWork(user), durable.Sync(d.State()), durable.Sync(d.Root)); err != nil {
+	d.Work = filepath.Join(d.Root, "work")
+	if err := errors.Join(durable.Sync(d.State()), durable.Sync(d.Root)); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
 	}
 	_ = durable.Sync(filepath.Dir(d.Root)) // it need not be ours to read
@@ -101,7 +116,6 @@ func (d *Dir) takeLock() (err error) {
 // makeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach
 // the data folder, as when that is in root's home.
 func (d *Dir) makeWork(user *runner.User) error {
-	d.Work = filepath.Join(d.Root, "work")
 	if user != nil && !user.CanEnter(d.Root) {
 		sum := sha256.Sum256([]byte(d.Root))
 		d.Work = fmt.Sprintf("/var/tmp/verge-%x", sum[:8])

@@ -101,6 +101,9 @@ func (f File) settleFiles(usedBefore bool, log *slog.Logger) (e *evidence, v ver
 			return nil, v, err
 		}
 	}
+	if e.wal.bytes == 0 { // reading beside even an empty log takes room, for its index
+		return e, v, errors.Join(removeIfThere(f.with(indexSuffix)), removeIfThere(f.with(walSuffix)))
+	}
 	if !v.staleLog {
 		return e, v, nil
 	}
@@ -157,7 +160,7 @@ func (f File) Examine() (loss string, err error) {
 	if noted != nil {
 		v.loss = noted.Cause
 	}
-	if v.staleLog {
+	if v.staleLog || e.wal.bytes == 0 {
 		return v.loss, f.check(f.readWithoutLog())
 	}
 	return v.loss, f.Check()
