@@ -53,3 +53,27 @@ func TestAStoppedGatewayOnAFullDiskStartsAndIsBackedUp(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoreOnASmallDiskNeedsRoomOnlyForWhatIsMissing(t *testing.T) {
+	onSmallDisks(t, func(t *testing.T, r *rig) {
+		r.start()
+		var id string
+		for range 20 {
+			id = r.wait(r.submit("publish: out\n" + writing(2<<20))).ID
+		}
+		r.stop(syscall.SIGTERM)
+		r.cli("backup", r.path("backup"))
+		r.cli("restore", r.path("backup"))
+		if must(r.start().fetch(id)) < 2<<20 {
+			t.Error("the last result is lost")
+		}
+		r.stop(syscall.SIGTERM)
+		shell(t, "test $(du -sk "+r.data+"/state/set-aside | cut -f1) -lt 1024")
+
+		shell(t, "rm -r "+r.data+"/published "+r.data+"/state/blobs/*")
+		r.fillDisk()
+		noError(t, os.Remove(r.data+"/state/.reserve"))
+		_, err := try("restore", r.path("backup"), "--data", r.data)
+		contains(t, err, "the backup needs about", " MiB for what", "restore to another disk", "nothing has been changed")
+	})
+}

@@ -146,12 +146,12 @@ func Restore(file, dataDir string) (restored Restored, err error) {
 	defer archive.Close()
 	dir, err := datadir.Lock(dataDir)
 	if err != nil {
-		return restored, err
+		return restored, explainFullDisk(err, dataDir)
 	}
 	defer dir.Close()
 	restored, err = backup.Restore(bufio.NewReader(archive), dir.Root)
 	if err != nil {
-		err = fmt.Errorf("restoring %s: %w", file, err)
+		err = fmt.Errorf("restoring %s: %w", file, explainFullDisk(err, dataDir))
 	}
 	return restored, errors.Join(err, dir.GiveToOwner())
 }

@@ -144,7 +144,7 @@ func TestARestoreThatIsCutShortAtAnyStepIsFinished(t *testing.T) {
 		root, _ := newFolder(t, "now")
 		state := datadir.StateIn(root)
 		m := &mover{from: filepath.Join(state, restoredName), to: root, aside: &datadir.Aside{StateDir: state, Cause: "test"}}
-		_, found, err := stage(bytes.NewReader(archive), filepath.Join(state, unpackingName))
+		_, found, err := stage(bytes.NewReader(archive), root)
 		check(t, errors.Join(err, os.Rename(found, m.from)))
 		for _, step := range steps[:done] {
 			check(t, step(m))
@@ -167,5 +167,50 @@ func TestAFileThatHasRottedIsNotBackedUp(t *testing.T) {
 	check(t, err)
 	if restored.Workflows != 1 || slices.Contains(slices.Collect(maps.Values(filesOf(t, other))), "rot") {
 		t.Errorf("it has restored %+v, or the rot", restored)
+	}
+}
+
+func TestARestoreReusesWhatIsSoundAndSetsAsideOnlyWhatDiffers(t *testing.T) {
+	root, _ := newFolder(t, "now")
+	long := strings.Repeat("x", 100_000)
+	write := func(name, text string) {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
+		check(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+	}
+	stat := func(name string) fs.FileInfo {
+		info, err := os.Stat(filepath.Join(root, name))
+		check(t, err)
+		return info
+	}
+	const same, rotten, linked, newer = "published/p/1/same", "published/p/1/rotten", "published/p/1/linked", "published/p/2/newer"
+	content := "state/blobs/" + tree.BlobOf([]byte("now")).Hash.String()
+	write(same, long)
+	write(rotten, long+"a")
+	check(t, os.Link(filepath.Join(root, content), filepath.Join(root, linked)))
+	blobs, err := blob.Open(blob.Config{Dir: datadir.StateIn(root), Log: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	var archive bytes.Buffer
+	check(t, Write(&archive, root, blobs))
+	before := map[string]fs.FileInfo{same: stat(same), content: stat(content)}
+	rottenAt := stat(rotten).ModTime()
+	write(rotten, long+"b")
+	check(t, os.Chtimes(filepath.Join(root, rotten), rottenAt, rottenAt))
+	check(t, os.Chmod(filepath.Join(root, content), 0o400))
+	write(newer, "newer")
+
+	restored, err := Restore(&archive, root)
+	check(t, err)
+	for name, info := range before {
+		if !os.SameFile(info, stat(name)) {
+			t.Errorf("%s has been written again", name)
+		}
+	}
+	if files := filesOf(t, root); files[rotten] != long+"a" || files[linked] != "now" || stat(linked).Mode() != before[content].Mode() {
+		t.Error("the published files are not as they were")
+	}
+	aside := filesOf(t, restored.SetAside)
+	maps.DeleteFunc(aside, func(name, _ string) bool { return strings.HasPrefix(name, "verge.db") })
+	if !maps.Equal(aside, map[string]string{rotten: long + "b", newer: "newer"}) {
+		t.Errorf("it has set aside %q", slices.Collect(maps.Keys(aside)))
 	}
 }

@@ -5,11 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -54,54 +49,4 @@ func read(in io.Reader, visit func(*tar.Header, io.Reader) error) (summary Summa
 		err = fmt.Errorf("it is damaged or cut short: %w", err)
 	}
 	return summary, err
-}
-
-// unpack writes an archive's files into an empty folder, and never outside it.
-func unpack(in io.Reader, dir string) (Summary, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return Summary{}, err
-	}
-	defer root.Close()
-	var folders []*tar.Header
-	summary, err := read(in, func(h *tar.Header, content io.Reader) error {
-		h.Name = path.Clean(strings.TrimLeft(h.Name, "/"))
-		if h.Typeflag == tar.TypeDir {
-			folders = append(folders, h)
-		}
-		return unpackOne(root, h, content)
-	})
-	// Filling a folder changes its time, and its mode may forbid that.
-	for _, h := range slices.Backward(folders) {
-		if err == nil {
-			err = setAttributes(root, h)
-		}
-	}
-	return summary, err
-}
-
-func unpackOne(root *os.Root, h *tar.Header, content io.Reader) error {
-	if err := root.MkdirAll(path.Dir(h.Name), 0o700); err != nil {
-		return err
-	}
-	switch h.Typeflag {
-	case tar.TypeDir:
-		return root.MkdirAll(h.Name, 0o700)
-	case tar.TypeLink:
-		return root.Link(strings.TrimLeft(h.Linkname, "/"), h.Name)
-	case tar.TypeSymlink:
-		return root.Symlink(h.Linkname, h.Name)
-	case tar.TypeReg, tar.TypeGNUSparse:
-		f, err := root.OpenFile(h.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(f, content)
-		return errors.Join(err, f.Close(), setAttributes(root, h))
-	}
-	return nil
-}
-
-func setAttributes(root *os.Root, h *tar.Header) error {
-	return errors.Join(root.Chmod(h.Name, fs.FileMode(h.Mode).Perm()), root.Chtimes(h.Name, h.ModTime, h.ModTime))
 }

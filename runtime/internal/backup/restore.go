@@ -58,7 +58,7 @@ func Restore(in io.Reader, root string) (restored Restored, err error) {
 	unpacking := filepath.Join(state, unpackingName)
 	defer durable.RemoveAll(unpacking)
 	var found string
-	restored.Summary, found, err = stage(in, unpacking)
+	restored.Summary, found, err = stage(in, root)
 	if err != nil {
 		return restored, fmt.Errorf("%w; nothing has been changed", err)
 	}
@@ -70,12 +70,12 @@ func Restore(in io.Reader, root string) (restored Restored, err error) {
 }
 
 // stage returns the data folder that the archive holds, once that is on the disk.
-func stage(in io.Reader, unpacking string) (summary Summary, found string, err error) {
-	dir := filepath.Join(unpacking, "archive")
+func stage(in io.Reader, root string) (summary Summary, found string, err error) {
+	dir := filepath.Join(datadir.StateIn(root), unpackingName, "archive")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return summary, "", err
 	}
-	summary, err = unpack(in, dir)
+	summary, err = unpack(in, dir, root)
 	if err == nil {
 		found, err = findDataFolder(dir)
 	}
@@ -156,7 +156,7 @@ func (m *mover) moveAll() error {
 
 // within follows no link, which an archive could aim anywhere.
 func (m *mover) within(folder string) (names []string) {
-	if info, err := os.Lstat(filepath.Join(m.from, folder)); err != nil || !info.IsDir() {
+	if !isFolder(filepath.Join(m.from, folder)) {
 		return nil
 	}
 	entries, _ := os.ReadDir(filepath.Join(m.from, folder)) // it has just been walked
@@ -166,11 +166,16 @@ func (m *mover) within(folder string) (names []string) {
 	return names
 }
 
+// replace sets aside only what the backup does not hold, since anything there takes room for good.
 func (m *mover) replace(name string) error {
-	if _, err := os.Lstat(filepath.Join(m.from, name)); err != nil {
+	old, restored := filepath.Join(m.to, name), filepath.Join(m.from, name)
+	if _, err := os.Lstat(restored); err != nil {
 		return unlessGone(err)
 	}
-	old := filepath.Join(m.to, name)
+	if isSame(old, restored) {
+		return nil
+	}
+	removeDuplicates(old, restored)
 	if _, err := os.Lstat(old); err == nil {
 		place, err := m.aside.Place(name)
 		if err != nil {
