@@ -179,6 +179,19 @@ func TestOnlyEndedWorkflowsGoForTheirAge(t *testing.T) {
 	}
 }
 
+func TestARefusalLeavesOutTheHugeResultThatDoesNotCount(t *testing.T) {
+	r := newRig(t, 5*mb/2)
+	r.addResult("huge", 8*mb)
+	r.uptimeS.Add(3600)
+	for _, id := range []string{"a", "b", "c"} {
+		r.addResult(id, mb)
+	}
+	r.sweepNow()
+	wantText(t, r.Admit(), "3 workflows, 3.0 MiB", "verge fetch a ", "24h0m")
+	r.fetch("a")
+	must(0, r.Admit())
+}
+
 func TestWorkIsRefusedUntilResultsAreFetchedOrComeOfAge(t *testing.T) {
 	r := newRig(t, 5*mb/2)
 	for _, id := range []string{"a", "b", "c"} {

@@ -92,7 +92,12 @@ func (s *Sweeper) overLimit(t *tally) error {
 	if t.last.Untaken.CountedBytes <= t.limitBytes || mayHaveFallen {
 		return nil
 	}
-	return refusal.DiskFull.Errorf("the gateway takes no new work, because --retain-size is %s and %s, or raise --retain-size", size(t.limitBytes), s.whatToFetch(t))
+	untaken := t.last.Untaken
+	advice := s.whatToFetch(untaken.Counted, untaken.CountedBytes, t.last.oldestCounted)
+	if untaken.Counted == 0 { // the record of the huge one is over the limit by itself
+		advice = s.whatToFetch(untaken.Count, untaken.Bytes, t.last.oldest)
+	}
+	return refusal.DiskFull.Errorf("the gateway takes no new work, because --retain-size is %s and %s, or raise --retain-size", size(t.limitBytes), advice)
 }
 
 func (s *Sweeper) tooFull(t *tally, space datadir.Space, bytes int64) error {
@@ -102,13 +107,14 @@ func (s *Sweeper) tooFull(t *tally, space datadir.Space, bytes int64) error {
 	case t.last.Untaken.Count == 0:
 		return refusal.ErrDiskFull
 	}
-	return refusal.DiskFull.Errorf("the gateway's disk is full, so it takes no new work: %s, or free some space", s.whatToFetch(t))
+	advice := s.whatToFetch(t.last.Untaken.Count, t.last.Untaken.Bytes, t.last.oldest)
+	return refusal.DiskFull.Errorf("the gateway's disk is full, so it takes no new work: %s, or free some space", advice)
 }
 
-func (s *Sweeper) whatToFetch(t *tally) string {
-	wait := time.Duration(max(t.last.oldestDoneS-s.config.UptimeS(), 60) * float64(time.Second)).Round(time.Minute)
+func (s *Sweeper) whatToFetch(count int, bytes int64, oldest untakenResult) string {
+	wait := time.Duration(max(oldest.doneS-s.config.UptimeS(), 60) * float64(time.Second)).Round(time.Minute)
 	return fmt.Sprintf("the results of %d workflows, %s, are under a day old and have not been fetched; fetch them (verge fetch %s is the oldest), wait %v",
-		t.last.Untaken.Count, size(t.last.Untaken.Bytes), t.last.oldestID, wait)
+		count, size(bytes), oldest.id, wait)
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -77,10 +77,7 @@ func (s *Sweeper) sweepLocked(ctx context.Context, demand evict.Demand, before *
 	}
 	space, err = s.config.Space()
 	found.Totals, found.size, found.freeBytes = plan.Totals, 1+len(stock.owners)+census.Size(), space.FreeBytes
-	if plan.OldestUntaken != nil {
-		oldest := stock.workflows[plan.OldestUntaken.Seq]
-		found.oldestID, found.oldestDoneS = oldest.ID, oldest.UptimeS+evict.GraceS
-	}
+	found.oldest, found.oldestCounted = stock.untaken(plan.OldestUntaken), stock.untaken(plan.OldestCounted)
 	return found, err
 }
 
@@ -136,6 +133,14 @@ type stock struct {
 	workflows map[int64]store.Ended
 	entries   map[*evict.Owner]store.Publication
 	scheduled []tree.Ref
+}
+
+func (st *stock) untaken(o *evict.Owner) untakenResult {
+	if o == nil {
+		return untakenResult{}
+	}
+	w := st.workflows[o.Seq]
+	return untakenResult{w.ID, w.UptimeS + evict.GraceS}
 }
 
 func (st *stock) eachPart(visit func(*evict.Part)) {

@@ -29,9 +29,14 @@ type survey struct {
 	addedBytes int64
 	heldBytes  int64 // by unfinished work
 	failed     bool
-	// oldest is the first of the untaken results to come of age.
-	oldestID    string
-	oldestDoneS float64
+	// These are the first to come of age: of all untaken results, and of those that count towards the limit.
+	oldest, oldestCounted untakenResult
+}
+
+// untakenResult is the zero value if there is none.
+type untakenResult struct {
+	id    string
+	doneS float64 // the uptime at which it comes of age
 }
 
 // changes count content as if none were shared.
@@ -103,7 +108,7 @@ func (t *tally) swept(found survey, before *tally) {
 }
 
 func (t *tally) hasComeOfAge(nowS float64) bool {
-	return t.last.oldestID != "" && nowS >= t.last.oldestDoneS
+	return t.last.oldest.id != "" && nowS >= t.last.oldest.doneS
 }
 
 // growth is at least what ended workflows have gained since the sweep.

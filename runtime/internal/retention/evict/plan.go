@@ -62,7 +62,8 @@ type Removal struct {
 type Plan struct {
 	Removals []Removal
 	Totals
-	OldestUntaken *Owner
+	// OldestCounted is the oldest of those that Untaken.CountedBytes covers.
+	OldestUntaken, OldestCounted *Owner
 }
 
 // Totals sums up what stays.
@@ -85,6 +86,7 @@ type Untaken struct {
 	Bytes int64
 	// CountedBytes leaves out the largest, if that is huge. New work is refused while it is over the limit.
 	CountedBytes int64
+	Counted      int // the results that CountedBytes covers
 }
 
 // RecordShare is the part of a disk that records may take. Not every database can give its space
@@ -147,11 +149,15 @@ func (p *planner) addAll(matches func(*item) bool) (bytes int64) {
 func (p *planner) count() {
 	p.addAll(func(it *item) bool { return it.Kind == Entry })
 	var hugeBytes, largest int64
+	var uncounted *item
 	for i := range p.items {
 		it := &p.items[i]
 		if it.huge && it.rank == protected {
 			bytes := p.add(it)
-			hugeBytes, largest = hugeBytes+bytes, max(largest, bytes)
+			hugeBytes += bytes
+			if bytes > largest {
+				largest, uncounted = bytes, it
+			}
 		}
 	}
 	untakenBytes := p.addAll(func(it *item) bool { return it.rank == protected && !it.huge })
@@ -163,13 +169,17 @@ func (p *planner) count() {
 	p.CountedBytes += p.RecordBytes
 	p.RetainedBytes = p.CountedBytes + hugeBytes + latestBytes + p.SparedBytes
 
-	p.Untaken = Untaken{Bytes: untakenBytes + hugeBytes}
+	p.Untaken, p.OldestCounted = Untaken{Bytes: untakenBytes + hugeBytes}, nil
 	for i := range p.items {
 		it := &p.items[i]
 		if it.rank == protected {
 			p.Untaken.Count++
 			p.Untaken.Bytes += it.owner.recordBytes()
 			p.OldestUntaken = cmp.Or(p.OldestUntaken, it.owner)
+		}
+		if it.rank == protected && it != uncounted {
+			p.Untaken.Counted++
+			p.OldestCounted = cmp.Or(p.OldestCounted, it.owner)
 		}
 	}
 	p.Untaken.CountedBytes = p.Untaken.Bytes - largest
