@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -22,9 +23,10 @@ type Census struct {
 	uses  map[use]int32
 	bytes int64
 	// entered has the folders whose content is counted. The others that are in use are unreadable, or still arriving.
-	entered, unreadable map[tree.Hash]bool
-	countingHeld        bool
-	err                 error // why the count may be too low
+	entered      map[tree.Hash]bool
+	unreadable   map[tree.Hash]tree.Ref
+	countingHeld bool
+	err          error // why the count may be too low
 }
 
 // use tells a folder from a file that has the same bytes as its listing.
@@ -40,7 +42,7 @@ func (s *Store) Census() *Census {
 	defer s.mu.Unlock()
 	s.touched = map[tree.Hash]bool{}
 	s.holds.watch()
-	return &Census{store: s, uses: map[use]int32{}, entered: map[tree.Hash]bool{}, unreadable: map[tree.Hash]bool{}}
+	return &Census{store: s, uses: map[use]int32{}, entered: map[tree.Hash]bool{}, unreadable: map[tree.Hash]tree.Ref{}}
 }
 
 // Close ends it.
@@ -106,7 +108,7 @@ func (c *Census) countWithin(folder tree.Ref, by int32) {
 	case !errors.Is(err, ErrMissing):
 		c.err = fmt.Errorf("reading the listing of a stored folder: %w", err)
 	case !c.countingHeld:
-		c.unreadable[folder.Hash] = true
+		c.unreadable[folder.Hash] = folder
 	}
 	for _, e := range entries {
 		c.countOne(e.Ref, by)
@@ -142,8 +144,8 @@ func (c *Census) list(folder tree.Ref) ([]tree.Entry, error) {
 
 // Unreadable lists the folders that have been counted without what they hold, as their listings are damaged.
 // A sweep would take their files, though those may be sound.
-func (c *Census) Unreadable() []tree.Hash {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(c.unreadable)), func(hash tree.Hash) bool { return c.uses[use{hash, true}] == 0 })
+func (c *Census) Unreadable() []tree.Ref {
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.unreadable)), func(folder tree.Ref) bool { return c.uses[use{folder.Hash, true}] == 0 })
 }
 
 // isWanted is called with mu held.
@@ -153,19 +155,50 @@ func (c *Census) isWanted(hash tree.Hash) bool {
 
 // Sweep removes every blob that is neither counted nor held, and returns their bytes. It removes nothing
 // if a listing could not be read for any reason but damage.
-func (c *Census) Sweep() (bytes int64, err error) { return c.sweep(os.Remove) }
+func (c *Census) Sweep() (bytes int64, err error) { return c.sweep(anyBlob, os.Remove) }
+
+func anyBlob(string) bool { return true }
 
 // SetAside is Sweep, but moves the blobs to a folder on the same file system.
-func (c *Census) SetAside(dir string) (bytes int64, err error) {
-	return c.sweep(func(path string) error {
+func (c *Census) SetAside(dir string) (bytes int64, err error) { return c.sweep(anyBlob, moveTo(dir)) }
+
+// SetAsideWithin is SetAside for only the blobs that may lie within some unreadable folders.
+func (c *Census) SetAsideWithin(folders []tree.Ref, dir string) (bytes int64, err error) {
+	var mostBytes int64
+	mayNest := false
+	for _, folder := range folders {
+		mostBytes, mayNest = max(mostBytes, folder.BytesWithin), mayNest || folder.Within > 1
+	}
+	return c.sweep(func(path string) bool {
+		info, err := os.Lstat(path)
+		// BytesWithin does not count the listings of inner folders, which have the names of their files.
+		return err != nil || info.Size() <= mostBytes || mayNest && mayBeListing(path)
+	}, moveTo(dir))
+}
+
+func mayBeListing(path string) bool {
+	f, err := openQuietly(path)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	firstLine, err := bufio.NewReaderSize(f, 64).ReadSlice('\n')
+	if err == nil {
+		_, err = tree.Parse(firstLine)
+	}
+	return err == nil
+}
+
+func moveTo(dir string) func(path string) error {
+	return func(path string) error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 		return os.Rename(path, filepath.Join(dir, filepath.Base(path)))
-	})
+	}
 }
 
-func (c *Census) sweep(remove func(path string) error) (bytes int64, err error) {
+func (c *Census) sweep(matches func(path string) bool, remove func(path string) error) (bytes int64, err error) {
 	c.AddHeld()
 	if c.err != nil {
 		return 0, c.err
@@ -189,6 +222,9 @@ func (c *Census) sweep(remove func(path string) error) (bytes int64, err error) 
 			return bytes, nil
 		}
 		for _, name := range names {
+			if !matches(filepath.Join(dir.Name(), name)) {
+				continue
+			}
 			freed, removeErr := c.sweepOne(name, remove)
 			bytes, err = bytes+freed, errors.Join(err, removeErr)
 		}

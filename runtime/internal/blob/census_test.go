@@ -69,7 +69,7 @@ func TestTheFilesOfADamagedListingCanBeSetAside(t *testing.T) {
 	c := r.Census()
 	defer c.Close()
 	c.Add(env.Ref)
-	if got := c.Unreadable(); !slices.Equal(got, []tree.Hash{env.Ref.Hash}) {
+	if got := c.Unreadable(); !slices.Equal(got, []tree.Ref{env.Ref}) {
 		t.Errorf("unreadable: %v", got)
 	}
 	aside := filepath.Join(r.dir, "aside")

@@ -337,6 +337,23 @@ func TestTheFilesOfADamagedFolderAreSetAsideOnce(t *testing.T) {
 	}
 }
 
+func TestWhatIsTooLargeForADamagedFolderIsNotSetAside(t *testing.T) {
+	r := newRig(t, 1<<30)
+	files := r.file("x", 2)
+	inner, listing, _ := tree.NewFolder(files)
+	r.file(string(listing), len(listing))
+	outer, _, _ := tree.NewFolder([]tree.Entry{{Name: "inner", Ref: inner}}) // its listing is not stored
+	r.add("a", api.Succeeded, store.Kept{Results: []tree.Entry{{Name: "out", Ref: outer}}})
+	r.file("an intermediate\n", 1000)
+	r.sweepNow()
+	r.wantBlobs(0)
+	aside := must(filepath.Glob(r.config.AsideDir + "/*"))
+	wantText(t, aside, files[0].Ref.Hash.String(), inner.Hash.String(), outer.Hash.String()+".unlisted")
+	if len(aside) != 3 {
+		t.Errorf("it has set aside %v", aside)
+	}
+}
+
 func TestHoldersOfOneWorkflowTakeTurns(t *testing.T) {
 	r := newRig(t, 1)
 	var holders sync.WaitGroup

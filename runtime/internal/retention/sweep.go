@@ -104,16 +104,17 @@ func (s *Sweeper) clearGarbage(census *blob.Census, stock *stock) error {
 // setAsideStrays saves what nothing names when a folder's listing is first found damaged: its files are among that.
 func (s *Sweeper) setAsideStrays(census *blob.Census) error {
 	var markers []string
-	for _, hash := range census.Unreadable() {
-		marker := filepath.Join(s.config.AsideDir, hash.String()+".unlisted")
+	var folders []tree.Ref
+	for _, folder := range census.Unreadable() {
+		marker := filepath.Join(s.config.AsideDir, folder.Hash.String()+".unlisted")
 		if _, err := os.Lstat(marker); err != nil {
-			markers = append(markers, marker)
+			markers, folders = append(markers, marker), append(folders, folder)
 		}
 	}
 	if markers == nil {
 		return nil
 	}
-	bytes, err := census.SetAside(s.config.AsideDir)
+	bytes, err := census.SetAsideWithin(folders, s.config.AsideDir)
 	if err == nil {
 		err = os.MkdirAll(s.config.AsideDir, 0o700)
 	}
