@@ -214,3 +214,22 @@ func TestARestoreReusesWhatIsSoundAndSetsAsideOnlyWhatDiffers(t *testing.T) {
 		t.Errorf("it has set aside %q", slices.Collect(maps.Keys(aside)))
 	}
 }
+
+func TestARestoreReusesABlobThatIsLentToAView(t *testing.T) {
+	root, archive := newFolder(t, "now")
+	content := tree.BlobOf([]byte("now"))
+	blobs, err := blob.Open(blob.Config{Dir: datadir.StateIn(root), Log: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	view, release, err := blobs.Views.Open([]tree.Entry{{Name: "f", Ref: tree.Ref{Kind: tree.File, Mode: 0o644, Blob: content}}}, nil)
+	check(t, err)
+	release()
+	lent, err := os.Stat(filepath.Join(view, "f"))
+	check(t, err)
+	_, err = Restore(bytes.NewReader(archive), root)
+	check(t, err)
+	restored, err := os.Stat(filepath.Join(root, "state/blobs", content.Hash.String()))
+	check(t, err)
+	if !os.SameFile(lent, restored) {
+		t.Error("the blob has been written again")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 )
@@ -55,6 +57,7 @@ func Restore(in io.Reader, root string) (restored Restored, err error) {
 		return restored, err
 	}
 	state := datadir.StateIn(root)
+	recallLentBlobs(state)
 	unpacking := filepath.Join(state, unpackingName)
 	defer durable.RemoveAll(unpacking)
 	var found string
@@ -67,6 +70,14 @@ func Restore(in io.Reader, root string) (restored Restored, err error) {
 	}
 	restored.SetAside, err = Finish(root)
 	return restored, err
+}
+
+// recallLentBlobs puts large inputs back under their hashes, where unpack looks for them. Views are built again when needed.
+func recallLentBlobs(state string) {
+	blobs, err := blob.Open(blob.Config{Dir: state, Log: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		_ = blobs.Views.DropAll() // what stays lent is unpacked from the archive
+	}
 }
 
 // stage returns the data folder that the archive holds, once that is on the disk.

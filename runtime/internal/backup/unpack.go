@@ -88,7 +88,7 @@ func (u *unpacker) visit(h *tar.Header, content io.Reader) (err error) {
 
 // openTwin returns the file of the data folder that may be the same as one in the archive, or nil.
 func (u *unpacker) openTwin(h *tar.Header) *os.File {
-	for _, folder := range []string{"state/blobs/", "state/files/", "state/views/", "published/"} {
+	for _, folder := range []string{"state/blobs/", "state/files/", "published/"} {
 		_, within, found := strings.Cut("/"+h.Name, "/"+folder) // tar may have put any folders in front
 		if !found || h.Typeflag != tar.TypeReg {
 			continue

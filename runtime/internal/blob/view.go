@@ -263,6 +263,9 @@ func (vs *Views) DropCopies() error {
 	return vs.dissolveAll(func(v *view) bool { return v.copied > 0 })
 }
 
+// DropAll takes back every blob from the views that are not in use.
+func (vs *Views) DropAll() error { return vs.dissolveAll(func(*view) bool { return true }) }
+
 // CopiedBytes is what views take beyond the blobs themselves.
 func (vs *Views) CopiedBytes() (bytes int64) {
 	vs.mu.Lock()
