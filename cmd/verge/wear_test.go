@@ -46,6 +46,8 @@ tasks: [{name: t, where: {node: `+c.node+`}, run: job/env/bin/interpreter -c 'cd
 func TestAnAgentOnASmallDiskKeepsWorkingThroughReboots(t *testing.T) {
 	s := newSite(t, "--agents", freeAddresses(1)[0])
 	a := s.worker("a")
+	a.data = s.path("disk") // which tasks can enter, so that their folders are on it too
+	a.args = append(a.args, "--data", a.data)
 	noError(t, os.Mkdir(a.data, 0o755))
 	noError(t, syscall.Mount("tmpfs", a.data, "tmpfs", 0, "size=48m,mode=755"))
 	t.Cleanup(func() { _ = syscall.Unmount(a.data, syscall.MNT_DETACH) })

@@ -127,7 +127,7 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 	}
 	response := worker.ResponseOf(&result)
 	if result.DiskFull && ctx.Err() == nil {
-		response.Error += "; the disk of its node was full"
+		response.Error += "; a disk of its node was full"
 		response.Interrupted = a.giveUpCache(ctx, before.FreeBytes)
 	}
 	return response

@@ -97,6 +97,9 @@ func (a *agent) sweepNow(ctx context.Context, wantedBytes int64) {
 // began with, so that its failure was the cache's fault.
 func (a *agent) giveUpCache(ctx context.Context, hadBytes int64) bool {
 	const leastGainBytes = 1 << 20
+	if hadBytes > 2*a.CacheBytes { // the cache would make little difference, or it has met some other disk
+		return false
+	}
 	a.sweepNow(ctx, math.MaxInt64/4)
 	space, err := datadir.SpaceOf(a.files.root)
 	return err == nil && space.FreeBytes > hadBytes+leastGainBytes

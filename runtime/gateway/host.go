@@ -82,8 +82,9 @@ func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt)
 	if result.Err == nil || ctx.Err() != nil || a.Number >= mostAttempts {
 		return result, false
 	}
-	metFullDisk := result.DiskFull || endsWithNoSpace(h.folder.log(s.ID, a.Task, a.Number))
-	return result, metFullDisk && (h.retention.Starved(before.FreeBytes) || hadCompany)
+	after, _ := h.folder.space()                                    // then it was not crowded
+	wasCrowded := hadCompany && after.FreeBytes < after.DiskBytes/4 // or else it has met some other disk
+	return result, result.DiskFull && (h.retention.Starved(before.FreeBytes) || wasCrowded)
 }
 
 func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) runner.Result {

@@ -1,11 +1,8 @@
 package gateway
 
 import (
-	"bytes"
-	"os"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/verge-runtime/verge/policies/wasmhost"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -46,12 +43,6 @@ func (c *company) enter() (leave func() (hadCompany bool)) {
 		defer c.left.Add(1)
 		return c.entered.Load() > gone+1
 	}
-}
-
-// endsWithNoSpace finds the programs that take back what they have written when the disk fills.
-func endsWithNoSpace(logPath string) bool {
-	log, _ := os.ReadFile(logPath) // it may have printed nothing
-	return bytes.Contains(bytes.ToLower(log[max(len(log)-2048, 0):]), []byte(syscall.ENOSPC.Error()))
 }
 
 func (q *queue) isBusy() bool {

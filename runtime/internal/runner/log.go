@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/internal/redact"
@@ -31,6 +33,7 @@ type cappedLog struct {
 	seen    int64
 	written int64
 	tail    []byte
+	last    []byte // the latest that was printed, whether or not the disk took it
 }
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
@@ -49,6 +52,7 @@ func capture(source *os.File, path string, secrets *redact.Set) *cappedLog {
 }
 
 func (l *cappedLog) Write(data []byte) (int, error) {
+	l.remember(data)
 	head := max(0, min(int64(len(data)), headBytes-l.seen))
 	l.store(data[:head])
 	if l.seen <= headBytes && l.seen+int64(len(data)) > headBytes {
@@ -60,6 +64,17 @@ func (l *cappedLog) Write(data []byte) (int, error) {
 	}
 	l.seen += int64(len(data))
 	return len(data), nil
+}
+
+func (l *cappedLog) remember(data []byte) {
+	const lastBytes = 2048
+	l.last = append(l.last, data[max(len(data)-lastBytes, 0):]...)
+	l.last = append(l.last[:0], l.last[max(len(l.last)-lastBytes, 0):]...)
+}
+
+// endsWithNoSpace tells of a disk that was full and no longer is, as when a program takes back what it has written.
+func (l *cappedLog) endsWithNoSpace() bool {
+	return bytes.Contains(bytes.ToLower(l.last), []byte(syscall.ENOSPC.Error()))
 }
 
 func (l *cappedLog) store(data []byte) {

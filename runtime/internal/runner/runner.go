@@ -92,7 +92,7 @@ func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) (result Res
 		return Result{Err: err}
 	}
 	defer func() {
-		result.DiskFull = result.Err != nil && (errors.Is(result.Err, syscall.ENOSPC) || r.IsDiskFull != nil && r.IsDiskFull())
+		result.DiskFull = result.Err != nil && (result.DiskFull || errors.Is(result.Err, syscall.ENOSPC) || r.IsDiskFull != nil && r.IsDiskFull())
 		w.remove()
 	}()
 	err := r.prepare(w, a, mayLayer)
@@ -195,6 +195,7 @@ func (r *Runner) execute(ctx context.Context, a *Attempt, w *workspace) Result {
 	result := supervise(ctx, a, instance)
 	result.Usage = instance.Stop(result.Runtime)
 	result.LogBytes = log.finish()
+	result.DiskFull = log.endsWithNoSpace()
 	return result
 }
 

@@ -120,7 +120,7 @@ func (s *Store) begin(volatile bool) (*Tx, error) {
 
 // Close commits what is queued, and closes the database.
 func (s *Store) Close() error {
-	s.Queue.close()
+	s.close()
 	return s.closeAll()
 }
 
