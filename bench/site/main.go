@@ -63,7 +63,7 @@ func threeAgents(dir string) {
 	w := g.Run(`tasks:
   - {name: a, where: {node: a}, run: head -c 1000000000 /dev/urandom > f, outputs: [f]}
   - {name: b, where: {node: b}, after: a, run: "true", outputs: [f]}
-  - {name: c, where: {node: c}, after: b, run: test $(wc -c < f) = 1000000000}`)
+  - {name: c, where: {node: c}, after: b, inputs: [f], run: test $(wc -c < f) = 1000000000}`)
 	fmt.Println("1 GB, from one task's start to the next one's:", w.Tasks[2].StartedAt.Sub(w.Tasks[1].StartedAt))
 	for name, p := range all {
 		fmt.Printf("  then %s: %s\n", name, p.Memory())
