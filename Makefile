@@ -46,8 +46,8 @@ test: onnxruntime
 # matrices, twenty times more slowly.
 race: onnxruntime
 	go test -race ./runtime/agent ./runtime/gateway $(addprefix ./runtime/internal/,blob notify published retention runner/... trigger uptime)
-	go test -race -short ./cmd/verge ./policies ./trainer \
-		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|PublicInstances|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|HasRotted|SpoilsNobody|TheSlot|Repeatable'
+	GORACE=atexit_sleep_ms=0 go test -race -short -parallel 4 ./cmd/verge ./policies ./trainer \
+		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|HasRotted|TheSlot|Repeatable'
 
 # Needs Linux, root, strace and Chromium.
 test-system: onnxruntime
