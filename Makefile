@@ -46,7 +46,7 @@ test: onnxruntime
 # matrices, twenty times more slowly.
 race: onnxruntime
 	go test -race ./runtime/agent ./runtime/gateway $(addprefix ./runtime/internal/,blob notify published retention runner/... trigger uptime)
-	GORACE=atexit_sleep_ms=0 go test -race -short -parallel 4 ./cmd/verge ./policies ./trainer \
+	GORACE=atexit_sleep_ms=0 go test -race -short ./cmd/verge ./policies ./trainer \
 		-run 'ClientCommands|Idempotency|KillsLose|SwapsUnderLoad|EachWayToFail|GatewayLearns|KillsAndCuts/embedded|LostNodes/embedded|ReallySleep|HasRotted|TheSlot|Repeatable'
 
 # Needs Linux, root, strace and Chromium.
