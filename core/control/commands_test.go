@@ -154,6 +154,10 @@ func (s *site) doNode(verb string, args []string) bool {
 		node := s.node(args[0])
 		s.beating[node] = rest(args) + "."
 		s.heartbeat(node)
+	case "up-too-old": // NODE: as up, from an agent of an earlier release
+		node := s.node(args[0])
+		s.beating[node] = tooOld
+		s.heartbeat(node)
 	case "down": // NODE: its heartbeats cease
 		delete(s.beating, s.node(args[0]))
 	case "drain", "undrain": // NODE

@@ -104,6 +104,7 @@ type (
 		Leaving      bool
 		ForeignCores float64
 		Fault        string // why the gateway cannot use it
+		Incompatible bool   // the Fault is that one of the two is too old for the other
 	}
 	// CommandEnded says how a node's Command went.
 	CommandEnded struct {

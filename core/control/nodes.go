@@ -16,6 +16,8 @@ type node struct {
 
 	heardAt, silentAfterS float64
 	absentSince           float64
+	incompatible          bool    // its agent and the gateway cannot talk
+	renewedAt             float64 // when it was last heard so
 	present, lost         bool
 	heard                 bool // lately, even if its agent cannot be used
 	session, lastSession  string
@@ -72,7 +74,7 @@ func (c *Control) Idle(now float64, node int) bool {
 
 func (c *Control) join(now float64, n *node, justNow bool) {
 	n.joined, n.lost = true, false
-	n.heardAt, n.absentSince = now, now
+	n.heardAt, n.absentSince, n.renewedAt = now, now, now
 	n.silentAfterS = min(firstSilenceS, c.leaseS)
 	c.settleDebt(n)
 	if justNow {
@@ -110,7 +112,7 @@ func (c *Control) review(now float64, n *node) {
 	if ready != n.ready {
 		c.setReady(now, n, ready)
 	}
-	available := !n.drained && (ready || n.sleeps() && n.phase != awake && now >= n.wakeAfter)
+	available := !n.drained && !n.awaitsUpgrade() && (ready || n.sleeps() && n.phase != awake && now >= n.wakeAfter)
 	if available != n.available {
 		c.setAvailable(now, n, available)
 	}
@@ -154,7 +156,7 @@ func (c *Control) heartbeat(now float64, n *node, e *Heartbeat) {
 	if !n.joined {
 		return
 	}
-	n.heard, n.heardAt = true, now
+	n.heard, n.heardAt, n.incompatible = true, now, e.Incompatible
 	n.silentAfterS = min(missedBeats*e.EveryS, c.leaseS)
 	if e.Session != n.session {
 		if e.Session == n.lastSession {
@@ -170,6 +172,9 @@ func (c *Control) heartbeat(now float64, n *node, e *Heartbeat) {
 	present := fault == "" && e.Listening && !e.Leaving
 	if present != n.present {
 		c.setPresent(now, n, present)
+	}
+	if e.Incompatible {
+		c.heardIncompatible(now, n)
 	}
 	if fault != "" {
 		c.setFault(n, fault)
@@ -266,7 +271,7 @@ func (c *Control) checkSilence(now float64, n *node) {
 		return
 	}
 	silentS := now - n.absentSince
-	if silentS > c.leaseS {
+	if min(silentS, now-n.renewedAt) > c.leaseS {
 		c.noteNode(Warning, n, "node lost; what it held is placed again", "")
 		c.lose(now, n)
 		return

@@ -154,8 +154,15 @@ func (s *site) succeed(id control.AttemptID) {
 	s.step(control.AttemptEnded{Attempt: id, OutputBytes: slices.Repeat([]int64{100}, len(outputs))})
 }
 
+// tooOld is the session, and the fault, of an agent of an earlier release.
+const tooOld = "the agent is too old"
+
 func (s *site) heartbeat(node int) {
-	s.step(control.Heartbeat{Node: node, Session: s.beating[node], EveryS: heartbeatS, Listening: true})
+	e := control.Heartbeat{Node: node, Session: s.beating[node], EveryS: heartbeatS, Listening: true}
+	if e.Session == tooOld {
+		e.Fault, e.Incompatible = tooOld, true
+	}
+	s.step(e)
 }
 
 // wait fires timers, and has agents send their heartbeats at each multiple of heartbeatS.

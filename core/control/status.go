@@ -83,11 +83,14 @@ func (c *Control) obstacle(now float64, t *sched.Task) string {
 	return "no node that it fits can take it (" + strings.Join(reasons, "; ") + ")"
 }
 
-// HoldUp says why a workflow has a task that cannot be placed, if it has.
+// HoldUp says why a workflow has a task that cannot be placed, or a result that cannot be had, if it has.
 func (c *Control) HoldUp(now float64, workflow int) string {
 	w := c.workflows.Get(workflow)
-	if w == nil || w.firstParked() < 0 {
+	if w == nil {
 		return ""
+	}
+	if w.firstParked() < 0 {
+		return c.awaitedUpgrade(w)
 	}
 	t := &w.Tasks[w.firstParked()]
 	return fmt.Sprintf("task %q waits: %s", t.Spec.Name, c.obstacle(now, t))

@@ -17,6 +17,7 @@ func (s *Site) Heartbeat(agentID string, h *wire.Heartbeat) {
 	fault := textOf(s.takeMachine(n, h))
 	s.d.step(control.Heartbeat{
 		Node: n.index, Session: h.Session, EveryS: h.EveryS, Listening: h.Listening, Leaving: h.Leaving, ForeignCores: h.ForeignCores, Fault: fault,
+		Incompatible: h.Version != wire.Version,
 	})
 	if h.Listening && h.Version == wire.Version {
 		n.calls.reconcile(h)
@@ -41,6 +42,11 @@ func (s *Site) takeMachine(n *node, h *wire.Heartbeat) error {
 
 // Report takes in an agent's response, or its request for leave to begin. It calls ack once, perhaps with nil.
 func (s *Site) Report(agentID string, r *wire.Report, ack func(*wire.Ack)) {
+	if r.Version != wire.Version {
+		// Its response would be misread. This ack gives only the version, so the agent keeps that until its upgrade.
+		ack(wire.NewAck(""))
+		return
+	}
 	if n := s.byID[agentID]; n != nil {
 		n.calls.report(r, ack)
 		return

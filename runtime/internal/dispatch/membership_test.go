@@ -81,6 +81,18 @@ func TestAnAgentThatIsTooOldGetsNoWorkAndSaysWhy(t *testing.T) {
 	}
 }
 
+func TestTheResponseOfAnAgentThatIsTooOldWaitsForItsUpgrade(t *testing.T) {
+	r := newRig(t)
+	r.submit(onPi)
+	key := r.beginOnPi()
+	r.report("pi", &wire.Report{Version: wire.Version - 1, Key: key, Response: &wire.Response{}})
+	r.commit(nil)
+	r.wantTask(api.Running, 1)
+	r.respond("pi", key, wire.Response{})
+	r.commit(nil)
+	r.wantTask(api.Succeeded, 1)
+}
+
 func TestOnlyAChangedMachineIsWritten(t *testing.T) {
 	r := newRig(t)
 	larger := smallMachine

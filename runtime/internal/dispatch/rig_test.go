@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -156,6 +157,7 @@ const (
 
 func (r *rig) report(agent string, report *wire.Report) *verdict {
 	v := new(waiting)
+	report.Version = cmp.Or(report.Version, wire.Version)
 	r.do(func() {
 		r.d.Site.Report(agent, report, func(ack *wire.Ack) {
 			switch {

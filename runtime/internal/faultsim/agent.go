@@ -12,6 +12,7 @@ import (
 // agent is one run of an agent: a real worker, and its simulated host.
 type agent struct {
 	process
+	tooOld  bool
 	machine *machine
 	id      string
 	worker  *worker.Worker
@@ -35,18 +36,26 @@ func (a *agent) take(agentID string, r *wire.Request) {
 	}
 }
 
+func (a *agent) version() int {
+	if a.tooOld {
+		return wire.Version - 1
+	}
+	return wire.Version
+}
+
 func (a *agent) After(seconds float64, do func()) { a.after(seconds, do) }
 
 func (a *agent) Announce(h *wire.Heartbeat) {
-	h.Machine = description
+	h.Machine, h.Version = description, a.version()
 	a.machine.network.toGateway(a.machine, func(g *gateway) {
 		g.dispatcher.Site.Heartbeat(a.id, h)
-		g.world.checks.heard(a)
+		g.world.checks.heard(a, h)
 	})
 }
 
 func (a *agent) Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack)) {
 	m, answered := a.machine, false
+	r.Version = a.version()
 	answer := func(ack *wire.Ack) {
 		if !answered {
 			answered = true

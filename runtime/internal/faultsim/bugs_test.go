@@ -23,6 +23,7 @@ var bugs = []bug{
 	{"a command that hangs blocks the wake", "core/control/power.go", "if inTheWay && ", "if false && inTheWay && "},
 	{"downtime counts towards expires", "runtime/internal/dispatch/workflow.go", "max(d.UptimeS()-w.AdmittedUptimeS, 0)", "ageS"},
 	{"the day ends only with agents", "core/control/timers.go", "if now >= c.day.endsAt {", "if now >= c.day.endsAt && c.watch.at == never {\nc.day.endsAt = never\n}\nif now >= c.day.endsAt {"},
+	{"an agent that is too old is lost", "core/control/upgrade.go", "n.renewedAt = now", ""},
 	{"a slow start loses a node", "core/control/nodes.go", "min(firstSilenceS, c.leaseS)\n\tc.forgiveSilence(now)", "min(firstSilenceS, c.leaseS)"},
 	{"an unrepeatable task is placed again", "core/control/attempt.go", "again := !hadBegun || !t.Spec.Unrepeatable", "again := true"},
 	{"only the producer of a lost file runs again", "core/control/repair.go", "range descendants(spec, f.Producer, redone) {", "range descendants(spec, f.Producer, redone)[:1] {"},

@@ -8,6 +8,7 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
 // These checks look at the nodes every second, as an operator could.
@@ -18,6 +19,7 @@ type nodeHistory struct {
 	knownOn int // probes in a row
 	heldUp  int
 	cost    float64
+	tooOld  bool // its agent was, at heardAt
 }
 
 const never = -1e9
@@ -41,11 +43,11 @@ func (c *checks) gatewayWentOn() {
 	}
 }
 
-func (c *checks) heard(a *agent) {
+func (c *checks) heard(a *agent, h *wire.Heartbeat) {
 	seen := c.nodes[a.machine.spec.Name]
 	seen.heardAt = never
 	if a == a.machine.agent && !a.machine.removed {
-		seen.heardAt = c.now
+		seen.heardAt, seen.tooOld = c.now, h.Version < wire.Version
 	}
 }
 
@@ -55,6 +57,9 @@ func (c *checks) logged(message, node string) {
 	}
 	if listenedS := c.now - c.listensSince; !c.gateway.listening || listenedS < c.site.leaseS {
 		c.fail(onlyForCause, "%s is lost, though the gateway has listened for only %.1f s", node, listenedS)
+	}
+	if seen := c.nodes[node]; seen.tooOld && c.now-seen.heardAt < c.site.leaseS {
+		c.fail(onlyForCause, "%s is lost, though it is heard and only awaits its upgrade", node)
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *storm) kinds() []func() {
 	if len(s.machines) == 0 {
 		return kinds
 	}
-	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.rotOnAgent, s.drain, s.remove, s.wakeByHand, s.breakDown} {
+	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.rotOnAgent, s.drain, s.remove, s.wakeByHand, s.breakDown, s.upgradeLate} {
 		kinds = append(kinds, func() { mishap(pick(s.world, s.machines...)) })
 	}
 	return kinds
@@ -184,6 +184,22 @@ func (s *storm) stopAgent(m *machine) {
 			m.killAgent()
 		}
 		s.restartAgent(m, s.outageS())
+	})
+}
+
+// upgradeLate leaves an agent too old for its gateway for a while, as an upgrade of that does.
+func (s *storm) upgradeLate(m *machine) {
+	a := m.agent
+	if a == nil {
+		return
+	}
+	s.say(m.spec.Name, "its agent is too old")
+	a.tooOld = true
+	s.during(s.outageS(), func() {
+		if m.agent == a {
+			m.killAgent()
+			s.restartAgent(m, 0.1)
+		}
 	})
 }
 

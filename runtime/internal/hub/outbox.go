@@ -61,7 +61,7 @@ func (h *Hub) publish(agentID string, r *wire.Request) {
 	data := wire.Seal(p.secret, subject, r)
 	if limit := l.MaxPayload(); limit > 0 && int64(len(data)) > limit {
 		cause := fmt.Sprintf("its request takes %d bytes, and NATS has a max_payload of %d", len(data), limit)
-		h.site.Report(agentID, &wire.Report{Key: r.Key, Response: &wire.Response{Error: cause}})
+		h.site.Report(agentID, &wire.Report{Version: wire.Version, Key: r.Key, Response: &wire.Response{Error: cause}})
 		return
 	}
 	_ = l.Publish(subject, data) // it is sent again

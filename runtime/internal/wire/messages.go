@@ -124,6 +124,7 @@ func (r *Receive) Store(blobs *blob.Store) (complete bool, err error) {
 
 // Report is a node's request. One of its pointers, or Holding, is set.
 type Report struct {
+	Version  int            `json:"version"` // the agent's
 	Key      string         `json:"key,omitempty"`
 	Started  *runner.Handle `json:"started,omitzero"` // asks leave to begin the command
 	Log      *Log           `json:"log,omitzero"`

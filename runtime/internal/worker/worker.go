@@ -201,6 +201,7 @@ func always() bool { return true }
 
 // Report sends a report until the gateway has acknowledged it. Once it is no longer wanted, done gets nil.
 func (w *Worker) Report(r *wire.Report, wanted func() bool, done func(*wire.Ack)) {
+	r.Version = wire.Version
 	w.tryReport(r, 1, wanted, done)
 }
 
