@@ -115,20 +115,9 @@ func (c *Census) countWithin(folder tree.Ref, by int32) {
 	}
 }
 
-// list is the store's List, but does not count as a use. It returns ErrMissing for any damage.
+// list is the store's List, but neither counts as a use nor removes a listing that is damaged. For that it returns ErrMissing.
 func (c *Census) list(folder tree.Ref) ([]tree.Entry, error) {
-	s := c.store
-	s.mu.Lock()
-	f, err := openQuietly(s.locate(folder.Hash))
-	s.mu.Unlock()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrMissing
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	listing, err := io.ReadAll(io.LimitReader(f, folder.Size+1))
+	listing, err := readListing(folder, func(b tree.Blob) (*os.File, error) { return c.store.openUnchecked(b.Hash, c.store.locate) })
 	if err != nil && !errors.Is(err, syscall.EIO) { // which is a bad sector
 		return nil, err
 	}

@@ -9,6 +9,7 @@
 package blob
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -114,12 +115,7 @@ func (missingError) Unwrap() error { return fs.ErrNotExist }
 
 // Open returns a blob for reading, once it has been checked. It is not for one of size 0.
 func (s *Store) Open(b tree.Blob) (*os.File, error) {
-	s.mu.Lock()
-	f, err := openQuietly(s.find(b.Hash))
-	s.mu.Unlock()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrMissing
-	}
+	f, err := s.openUnchecked(b.Hash, s.find)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +124,17 @@ func (s *Store) Open(b tree.Blob) (*os.File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// openUnchecked opens a blob at the path that find or locate gives.
+func (s *Store) openUnchecked(hash tree.Hash, path func(tree.Hash) string) (*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f, err := openQuietly(path(hash))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrMissing
+	}
+	return f, err
 }
 
 // WriteTo writes a blob's bytes.
@@ -176,16 +183,23 @@ func (s *Store) List(folder tree.Ref) ([]tree.Entry, error) {
 	if folder.Size == 0 {
 		return tree.ParseListing(folder, nil)
 	}
-	f, err := s.Open(folder.Blob)
+	listing, err := readListing(folder, s.Open)
+	if err != nil {
+		return nil, err
+	}
+	return tree.ParseListing(folder, listing)
+}
+
+// readListing reads a byte more than there should be, so that one which has not been checked can be.
+func readListing(folder tree.Ref, open func(tree.Blob) (*os.File, error)) ([]byte, error) {
+	f, err := open(folder.Blob)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	listing := make([]byte, folder.Size)
-	if _, err := io.ReadFull(f, listing); err != nil {
-		return nil, err
-	}
-	return tree.ParseListing(folder, listing)
+	listing := bytes.NewBuffer(make([]byte, 0, min(folder.Size, 1<<20)+bytes.MinRead))
+	_, err = listing.ReadFrom(io.LimitReader(f, folder.Size+1))
+	return listing.Bytes(), err
 }
 
 // Missing lists up to so many of the blobs that a Ref needs, and that are not there or not sound. What lies
