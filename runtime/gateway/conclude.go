@@ -8,11 +8,13 @@ import (
 
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/results"
 	"github.com/verge-runtime/verge/runtime/internal/store"
+	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -28,41 +30,66 @@ func (h host) Conclude(w *dispatch.Workflow, outcome control.End) {
 		if end.State != api.Cancelled {
 			end.Error = w.Failures()
 		}
+		left := s.remains(h.blobs, end.State)
 		if end.State == api.Succeeded {
-			h.checkResults(s, &end)
+			h.checkResults(left.kept.Results, &end)
+		}
+		if end.State == api.Succeeded {
+			s.unshare(left.kept.Results)
 		}
 		published := store.Change(store.NoChange)
 		if end.State == api.Succeeded && w.Spec.Publish != nil {
 			if h.store.Commit(h.lifetime, store.NoChange) != nil {
 				return // the next gateway ends it
 			}
-			published = h.publish(s, &end)
+			published = h.publish(s, &left, &end)
+		}
+		if end.State != api.State(outcome.State) { // it has failed after all, and keeps what a retry needs
+			left = s.remains(h.blobs, end.State)
 		}
 		if w.DeadlineS > 0 {
 			end.DeadlineMet = new(outcome.InTime && end.State == api.Succeeded)
 		}
-		h.recordEnd(s, &end, published)
+		h.recordEnd(s, &left, &end, published)
 	})
 }
 
-// checkResults makes the end a failure if a result has been damaged since it was kept.
-func (h host) checkResults(s *submission, end *store.Workflow) {
-	for _, result := range s.kept(h.blobs, api.Succeeded).Results {
-		if err := h.blobs.Verify(result.Ref); err != nil {
-			end.State, end.Error = api.Failed, fmt.Sprintf("its output %q: %v; a retry makes it again", result.Name, err)
-			return
-		}
+// remains is what an ended workflow leaves.
+type remains struct {
+	kept       store.Kept
+	results    []tree.Entry // in their places in one folder
+	resultsErr error        // why they could not be arranged
+}
+
+func (s *submission) remains(blobs *blob.Store, state api.State) remains {
+	kept := s.kept(blobs, state)
+	arranged, err := s.results(blobs, kept.Results)
+	return remains{kept, results.Entries(arranged), err}
+}
+
+// unshare keeps results from changing with a published file that has the same content.
+func (s *submission) unshare(kept []tree.Entry) {
+	for _, result := range kept {
 		_ = s.hold.Unshare(result.Ref) // with no room for a copy, it is as safe as the published file
 	}
 }
 
+// checkResults makes the end a failure if a result has been damaged since it was kept.
+func (h host) checkResults(kept []tree.Entry, end *store.Workflow) {
+	for _, result := range kept {
+		if err := h.blobs.Verify(result.Ref); err != nil {
+			end.State, end.Error = api.Failed, fmt.Sprintf("its output %q: %v; a retry makes it again", result.Name, err)
+			return
+		}
+	}
+}
+
 // publish returns the change that records what it has done, or else makes the end a failure.
-func (h host) publish(s *submission, end *store.Workflow) store.Change {
-	final, err := s.results(h.blobs, s.kept(h.blobs, api.Succeeded).Results)
-	change := store.Change(store.NoChange)
+func (h host) publish(s *submission, left *remains, end *store.Workflow) store.Change {
+	change, err := store.Change(store.NoChange), left.resultsErr
 	if err == nil {
 		staging := filepath.Join(h.folder.workflow(s.ID), "publishing")
-		change, err = h.published.Publish(s.Spec.Publish, s.ID, s.DueAt(), results.Entries(final), s.hold, staging)
+		change, err = h.published.Publish(s.Spec.Publish, s.ID, s.DueAt(), left.results, s.hold, staging)
 	}
 	if err != nil {
 		end.State, end.Error = api.Failed, "publishing its outputs: "+err.Error()
@@ -73,15 +100,15 @@ func (h host) publish(s *submission, end *store.Workflow) store.Change {
 // rowBytes is about what the database spends on a task, and on a workflow apart from its text.
 const rowBytes = 400
 
-func (h host) recordEnd(s *submission, end *store.Workflow, published store.Change) {
-	kept := s.kept(h.blobs, end.State)
+func (h host) recordEnd(s *submission, left *remains, end *store.Workflow, published store.Change) {
+	kept := left.kept
 	end.Taken = end.State == api.Succeeded && s.Spec.Publish != nil
 	retained := store.Retained{
 		Ended: store.Ended{Seq: end.Seq, ID: end.ID}, Kept: kept, State: end.State, Taken: end.Taken,
 		LogBytes: datadir.DiskBytes(h.folder.workflow(s.ID)), RecordBytes: int64(s.textBytes + rowBytes*(2+len(s.Tasks))),
 	}
-	if final, err := s.results(h.blobs, kept.Results); err == nil { // a damaged one is reported when it is fetched
-		h.folder.listResults(s.ID, results.Entries(final))
+	if left.resultsErr == nil { // a damaged one is reported when it is fetched
+		h.folder.listResults(s.ID, left.results)
 	}
 	uptimeS := h.uptimeS()
 	// The notice and the publication are changes of their own, so that a fault in their tables ends the workflow all the same.
