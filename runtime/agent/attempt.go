@@ -115,7 +115,7 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 		a.load.hold(heldCores)
 		return nil
 	}
-	before, _ := datadir.SpaceOf(a.files.root) // then any room is more
+	before, _ := a.dir.Disk.Recent() // then any room is more
 	stopShipping := a.followLog(ctx, r)
 	result := a.runner.Run(ctx, attempt)
 	a.load.hold(-heldCores)

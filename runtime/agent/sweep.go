@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/backoff"
-	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -74,7 +73,8 @@ func (a *agent) sweepIf(wantedBytes int64, isDue func(*sweeper) bool) {
 
 // makeRoom sweeps at once if the disk is filling faster than routine sweeps could keep up with.
 func (a *agent) makeRoom(ctx context.Context, wantedBytes int64) {
-	spare, err := datadir.SpareBytes(a.files.root)
+	space, err := a.dir.Disk.Recent()
+	spare := space.SpareBytes()
 	a.sweeper.mu.Lock()
 	unswept := a.files.blobs.AddedBytes() - a.sweeper.addedBytes
 	mayHaveGarbage := a.sweeper.released
@@ -101,6 +101,6 @@ func (a *agent) giveUpCache(ctx context.Context, hadBytes int64) bool {
 		return false
 	}
 	a.sweepNow(ctx, math.MaxInt64/4)
-	space, err := datadir.SpaceOf(a.files.root)
+	space, err := a.dir.Disk.Measure()
 	return err == nil && space.FreeBytes > hadBytes+leastGainBytes
 }

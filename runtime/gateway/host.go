@@ -75,14 +75,14 @@ func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt)
 	if err := h.retention.AwaitRoom(ctx); err != nil {
 		return runner.Result{Err: err}, false
 	}
-	before, _ := h.folder.space() // then any room is more
+	before, _ := h.folder.Disk.Recent() // then any room is more
 	leave := h.company.enter()
 	result = h.runHere(ctx, s, a)
 	hadCompany := leave()
 	if result.Err == nil || ctx.Err() != nil || a.Number >= mostAttempts {
 		return result, false
 	}
-	after, _ := h.folder.space()                                    // then it was not crowded
+	after, _ := h.folder.Disk.Measure()                             // then it was not crowded
 	wasCrowded := hadCompany && after.FreeBytes < after.DiskBytes/4 // or else it has met some other disk
 	return result, result.DiskFull && (h.retention.Starved(before.FreeBytes) || wasCrowded)
 }

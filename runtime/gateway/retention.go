@@ -14,24 +14,23 @@ import (
 
 func (g *Gateway) openRetention() (err error) {
 	g.retention, err = retention.Open(retention.Config{
-		Store:      g.store,
-		Blobs:      g.blobs,
-		Dir:        g.folder.Files(),
-		AsideDir:   filepath.Join(datadir.SetAsideIn(g.folder.State()), "damaged-folders"),
-		MaxAge:     g.config.RetainFor,
-		MaxBytes:   g.config.RetainBytes,
-		UptimeS:    g.uptimeS,
-		Space:      g.folder.space,
-		IsBusy:     g.queue.isBusy,
-		Unpublish:  g.published.Remove,
-		DropCaches: g.dropCaches,
-		Removed:    g.metrics.removed,
-		Log:        g.config.Log,
+		Store:       g.store,
+		Blobs:       g.blobs,
+		Dir:         g.folder.Files(),
+		AsideDir:    filepath.Join(datadir.SetAsideIn(g.folder.State()), "damaged-folders"),
+		MaxAge:      g.config.RetainFor,
+		MaxBytes:    g.config.RetainBytes,
+		UptimeS:     g.uptimeS,
+		Space:       g.folder.Disk.Measure,
+		RecentSpace: g.folder.Disk.Recent,
+		IsBusy:      g.queue.isBusy,
+		Unpublish:   g.published.Remove,
+		DropCaches:  g.dropCaches,
+		Removed:     g.metrics.removed,
+		Log:         g.config.Log,
 	})
 	return err
 }
-
-func (f *folder) space() (datadir.Space, error) { return datadir.SpaceOf(f.Root) }
 
 // company tells whether an attempt has shared this machine's disk with another.
 type company struct{ entered, left atomic.Int64 }

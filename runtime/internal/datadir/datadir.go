@@ -29,6 +29,7 @@ import (
 // Dir is an open data folder.
 type Dir struct {
 	Root, Work string
+	Disk       *Gauge // of Root
 	lock       *os.File
 }
 
@@ -69,7 +70,7 @@ func Lock(root string) (d *Dir, err error) {
 	if err := d.takeLock(); err != nil {
 		return nil, err
 	}
-	d.Work = filepath.Join(d.Root, "work")
+	d.Work, d.Disk = filepath.Join(d.Root, "work"), &Gauge{dir: d.Root}
 	if err := errors.Join(durable.Sync(d.State()), durable.Sync(d.Root)); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
 	}
@@ -162,7 +163,7 @@ func (s Space) SpareBytes() int64 { return s.FreeBytes - s.ReserveBytes }
 
 // IsFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
 func (d *Dir) IsFull() bool {
-	space, err := SpaceOf(d.Root)
+	space, err := d.Disk.Measure()
 	return err == nil && space.FreeBytes < space.ReserveBytes/2
 }
 

@@ -37,7 +37,9 @@ type Config struct {
 	MaxBytes int64
 	UptimeS  func() float64
 	Space    func() (datadir.Space, error)
-	IsBusy   func() bool // whether any workflow is unfinished
+	// RecentSpace is Space, but may be a little out of date while there is ample room.
+	RecentSpace func() (datadir.Space, error)
+	IsBusy      func() bool // whether any workflow is unfinished
 	// Unpublish removes an entry from a published folder. DropCaches frees what is only there for speed.
 	Unpublish  func(folder, entry string)
 	DropCaches func()

@@ -48,9 +48,7 @@ func newRig(t *testing.T, limitBytes int64) *rig {
 		Store: db, Blobs: must(blob.Open(blob.Config{Dir: r.dir + "/disk", Volatile: true, Log: log})),
 		Dir: r.dir + "/disk/files", AsideDir: r.dir + "/aside", MaxAge: 7 * 24 * time.Hour, MaxBytes: limitBytes, Log: log,
 		UptimeS: func() float64 { return float64(r.uptimeS.Load()) },
-		Space: func() (datadir.Space, error) {
-			return datadir.Space{DiskBytes: r.diskBytes, FreeBytes: r.diskBytes - datadir.DiskBytes(r.dir+"/disk"), ReserveBytes: mb}, nil
-		},
+		Space:   r.space, RecentSpace: r.space,
 		IsBusy: func() bool { return false }, DropCaches: func() {},
 		Unpublish: func(_, entry string) { r.removed = append(r.removed, entry) },
 		Removed: func(what api.Part, why api.RemovalReason, _ int64) {
@@ -66,6 +64,10 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func (r *rig) space() (datadir.Space, error) {
+	return datadir.Space{DiskBytes: r.diskBytes, FreeBytes: r.diskBytes - datadir.DiskBytes(r.dir+"/disk"), ReserveBytes: mb}, nil
 }
 
 func (r *rig) open() {

@@ -58,7 +58,7 @@ func (s *Sweeper) MakeRoom(bytes int64) error {
 		return err
 	}
 	t := s.current()
-	if space.SpareBytes() > bytes+t.last.HeadroomBytes {
+	if t.hasRoom(space, bytes) {
 		return nil
 	}
 	if t.isHopeless(s.config.UptimeS(), space, bytes) {
@@ -124,6 +124,10 @@ func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 func (s *Sweeper) AwaitRoom(ctx context.Context) error {
 	for ctx.Err() == nil {
 		t := s.current()
+		recent, err := s.config.RecentSpace()
+		if err == nil && t.hasRoom(recent, t.usualBytes()) {
+			return nil
+		}
 		if s.MakeRoom(t.usualBytes()) == nil || s.current().last.Untaken.Count == 0 {
 			return nil
 		}

@@ -127,6 +127,11 @@ func (t *tally) isStale(nowS float64) bool {
 	return t.since != changes{} || t.last.failed || t.hasComeOfAge(nowS)
 }
 
+// hasRoom reports whether some bytes would leave the headroom free.
+func (t *tally) hasRoom(space datadir.Space, bytes int64) bool {
+	return space.SpareBytes() > bytes+t.last.HeadroomBytes
+}
+
 // isHopeless reports whether the last sweep has shown that some bytes cannot fit, and nothing has changed since.
 func (t *tally) isHopeless(nowS float64, space datadir.Space, bytes int64) bool {
 	const noiseBytes = 64 << 10
