@@ -8,19 +8,30 @@ import (
 	"github.com/verge-runtime/verge/formats/vergeyaml"
 )
 
-// ParseStoredWorkflow reads the text of a workflow that a gateway once accepted. It leaves out
-// the checks for likely mistakes, which may have grown stricter since.
+// ParseStoredWorkflow reads the text of a workflow that a gateway once accepted, so it refuses no likely
+// mistake. If that gateway let YAML drop part of a value, the part is restored, or the workflow is marked as Misread.
 func ParseStoredWorkflow(source string, data []byte, dialect vergeyaml.Dialect) (w *workflow.Workflow, err error) {
 	text, err := Text(source, data)
 	if err != nil {
 		return nil, err
 	}
-	err = yamlnode.Documents(source, text, func(doc yamlnode.Value) error {
+	read := func(doc yamlnode.Value) error {
 		w, err = dialect.Workflow(source, source, doc)
 		return err
-	})
-	if err == nil && w == nil {
-		err = fmt.Errorf("%s: it holds no workflow", source)
 	}
-	return w, err
+	var misread error
+	if dialect == vergeyaml.FirstDialect {
+		misread, err = yamlnode.RestoredDocuments(source, text, read)
+	} else {
+		err = yamlnode.Documents(source, text, read)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case w == nil:
+		return nil, fmt.Errorf("%s: it holds no workflow", source)
+	case misread != nil:
+		w.Misread = misread.Error()
+	}
+	return w, nil
 }

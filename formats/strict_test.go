@@ -54,7 +54,7 @@ func TestValuesThatYAMLWouldChangeAreRefused(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q\n got %v\nwant %s", text, err, want)
 			}
-			err = yamlnode.Documents("f", text, func(doc yamlnode.Value) error {
+			_, err = yamlnode.RestoredDocuments("f", text, func(doc yamlnode.Value) error {
 				doc.Fields([]string{"tasks"}, func(string, yamlnode.Value) {})
 				return doc.Err()
 			})

@@ -56,6 +56,8 @@ type Workflow struct {
 
 	ImportedFrom string   // the format and version of another system's file
 	Assumptions  []string // what its reader had to assume, for the user to see
+	// Misread says why a stored text may not mean what its author wrote. None of its tasks may then run.
+	Misread string
 
 	order []int
 }
@@ -96,6 +98,7 @@ type Task struct {
 	Type           string // the estimator's key; see Workflow.TaskType
 	Line           int    // in Source, or 0
 	Run            string
+	Restored       bool // Run has a part that the release which accepted it had dropped
 	Env            []Variable
 	RuntimeS       float64 // expected, on reference cores
 	RuntimeAssumed bool    // the file gave none

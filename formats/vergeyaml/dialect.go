@@ -7,6 +7,7 @@ type Dialect int
 // The dialects. Their numbers are stored.
 const (
 	// FirstDialect drops the leading zeros of a range, and takes an output's name as it is written.
+	// Its texts were accepted even if YAML dropped part of a value.
 	FirstDialect   Dialect = 1
 	PresentDialect Dialect = 2
 )

@@ -113,7 +113,7 @@ func (d Dialect) readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 		case "type":
 			t.Type = readName(v)
 		case "run":
-			t.Run = v.Text()
+			t.Run, t.Restored = v.Text(), v.IsRestored()
 		case "env":
 			t.Env = readVariables(v)
 		case "after":

@@ -12,10 +12,12 @@ import (
 // checker refuses valid YAML that does not hold what its author most likely meant. The tree
 // has already lost the characters in question, so it compares the tree with the text.
 type checker struct {
-	r       *Reader
-	text    []byte
-	cursor  cursor
-	aliases map[string]bool // the names that follow a * in the text; nil until they are needed
+	r        *Reader
+	faults   *Reader             // keeps the first; it is r, unless that is to read on
+	restored map[*yaml.Node]bool // nil unless commands are mended
+	text     []byte
+	cursor   cursor
+	aliases  map[string]bool // the names that follow a * in the text; nil until they are needed
 	// lastKeys has the block scalars whose last line looks like a key.
 	lastKeys map[*yaml.Node]keyLine
 }
@@ -27,18 +29,19 @@ type keyLine struct {
 
 // place is where a value stands in the tree.
 type place struct {
-	key    string // the nearest above it
-	line   int    // of that key
-	column int    // likewise
-	inFlow bool   // between brackets or braces
+	key      string // the nearest above it
+	line     int    // of that key
+	column   int    // likewise
+	outerKey string // the one above key
+	inFlow   bool   // between brackets or braces
 }
 
 func newChecker(r *Reader, text []byte) *checker {
-	return &checker{r: r, text: text, cursor: cursor{rest: text, line: 1, column: 1}, lastKeys: map[*yaml.Node]keyLine{}}
+	return &checker{r: r, faults: r, text: text, cursor: cursor{rest: text, line: 1, column: 1}, lastKeys: map[*yaml.Node]keyLine{}}
 }
 
 func (c *checker) failf(line int, key, format string, args ...any) {
-	Value{c.r, &yaml.Node{Line: line}, key}.Failf(format, args...)
+	Value{c.faults, &yaml.Node{Line: line}, key}.Failf(format, args...)
 }
 
 // checkFields is called before a map is read. For the root, it checks the whole document.
@@ -59,11 +62,14 @@ func (c *checker) checkNode(node *yaml.Node, at place) {
 	if c.r.err != nil {
 		return
 	}
-	text := c.checkProperties(node, at)
+	text, negated := c.checkProperties(node, at)
 	at.inFlow = at.inFlow || node.Style&yaml.FlowStyle != 0
 	switch node.Kind {
 	case yaml.ScalarNode:
 		c.checkScalar(node, text, at)
+		if negated {
+			c.restore(node, "! "+node.Value)
+		}
 	case yaml.MappingNode:
 		c.checkMap(node, at)
 	case yaml.SequenceNode:
@@ -79,8 +85,9 @@ var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!
 var property = regexp.MustCompile(`^(&[\w-]+|!\S*)\s*`)
 
 // checkProperties checks a node's tag and anchor, and returns the text that follows them.
-func (c *checker) checkProperties(node *yaml.Node, at place) []byte {
-	text := c.cursor.seek(node)
+// It reports whether the tag is a shell's "!" that is to be restored.
+func (c *checker) checkProperties(node *yaml.Node, at place) (text []byte, negated bool) {
+	text = c.cursor.seek(node)
 	for startsWith(text, '!') || startsWith(text, '&') {
 		match := property.FindSubmatch(text)
 		if match == nil {
@@ -88,14 +95,16 @@ func (c *checker) checkProperties(node *yaml.Node, at place) []byte {
 		}
 		word := string(match[1])
 		switch {
+		case word == "!" && isPlain(node) && c.restores(node, at):
+			negated = true
 		case word[0] == '!' && !slices.Contains(standardTags, word):
 			c.failf(node.Line, at.key, "YAML takes %.40q for a tag and drops it; put the whole value in quotes", word)
-		case word[0] == '&' && node.Kind == yaml.ScalarNode && !c.hasAlias(word[1:]):
+		case word[0] == '&' && node.Kind == yaml.ScalarNode && c.mayBeText(at) && !c.hasAlias(word[1:]):
 			c.failf(node.Line, at.key, "YAML takes %.40q for an anchor and drops it; put the whole value in quotes, or remove the anchor, which nothing uses", word)
 		}
 		text = text[len(match[0]):]
 	}
-	return text
+	return text, negated
 }
 
 var alias = regexp.MustCompile(`\*([\w-]+)`)
@@ -124,7 +133,7 @@ func (c *checker) checkMap(node *yaml.Node, at place) {
 		case at.inFlow:
 			c.checkLoneKey(key, previous, at)
 		}
-		c.checkNode(value, place{key.Value, key.Line, key.Column, at.inFlow})
+		c.checkNode(value, place{key.Value, key.Line, key.Column, at.key, at.inFlow})
 		previous = value
 	}
 }

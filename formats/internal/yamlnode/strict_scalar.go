@@ -20,14 +20,23 @@ func (c *checker) checkScalar(node *yaml.Node, text []byte, at place) {
 	case node.Value == "":
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		c.noteLastKey(node, text)
-	case node.Style&yaml.DoubleQuotedStyle != 0 && strings.Contains(node.Value, "\b"):
-		c.failf(node.Line, at.key, `between double quotes YAML turns \b into a backspace; write \\b, or use single quotes`)
 	case node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		c.checkBackspace(node, at)
 		c.checkFolds(node, text[:quotedLength(text)], at)
 	default:
 		length := plainLength(text, node.Value)
 		c.checkFolds(node, text[:length], at)
 		c.checkComment(node, text[length:], at)
+	}
+}
+
+func (c *checker) checkBackspace(node *yaml.Node, at place) {
+	switch {
+	case !strings.Contains(node.Value, "\b"):
+	case c.restores(node, at):
+		c.restore(node, strings.ReplaceAll(node.Value, "\b", `\b`))
+	default:
+		c.failf(node.Line, at.key, `between double quotes YAML turns \b into a backspace; write \\b, or use single quotes`)
 	}
 }
 
@@ -62,14 +71,19 @@ func plainLength(text []byte, value string) int {
 
 // checkComment refuses a comment that is the rest of the plain scalar before it.
 func (c *checker) checkComment(node *yaml.Node, after []byte, at place) {
-	after = trimBlanks(after)
-	if !startsWith(after, '#') {
+	if !startsWith(trimBlanks(after), '#') {
 		return
 	}
-	comment, _ := cutLine(after)
+	rest, _ := cutLine(after)
+	comment := trimBlanks(rest)
 	// "build #42" ends with a number, but "4 #8" is more likely an old value, commented out.
 	isNumbered := len(comment) > 1 && isDigit(comment[1]) && !isDigit(node.Value[0])
-	if isNumbered || endsWithin(node.Value, comment) {
+	isCut := endsWithin(node.Value, comment)
+	switch {
+	case c.restores(node, at) && !isCut: // a shell would take it for a comment too
+	case c.restores(node, at) && !at.inFlow:
+		c.restore(node, node.Value+string(rest))
+	case isNumbered || isCut:
 		c.failf(node.Line, at.key, "YAML takes %.40q for a comment and drops it; put the whole value in quotes, or below \"%s: |\"", comment, at.key)
 	}
 }

@@ -27,7 +27,7 @@ type Reader struct {
 	made    int
 	err     error
 	root    *yaml.Node // of the document that is being read
-	checker *checker   // nil unless the reader is strict
+	checker *checker   // nil unless values are compared with the text
 }
 
 // Value is a node of the tree, and the key that led to it.

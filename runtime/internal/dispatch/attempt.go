@@ -50,6 +50,10 @@ func (d *Dispatcher) start(s *control.Start) {
 	w := d.workflows[s.Attempt.Task.Workflow]
 	a := &Attempt{Workflow: w, Task: s.Attempt.Task.Index, Number: s.Number, d: d, id: s.Attempt, node: d.Site.nodes[s.Node], local: s.Local}
 	d.attempts[a.id.Serial] = a
+	if w.misread != nil {
+		a.End(runner.Result{Err: w.misread})
+		return
+	}
 	if s.Adopted {
 		a.adopt()
 		return

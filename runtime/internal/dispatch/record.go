@@ -130,6 +130,7 @@ func (d *Dispatcher) placed(t *store.Task, c *control.Change) {
 
 func (d *Dispatcher) began(w *Workflow, t *store.Task, a *Attempt) {
 	t.StartedAt, t.Process, t.Order = d.host.Clock().UTC(), a.handle, a.key
+	t.Restored = a.spec().Restored
 	if w.State == api.Queued {
 		w.State = api.Running
 		d.records.batch.Running = append(d.records.batch.Running, w.Seq)

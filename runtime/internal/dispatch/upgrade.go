@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/verge-runtime/verge/core/workflow"
@@ -8,6 +9,20 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
+
+// checkReading says why a workflow that an earlier release accepted cannot be trusted to do what its text says.
+func (w *Workflow) checkReading() error {
+	if w.Spec.Misread != "" {
+		return fmt.Errorf("an earlier release accepted a text that YAML misreads; correct it, and submit or apply it again: %s", w.Spec.Misread)
+	}
+	for i := range w.Tasks {
+		t := &w.Tasks[i]
+		if w.Spec.Tasks[i].Restored && !t.Restored && (t.State == api.Running || t.State == api.Succeeded) {
+			return fmt.Errorf(`an earlier release ran task %q without a part of its command that YAML dropped, such as a "!"; put that command in quotes, and submit it again`, t.Name)
+		}
+	}
+	return nil
+}
 
 // identify learns the content of outputs that an earlier release has left on an agent, since their
 // records do not name it. It calls then once it has asked, which is at once if there are none.

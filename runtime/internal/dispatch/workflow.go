@@ -24,6 +24,7 @@ type Workflow struct {
 
 	ToldLate bool
 	Ending   bool
+	misread  error // with which each of its attempts fails
 }
 
 // DueAt is the time that the workflow stands for.
@@ -77,6 +78,9 @@ func (w *Workflow) Failures() (text string) {
 		}
 		count++
 	}
+	if count == 0 {
+		return textOf(w.misread)
+	}
 	if count > 1 {
 		text += fmt.Sprintf("; %d more failed too", count-1)
 	}
@@ -113,6 +117,7 @@ func (d *Dispatcher) secondsSince(t time.Time) float64 {
 
 func (d *Dispatcher) admit(w *Workflow, ageS float64) control.Submit {
 	d.workflows[int(w.Seq)] = w
+	w.misread = w.checkReading()
 	due := w.ScheduledAt
 	if !w.RetriedAt.IsZero() {
 		due, w.ToldLate = time.Time{}, true
@@ -154,6 +159,9 @@ func (d *Dispatcher) HoldUp(seq int64) string {
 func (d *Dispatcher) end(end control.End) {
 	w := d.workflows[end.Workflow]
 	w.Ending = true
+	if w.misread != nil && end.State == control.Succeeded { // an earlier release had run all its tasks
+		end.State = control.Failed
+	}
 	for i := range w.Tasks {
 		delete(d.reported, sched.TaskID{Workflow: end.Workflow, Index: i})
 	}

@@ -64,6 +64,7 @@ type Task struct {
 	Earlier  []Attempt `json:"earlier_attempts,omitempty"`
 
 	Failures    int           `json:"failures,omitzero"`      // attempts that count against its retries
+	Restored    bool          `json:"restored,omitzero"`      // its latest attempt had the part of its command that an earlier release dropped
 	Process     runner.Handle `json:"process,omitzero"`       // while it runs
 	Order       string        `json:"order,omitempty"`        // the key under which an agent runs it
 	OutputBytes []int64       `json:"output_bytes,omitempty"` // of each, once it has succeeded

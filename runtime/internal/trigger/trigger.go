@@ -11,7 +11,6 @@ import (
 	"github.com/verge-runtime/verge/core/timetable"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
-	"github.com/verge-runtime/verge/formats/vergeyaml"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/refusal"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -61,22 +60,10 @@ func Open(config Config) (*Schedules, error) {
 			config.Log.Error("the record of a schedule is damaged, so it does not run; apply it again", "name", stored.Name, "error", err)
 			continue
 		}
-		s.warnIfMisread(&stored)
 		spec.Name = stored.Name
 		s.byName[stored.Name] = &schedule{stored, spec}
 	}
 	return s, nil
-}
-
-// warnIfMisread tells of text such as `run: ! grep x`, of which an earlier release dropped a part. It
-// goes on running as it did, since only its author knows whether that has come to be relied on.
-func (s *Schedules) warnIfMisread(c *store.Schedule) {
-	if c.Dialect == vergeyaml.PresentDialect {
-		return
-	}
-	if _, err := formats.ParseWorkflows(c.Name, c.Text); err != nil {
-		s.config.Log.Warn("a schedule of an earlier release may not do what its text says; correct it and apply it again", "name", c.Name, "error", err)
-	}
 }
 
 // Apply keeps a workflow that has a schedule, in place of any of its name. Its files must be on the disk, and held.
