@@ -129,7 +129,7 @@ func (f *runFlags) deliver(cmd *cobra.Command, g *gateway.Gateway, r *runResult)
 	archive, pipe := io.Pipe()
 	defer archive.Close()
 	go func() { pipe.CloseWithError(write(pipe)) }()
-	delivery, err := deliver(cmd, archive, outputDir(f.out, r.ID))
+	delivery, err := deliver(cmd, r.Workflow, archive, outputDir(f.out, r.ID))
 	r.Outputs, r.delivered = append(r.Outputs, delivery.Paths...), delivery.Entries > 0
 	return err
 }

@@ -134,10 +134,13 @@ func retryCommand() *cobra.Command {
 
 func outputDir(given, id string) string { return cmp.Or(given, "verge-"+id) }
 
-func deliver(cmd *cobra.Command, archive io.Reader, dir string) (client.Delivery, error) {
-	delivery, err := client.Deliver(archive, dir)
+func deliver(cmd *cobra.Command, w *api.Workflow, archive io.Reader, dir string) (client.Delivery, error) {
+	delivery, err := client.DeliverRun(w, archive, dir)
 	if delivery.SetAside != "" {
 		cmd.PrintErrf("Files that Verge had not written were in the way. They are now in %s.\n", delivery.SetAside)
+	}
+	if delivery.Earlier != "" {
+		cmd.PrintErrf("An earlier run left results that this one has not replaced. They are now in %s.\n", delivery.Earlier)
 	}
 	return delivery, err
 }
@@ -165,12 +168,16 @@ func fetchCommand() *cobra.Command {
 		Use: "fetch ID", Short: "Download an ended workflow's final outputs", Args: cobra.ExactArgs(1),
 		Example: "  verge fetch k3v7q2m5x6abcd --out results",
 	}, func(c *call) error {
+		status, err := c.Status(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
 		archive, err := openOutputs(c, skipDamaged)
 		if err != nil {
 			return err
 		}
 		defer archive.Close()
-		delivery, err := deliver(c.cmd, archive, outputDir(out, c.args[0]))
+		delivery, err := deliver(c.cmd, &status, archive, outputDir(out, c.args[0]))
 		if err == nil && delivery.Entries == 0 {
 			c.cmd.PrintErrln("The workflow has no final outputs.")
 		}

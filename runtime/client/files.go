@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/verge-runtime/verge/core/workflow"
+	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/outdir"
 	"github.com/verge-runtime/verge/runtime/internal/upload"
 )
@@ -53,7 +54,19 @@ type Delivery = outdir.Delivery
 // Deliver unpacks an archive of outputs into a folder, which it makes only if there is something to put
 // in it. Each output replaces what an earlier run wrote for it. A file in the way that Verge did not
 // write is moved to a new folder within that one. Nothing is written outside it.
-func Deliver(archive io.Reader, dir string) (Delivery, error) { return outdir.Deliver(archive, dir) }
+func Deliver(archive io.Reader, dir string) (Delivery, error) {
+	return outdir.Deliver(archive, dir, outdir.Run{})
+}
+
+// DeliverRun is Deliver, given the Status of the archive's workflow. With that it clears an earlier
+// run's results away even if this run has left none.
+func DeliverRun(w *api.Workflow, archive io.Reader, dir string) (Delivery, error) {
+	run := outdir.Run{Workflow: w.Name}
+	for i := range w.Tasks {
+		run.Tasks = append(run.Tasks, w.Tasks[i].Name)
+	}
+	return outdir.Deliver(archive, dir, run)
+}
 
 // Extract is Deliver, for a caller that needs only the files' paths.
 func Extract(archive io.Reader, dir string) (paths []string, err error) {

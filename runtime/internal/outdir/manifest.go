@@ -26,7 +26,8 @@ const (
 // manifest is the record, in the user's folder, of what Verge has written there.
 type manifest struct {
 	Format int                 `json:"format"`
-	Files  map[escaped]written `json:"files"` // by path
+	Files  map[escaped]written `json:"files"`          // by path
+	Runs   [][]escaped         `json:"runs,omitempty"` // the outputs that came together, for the latest run of each workflow
 }
 
 // written is a file, a link or a folder.
@@ -84,6 +85,11 @@ func hashOf(content io.Reader) (tree.Hash, error) {
 		return sha256.Sum256(nil), err
 	}
 	return b.Hash, err
+}
+
+func hasManifest(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, manifestName))
+	return err == nil
 }
 
 func readManifest(root *os.Root) (manifest, error) {

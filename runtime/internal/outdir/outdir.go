@@ -1,6 +1,7 @@
 // Package outdir puts a workflow's results in a folder of the user's. An output replaces what
-// an earlier run wrote for it, whole, and nothing that Verge did not write is lost. It follows
-// no link within the folder, whether that was there before or has come in the archive.
+// an earlier run wrote for it, whole, the rest of that run's results are moved away, and nothing
+// that Verge did not write is lost. It follows no link within the folder, whether that was there
+// before or has come in the archive.
 package outdir
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -25,17 +27,22 @@ type Delivery struct {
 	Entries int      // counts those, and the folders
 	// SetAside, if not empty, is the folder to which it moved the user's own files that were in the way.
 	SetAside string
+	// Earlier, if not empty, is the folder to which it moved an earlier run's results that this run has not replaced.
+	Earlier string
 }
 
 // Deliver unpacks an archive into a folder, which it makes only if there is something to put in
 // it. The folder changes only once all of the archive has arrived.
-func Deliver(archive io.Reader, dir string) (Delivery, error) {
+func Deliver(archive io.Reader, dir string, run Run) (Delivery, error) {
 	unique := strings.ToLower(rand.Text()[:8])
-	d := delivery{dir: dir, incoming: ".verge-incoming-" + unique, aside: "verge-replaced-" + unique}
+	d := delivery{dir: dir, incoming: ".verge-incoming-" + unique, aside: "verge-replaced-" + unique, earlier: "verge-earlier-" + unique}
 	defer os.RemoveAll(filepath.Join(dir, d.incoming))
 	entries, err := unpack(archive, filepath.Join(dir, d.incoming))
-	if err != nil || len(entries) == 0 {
+	if err != nil {
 		return Delivery{}, err
+	}
+	if len(entries) == 0 && !hasManifest(dir) {
+		return Delivery{}, nil
 	}
 	d.root, err = os.OpenRoot(dir)
 	if err != nil {
@@ -44,7 +51,7 @@ func Deliver(archive io.Reader, dir string) (Delivery, error) {
 	defer d.root.Close()
 	d.Entries = len(entries)
 	d.folders = folders{d.root, map[string]attributes{}}
-	if err := d.replace(entries); err != nil {
+	if err := d.replace(entries, run); err != nil {
 		return d.Delivery, fmt.Errorf("writing to %s: %w", dir, err)
 	}
 	return d.Delivery, nil
@@ -52,14 +59,14 @@ func Deliver(archive io.Reader, dir string) (Delivery, error) {
 
 type delivery struct {
 	Delivery
-	dir             string
-	root            *os.Root
-	incoming, aside string // within root
-	folders         folders
-	record          manifest
+	dir                      string
+	root                     *os.Root
+	incoming, aside, earlier string // within root
+	folders                  folders
+	record                   manifest
 }
 
-func (d *delivery) replace(entries []entry) (err error) {
+func (d *delivery) replace(entries []entry, run Run) (err error) {
 	lock, err := d.root.Open(".")
 	if err != nil {
 		return err
@@ -72,6 +79,7 @@ func (d *delivery) replace(entries []entry) (err error) {
 	}
 	defer func() { err = errors.Join(err, d.folders.leave()) }()
 	arrived := newArrival(entries)
+	arrived.superseded = d.record.supersede(run, slices.Sorted(maps.Keys(arrived.outputs)))
 	entries = slices.DeleteFunc(entries, d.isUsersFolder)
 	if err := d.removeOutdated(arrived); err != nil {
 		return err
@@ -98,13 +106,14 @@ func (d *delivery) isUsersFolder(e entry) bool {
 
 // arrival is what an archive is going to take the place of.
 type arrival struct {
-	outputs map[escaped]bool
-	whole   map[string]bool // the paths that are replaced with all that they hold
-	folders map[string]bool
+	outputs    map[escaped]bool
+	superseded map[escaped]bool // the outputs of earlier runs of its workflow
+	whole      map[string]bool  // the paths that are replaced with all that they hold
+	folders    map[string]bool
 }
 
 func newArrival(entries []entry) arrival {
-	a := arrival{map[escaped]bool{}, map[string]bool{}, map[string]bool{}}
+	a := arrival{outputs: map[escaped]bool{}, whole: map[string]bool{}, folders: map[string]bool{}}
 	for _, e := range entries {
 		a.outputs[escaped(e.label)] = e.label != ""
 		if e.kind == tree.Folder {
@@ -129,17 +138,24 @@ func (a arrival) spares(name string, old written) []escaped {
 }
 
 // removeOutdated removes what earlier runs wrote for the outputs that have arrived, or in their
-// way. What the user has changed since is the user's, and stays.
+// way, and retires the workflow's other results. What the user has changed since
+// is the user's, and stays.
 func (d *delivery) removeOutdated(a arrival) error {
 	for _, key := range deepestFirst(d.record.Files) {
 		name, old := string(key), d.record.Files[key]
 		old.Outputs = a.spares(name, old)
+		isReplaced := len(old.Outputs) == 0
+		old.Outputs = slices.DeleteFunc(old.Outputs, func(output escaped) bool { return a.superseded[output] })
 		if len(old.Outputs) > 0 {
 			d.record.Files[key] = old
 			continue
 		}
 		delete(d.record.Files, key)
-		if err := d.remove(name, old, a); err != nil {
+		takeAway := d.retire
+		if isReplaced {
+			takeAway = d.root.Remove
+		}
+		if err := d.remove(name, old, a, takeAway); err != nil {
 			return err
 		}
 	}
@@ -147,12 +163,12 @@ func (d *delivery) removeOutdated(a arrival) error {
 }
 
 // remove also removes the folders that were there only to lead to it, unless they are needed again.
-func (d *delivery) remove(name string, old written, a arrival) error {
+func (d *delivery) remove(name string, old written, a arrival, takeAway func(name string) error) error {
 	if !d.folders.enter(path.Dir(name)) || !old.isAt(d.root, name) {
 		return nil
 	}
 	if old.Kind != tree.Folder {
-		if err := d.root.Remove(name); err != nil {
+		if err := takeAway(name); err != nil {
 			return err
 		}
 		name = path.Dir(name)
@@ -202,12 +218,16 @@ func (d *delivery) makeFolder(name string) error {
 	return err
 }
 
-// setAside keeps the user's files from other users, since the folder that they were in may have.
 func (d *delivery) setAside(name string) error {
-	to := path.Join(d.aside, name)
+	d.SetAside = filepath.Join(d.dir, d.aside)
+	return d.moveInto(d.aside, name)
+}
+
+// moveInto keeps what it moves from other users, since the folder that it was in may have.
+func (d *delivery) moveInto(folder, name string) error {
+	to := path.Join(folder, name)
 	if err := d.root.MkdirAll(path.Dir(to), 0o700); err != nil {
 		return err
 	}
-	d.SetAside = filepath.Join(d.dir, d.aside)
 	return d.folders.move(name, to)
 }

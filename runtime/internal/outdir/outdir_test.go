@@ -21,7 +21,7 @@ import (
 var stamp = time.Unix(1_500_000_000, 123_456_789)
 
 // archive takes entries written as LABEL:NAME=CONTENT, LABEL:NAME>TARGET for a link or LABEL:NAME/ for a folder.
-// Any may end in @MODE.
+// Any may end in @MODE. A comma in a label stands for a tab.
 func archive(t *testing.T, entries string) []byte {
 	var data bytes.Buffer
 	w := tar.NewWriter(&data)
@@ -32,7 +32,7 @@ func archive(t *testing.T, entries string) []byte {
 		name, target, isLink := strings.Cut(rest, ">")
 		header := &tar.Header{
 			Name: name, Linkname: target, Size: int64(len(content)), ModTime: stamp,
-			Format: tar.FormatPAX, PAXRecords: map[string]string{LabelRecord: label},
+			Format: tar.FormatPAX, PAXRecords: map[string]string{LabelRecord: strings.ReplaceAll(label, ",", "\t")},
 		}
 		header.Mode, _ = strconv.ParseInt(cmp.Or(mode, "755"), 8, 64)
 		if isLink {
@@ -48,7 +48,7 @@ func archive(t *testing.T, entries string) []byte {
 
 func deliver(t *testing.T, dir, entries string) Delivery {
 	t.Helper()
-	done, err := Deliver(bytes.NewReader(archive(t, entries)), dir)
+	done, err := Deliver(bytes.NewReader(archive(t, entries)), dir, Run{})
 	check(t, err)
 	return done
 }
@@ -137,12 +137,42 @@ func TestASecondDelivery(t *testing.T) {
 	}
 }
 
+func TestNoResultOfAnEarlierRunPassesForThisOnes(t *testing.T) {
+	for name, c := range map[string]struct{ first, users, tasks, second, want string }{
+		"a task has failed":           {"w,a,x:x=1 w,b,y:y=1", "", "a b", "w,a,x:x=2", "OLD/y=1 x=2"},
+		"all have failed":             {"w,a,d:d/ w,a,d:d/x=1", "", "a", "", "OLD/d/x=1"},
+		"all copies have failed":      {"w,cam,n:cam/1/n=1", "", "cam/1 cam/2", "", "OLD/cam/1/n=1"},
+		"a pattern was renamed":       {"w,a,*.png:p.png=1", "", "a", "w,a,*.svg:p.svg=2", "p.svg=2 OLD/p.png=1"},
+		"a task was renamed":          {"w,a,*.png:p.png=1", "", "b", "w,b,*.png:q.png=2", "q.png=2 OLD/p.png=1"},
+		"a task was removed":          {"w,a,x:x=1 w,b,y:y=1", "", "a", "w,a,x:x=2", "OLD/y=1 x=2"},
+		"all are replaced":            {"w,a,*:x=1 w,b,y:y=1", "", "a b", "w,a,*:z=2 w,b,y:y=2", "y=2 z=2"},
+		"the user has files there":    {"w,a,d:d/ w,a,d:d/x=1 w,a,d:d/y=1", "d/y=u d/z=u", "a", "", "d/y=u d/z=u OLD/d/x=1"},
+		"it is another workflow's":    {"v,a,x:x=1", "", "a", "", "x=1"},
+		"only the name is the same":   {"w,a,x:x=1", "", "b", "w,b,y:y=2", "x=1 y=2"},
+		"a folder is shared with one": {"w,a,*.a:d/ w,a,*.a:d/x.a=1;v,a,*.b:d/ v,a,*.b:d/x.b=1", "", "a", "", "d/x.b=1 OLD/d/x.a=1"},
+	} {
+		dir := t.TempDir()
+		for first := range strings.SplitSeq(c.first, ";") {
+			deliver(t, dir, first)
+		}
+		for _, entry := range strings.Fields(c.users) {
+			add(t, dir, entry)
+		}
+		done, err := Deliver(bytes.NewReader(archive(t, c.second)), dir, Run{"w", strings.Fields(c.tasks)})
+		check(t, err)
+		got := regexp.MustCompile(`verge-earlier-\w+`).ReplaceAllString(listing(t, dir), "OLD")
+		if got != c.want || (done.Earlier != "") != strings.Contains(c.want, "OLD") {
+			t.Errorf("when %s: got %q and %+v, want %q", name, got, done, c.want)
+		}
+	}
+}
+
 func TestADownloadThatIsCutShortChangesNothing(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Deliver(bytes.NewReader(archive(t, "p:a=1 p:b=1")), dir)
+	_, err := Deliver(bytes.NewReader(archive(t, "p:a=1 p:b=1")), dir, Run{})
 	check(t, err)
 	second := archive(t, "p:a=2 p:b=2222")
-	if _, err := Deliver(bytes.NewReader(second[:bytes.Index(second, []byte("2222"))+1]), dir); err == nil {
+	if _, err := Deliver(bytes.NewReader(second[:bytes.Index(second, []byte("2222"))+1]), dir, Run{}); err == nil {
 		t.Error("it succeeded")
 	}
 	if got := listing(t, dir); got != "a=1 b=1" {
@@ -227,7 +257,7 @@ func TestNothingOutsideTheFolderChanges(t *testing.T) {
 		if c.users != "" {
 			add(t, dir, c.users)
 		}
-		_, err := Deliver(bytes.NewReader(archive(t, strings.ReplaceAll(c.second, "OUTSIDE", outside))), dir)
+		_, err := Deliver(bytes.NewReader(archive(t, strings.ReplaceAll(c.second, "OUTSIDE", outside))), dir, Run{})
 		if got := listing(t, outside); got != "empty/ x=old" || attributesOf(t, outside, ". x") != before || (err != nil) != c.refused {
 			t.Errorf("%+v left %q outside, with error %v", c, got, err)
 		}
@@ -239,7 +269,7 @@ func TestOnlyFilesFoldersAndLinksAreUnpacked(t *testing.T) {
 		var data bytes.Buffer
 		w := tar.NewWriter(&data)
 		check(t, errors.Join(w.WriteHeader(&tar.Header{Name: "odd", Typeflag: kind, Linkname: "other"}), w.Close()))
-		if _, err := Deliver(&data, t.TempDir()); !strings.Contains(fmt.Sprint(err), `"odd" is not a plain file`) {
+		if _, err := Deliver(&data, t.TempDir(), Run{}); !strings.Contains(fmt.Sprint(err), `"odd" is not a plain file`) {
 			t.Errorf("type %c gives %v", kind, err)
 		}
 	}
