@@ -120,7 +120,6 @@ tasks:
 	must(db.Exec("UPDATE schedules SET text = ?", []byte(text)))
 	noError(t, db.Close())
 	r.start()
-	contains(t, r.log(), "correct it and apply it again")
 	nextRun := func() string {
 		earlier := len(r.named("reader"))
 		r.cli("schedule", "resume", "reader")
@@ -129,6 +128,7 @@ tasks:
 		return r.wait(r.named("reader")[earlier]).ID
 	}
 	old := nextRun()
+	contains(t, r.wait(old).Error, `task "g": it exited with status 1`) // by its "!"
 	r.write("own.txt", "")
 	r.cli("schedule", "apply", r.write("reader.yaml", strings.Replace(text, "! ", "", 1)))
 	r.stop(syscall.SIGTERM)
