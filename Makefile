@@ -17,7 +17,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -62,6 +62,10 @@ test-long: onnxruntime
 	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile|DamagedInTurn' ./cmd/verge \
 		-every-page -kills 200 -swaps 1000 -agent-kills 60 -large 1000000000 -patience 10m
 	go test -count 1 -timeout 30m -run EveryZone ./core/workflow -every-zone
+
+# 10 MB each way over 256 kbit/s, with 300 ms of delay and a cut each minute. It takes seven minutes, and almost no CPU.
+test-thin-link: onnxruntime
+	go test -v -count 1 -parallel 4 -timeout 30m -run ThinLink ./cmd/verge -thin-link -patience 20m
 
 # The fault simulation. To read what one seed does: make simulate SIMULATE='-first 7 -transcript'
 SIMULATE ?= -seeds 200000

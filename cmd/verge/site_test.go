@@ -144,12 +144,15 @@ type worker struct {
 }
 
 // worker prepares an agent whose only way to the gateway is over links that can be cut.
-func (s *site) worker(name string, flags ...string) *worker {
+func (s *site) worker(name string, flags ...string) *worker { return s.workerAt(0, name, flags...) }
+
+// workerAt is worker with links of some bandwidth.
+func (s *site) workerAt(bytesPerS float64, name string, flags ...string) *worker {
 	w := &worker{site: s, name: name, data: filepath.Join(s.TempDir(), name)}
 	w.args = append([]string{"verge", "agent", "--data", w.data, "--join", s.token.Token, "--name", name,
 		"--heartbeat", "500ms", "--grace", "0", "--speed", "1", "--cores", "4"}, flags...)
 	for _, address := range s.token.Addresses {
-		l := must(link.To(address, 0))
+		l := must(link.To(address, bytesPerS))
 		s.Cleanup(func() { l.Close() })
 		w.links, w.args = append(w.links, l), append(w.args, "--gateway", l.Addr().String())
 	}

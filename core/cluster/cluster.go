@@ -65,6 +65,9 @@ type Node struct {
 	Sleep         *Sleep  // nil if it is always awake
 	Labels        map[string]string
 
+	// Measured is known only on a gateway.
+	Measured Measured `json:",omitzero"`
+
 	// The file gave no speed, or no tier, so an agent may.
 	SpeedAssumed, TierAssumed bool
 	// Removed keeps the place of a node that has left a running cluster. Nothing fits it.
@@ -162,7 +165,7 @@ func (c *Cluster) Home() int {
 func (c *Cluster) MeanBandwidthBps() float64 {
 	sum := 0.0
 	for i := range c.Nodes {
-		sum += c.Nodes[i].BandwidthBps
+		sum += c.Nodes[i].LinkBps()
 	}
 	return sum / float64(len(c.Nodes))
 }

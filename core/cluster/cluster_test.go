@@ -163,3 +163,17 @@ func TestAChangeKeepsANodesHolds(t *testing.T) {
 	p.Release(30)
 	equal(t, "awake since the change", p.AwakeS(100), 11)
 }
+
+func TestAMeasuredLinkIsSlowAtTheEdgeAndOnlyAcrossTheUplinkInTheCloud(t *testing.T) {
+	slow := Measured{InBps: 10, OutBps: 5}
+	c := &Cluster{Nodes: []Node{
+		{BandwidthBps: 100}, {BandwidthBps: 100, Measured: slow}, {BandwidthBps: 100, Tier: Cloud}, {BandwidthBps: 100, Tier: Cloud, Measured: slow},
+	}}
+	for way, want := range map[[2]int]float64{{0, 1}: 10, {1, 0}: 5, {0, 2}: 100, {0, 3}: 10, {3, 0}: 5, {2, 3}: 100, {3, 2}: 100} {
+		l, from, to := NewLinks(c), way[0], way[1]
+		got := [...]float64{l.Bps(from, to), 100 / l.Try(&Trial{}, from, to, 100, 0), 100 / l.Clone().Send(from, to, 100, 0), 100 / l.Send(from, to, 100, 0)}
+		if got != [...]float64{want, want, want, want} {
+			t.Errorf("%v: %v B/s, not %g", way, got, want)
+		}
+	}
+}

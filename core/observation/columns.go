@@ -41,7 +41,7 @@ type Node struct {
 	Cores          float32 // All its cores.
 	Speed          float32 // Speed of one core; the reference core is 1.
 	MemoryBytes    float32 // All its memory; 0 if it has no stated limit.
-	BandwidthBps   float32 // Bytes a second on its link.
+	BandwidthBps   float32 // Bytes a second on its link: as stated, or as measured if that is less.
 	IdleWatts      float32 // Power when awake with no task running.
 	BusyWatts      float32 // Power with every core in use.
 	BaseWatts      float32 // Power when asleep, or idle power if it never sleeps.

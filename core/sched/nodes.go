@@ -18,11 +18,11 @@ func (s *Scheduler) reconfigure(now float64, c *cluster.Cluster) {
 	s.inbound, s.held, s.obs = slices.Grow(s.inbound[:0], count)[:count], slices.Grow(s.held[:0], count)[:count], describe(c, s.obs)
 	s.nodes = slices.Grow(s.nodes, count-len(s.nodes))
 	for i := range c.Nodes {
-		spec, outputBps := &c.Nodes[i], c.Nodes[i].BandwidthBps
+		spec, outputBps := &c.Nodes[i], c.Nodes[i].OutBps()
 		if i == len(s.nodes) {
 			s.nodes = s.nodes[:i+1]
 			s.nodes[i].reset(now, spec)
-		} else if n := &s.nodes[i]; !reflect.DeepEqual(n.spec, spec) {
+		} else if n := &s.nodes[i]; !isSameMachine(*n.spec, *spec) {
 			s.evict(now, n)
 			n.earlier, n.countedFrom = s.Status(now, i).Totals, now
 			n.power.Change(now, spec)
@@ -45,6 +45,12 @@ func (s *Scheduler) reconfigure(now float64, c *cluster.Cluster) {
 		}
 	}
 	s.unpark()
+}
+
+// isSameMachine leaves out what has been measured of its link, which is no cause to place its tasks again.
+func isSameMachine(a, b cluster.Node) bool {
+	a.Measured = b.Measured
+	return reflect.DeepEqual(a, b)
 }
 
 func (s *Scheduler) hold(now float64, i int) {

@@ -17,7 +17,7 @@ func describe(c *cluster.Cluster, o *observation.Observation) *observation.Obser
 		n := &c.Nodes[i]
 		*o.Node(i) = observation.Node{
 			Cloud: float32(n.Tier), Cores: float32(n.Cores), Speed: float32(n.Speed),
-			MemoryBytes: float32(n.MemoryBytes), BandwidthBps: float32(n.BandwidthBps),
+			MemoryBytes: float32(n.MemoryBytes), BandwidthBps: float32(n.LinkBps()),
 			IdleWatts: float32(n.IdleWatts), BusyWatts: float32(n.BusyWatts), BaseWatts: float32(n.BaseWatts()),
 		}
 	}

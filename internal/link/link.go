@@ -3,6 +3,7 @@ package link
 
 import (
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,9 +16,11 @@ type Link struct {
 	net.Listener
 	limits [2]*rate.Limiter
 	cut    atomic.Bool
-	// Bytes counts what has crossed, in both directions.
+	// Bytes counts what has taken up the link, in both directions.
 	Bytes atomic.Int64
-	conns sync.Map
+	// DelayNS is added to all that crosses, in each direction.
+	DelayNS atomic.Int64
+	conns   sync.Map
 }
 
 const chunkBytes = 16 << 10
@@ -32,7 +35,7 @@ func To(address string, bytesPerS float64) (*Link, error) {
 	if bytesPerS > 0 {
 		limit = rate.Limit(bytesPerS)
 	}
-	l.limits = [2]*rate.Limiter{rate.NewLimiter(limit, 4*chunkBytes), rate.NewLimiter(limit, 4*chunkBytes)}
+	l.limits = [2]*rate.Limiter{rate.NewLimiter(limit, chunkBytes), rate.NewLimiter(limit, chunkBytes)}
 	go func() {
 		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
 			far, err := net.Dial("tcp", address)
@@ -59,21 +62,41 @@ func (l *Link) Cut(cut bool) {
 	}
 }
 
+type chunk struct {
+	data  []byte
+	dueAt time.Time
+}
+
+// forward reads ahead, as a modem with a deep buffer does, so that a sender which floods the link holds up all the others.
 func (l *Link) forward(from, to net.Conn, limit *rate.Limiter) {
-	defer l.conns.Delete(from)
-	defer from.Close()
-	defer to.Close()
+	const bufferedChunks = 32
+	chunks := make(chan chunk, bufferedChunks)
+	defer close(chunks)
+	go l.deliver(chunks, from, to)
 	for buffer := make([]byte, chunkBytes); ; {
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
-		} else if l.cut.Load() {
+		}
+		if !l.cut.Load() {
+			now := time.Now()
+			chunks <- chunk{slices.Clone(buffer[:n]), now.Add(limit.ReserveN(now, n).DelayFrom(now) + time.Duration(l.DelayNS.Load()))}
+		}
+	}
+}
+
+func (l *Link) deliver(chunks <-chan chunk, from, to net.Conn) {
+	defer l.conns.Delete(from)
+	defer to.Close()
+	defer from.Close()
+	for c := range chunks {
+		time.Sleep(time.Until(c.dueAt))
+		l.Bytes.Add(int64(len(c.data)))
+		if l.cut.Load() {
 			continue
 		}
-		time.Sleep(limit.ReserveN(time.Now(), n).Delay())
-		l.Bytes.Add(int64(n))
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
+		if _, err := to.Write(c.data); err != nil {
+			_ = from.Close() // which ends the chunks
 		}
 	}
 }

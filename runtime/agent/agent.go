@@ -68,7 +68,7 @@ type agent struct {
 	runner     *runner.Runner
 	credential *wire.Credential
 	conn       *nats.Conn
-	bulk       bulkLink
+	bulk       *bulkLink
 	files      *files
 	sweeper    sweeper
 	load       loadMeter
@@ -89,7 +89,6 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 		defer a.conn.Close()
-		defer a.bulk.close()
 		a.work(ctx)
 		return nil
 	})
@@ -131,6 +130,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 func (a *agent) work(ctx context.Context) {
 	talking, stopTalking := context.WithCancelCause(context.Background())
 	a.talking = talking
+	a.bulk = newBulkLink(a)
 	a.worker = worker.New(a, rand.Text()[:12], a.Heartbeat.Seconds())
 	a.do((*worker.Worker).Start)
 	a.background.Go(a.listen)

@@ -2,73 +2,151 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/verge-runtime/verge/runtime/internal/transfer"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
-// bulkLink is a second connection, open while files move, so that heartbeats never queue behind them.
+// bulkLink is a second connection, open while parcels move, so that heartbeats never queue behind them.
+// It is the transfer.Line of its pipes. All but its dialling is guarded by the agent's lock.
 type bulkLink struct {
-	mu    sync.Mutex
-	conn  *nats.Conn
-	store jetstream.ObjectStore
-	idle  *time.Timer
+	*agent
+	began    time.Time
+	up, down *transfer.Pipe
+	line     *bulkLine // nil while it is hung up
+	idle     *time.Timer
+}
+
+// bulkLine is one connection, which its first fragment opens. It does not reconnect, so that the
+// fragments on their way fail at once.
+type bulkLine struct {
+	open   func() (*nats.Conn, error)
+	ctx    context.Context
+	hangUp context.CancelFunc
 }
 
 const bulkIdle = 90 * time.Second
 
-func (a *agent) moveObject(ctx context.Context, move func(context.Context, *nats.Conn, jetstream.ObjectStore) error) error {
-	conn, store, err := a.bulk.open(ctx, a.credential)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	broken := conn.StatusChanged(nats.CLOSED)
-	defer conn.RemoveStatusListener(broken)
-	go func() {
-		select {
-		case <-broken:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return move(ctx, conn, store)
+func newBulkLink(a *agent) *bulkLink {
+	b := &bulkLink{agent: a, began: time.Now()}
+	b.up, b.down = transfer.NewPipe(b, transfer.ToGateway), transfer.NewPipe(b, transfer.FromGateway)
+	return b
 }
 
-func (b *bulkLink) open(ctx context.Context, c *wire.Credential) (_ *nats.Conn, _ jetstream.ObjectStore, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (b *bulkLink) Now() float64 { return time.Since(b.began).Seconds() }
+
+func (b *bulkLink) HangUp() {
+	if b.line != nil {
+		b.line.hangUp()
+		b.line = nil
+	}
+}
+
+func (b *bulkLink) use() *bulkLine {
 	if b.idle == nil {
 		b.idle = time.AfterFunc(bulkIdle, func() {
-			b.close()
+			b.call(b.HangUp)
 			debug.FreeOSMemory()
 		})
 	}
 	b.idle.Reset(bulkIdle)
-	if b.conn == nil || b.conn.IsClosed() {
-		// It does not reconnect, so that the parts on their way fail at once and are sent again.
-		if b.conn, err = c.Connect(nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})); err != nil {
-			return nil, nil, err
-		}
-		b.store = nil
+	if b.line == nil || b.line.ctx.Err() != nil {
+		b.line = newBulkLine(b.talking, b.credential)
 	}
-	if b.store == nil {
-		js, _ := jetstream.New(b.conn) // fails only for a bad option
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		b.store, err = js.ObjectStore(ctx, wire.Bucket(c.ID))
-	}
-	return b.conn, b.store, err
+	return b.line
 }
 
-func (b *bulkLink) close() {
+func newBulkLine(ctx context.Context, c *wire.Credential) *bulkLine {
+	l := &bulkLine{}
+	l.ctx, l.hangUp = context.WithCancel(ctx)
+	l.open = sync.OnceValues(func() (*nats.Conn, error) {
+		conn, err := c.Connect(nats.NoReconnect(), nats.ClosedHandler(func(*nats.Conn) { l.hangUp() }),
+			nats.PingInterval(time.Hour), // the pipes notice silence, and a ping may wait long behind their fragments
+			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		if err == nil {
+			context.AfterFunc(l.ctx, conn.Close)
+		}
+		return conn, err
+	})
+	return l
+}
+
+// exchange sends a fragment, and returns the gateway's clock and the bytes that were wanted.
+func (l *bulkLine) exchange(c *wire.Credential, f *wire.Fragment, data []byte) (gatewayS float64, wanted []byte, err error) {
+	conn, err := l.open()
+	if err != nil {
+		return 0, nil, err
+	}
+	subject := wire.FragmentSubject(c.ID)
+	reply, err := conn.RequestWithContext(l.ctx, subject, wire.SealWith(c.Secret, subject, f, data))
+	if err != nil {
+		return 0, nil, err
+	}
+	ack, wanted, err := wire.OpenWith[wire.FragmentAck](c.Secret, wire.Inbox(c.ID), reply.Data)
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case ack.Refused:
+		return 0, nil, wire.ErrNoParcel
+	case int64(len(wanted)) != f.Wanted:
+		return 0, nil, errors.New("a fragment from the gateway has the wrong size")
+	}
+	return float64(ack.ClockMS) / 1000, wanted, nil
+}
+
+// carry calls done under the agent's lock. The agent does not wait for it to stop, as a dial cannot be cut short.
+func (b *bulkLink) carry(f wire.Fragment, data []byte, done func(gatewayS float64, wanted []byte, err error)) {
+	line := b.use()
+	go func() {
+		gatewayS, wanted, err := line.exchange(b.credential, &f, data)
+		b.call(func() { done(gatewayS, wanted, err) })
+	}()
+}
+
+// upload sends a parcel, each fragment under a copy of a header.
+func (b *bulkLink) upload(ctx context.Context, header wire.Fragment, data []byte) error {
+	carry := func(offset, bytes int64, done func(float64, error)) {
+		header.Offset = offset
+		b.carry(header, data[offset:offset+bytes], func(gatewayS float64, _ []byte, err error) { done(gatewayS, err) })
+	}
+	return b.await(ctx, b.up, transfer.Parcel{Bytes: int64(len(data)), IsMessage: header.ReportBytes > 0, Carry: carry})
+}
+
+func (b *bulkLink) download(ctx context.Context, p wire.Parcel, isMessage bool) (whole []byte, err error) {
+	data := make([]byte, p.Bytes)
+	carry := func(offset, bytes int64, done func(float64, error)) {
+		b.carry(wire.Fragment{Parcel: p.ID, Offset: offset, Wanted: bytes}, nil, func(gatewayS float64, wanted []byte, err error) {
+			if data != nil { // or else it comes late, and the parcel is being read
+				copy(data[offset:], wanted)
+			}
+			done(gatewayS, err)
+		})
+	}
+	if err := b.await(ctx, b.down, transfer.Parcel{Bytes: p.Bytes, IsMessage: isMessage, Carry: carry}); err != nil {
+		return nil, err
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.conn.Close() // it may be nil
+	whole, data = data, nil
+	return whole, nil
+}
+
+// await needs a ctx that ends when the agent stops talking.
+func (b *bulkLink) await(ctx context.Context, pipe *transfer.Pipe, p transfer.Parcel) error {
+	outcome, cancel := make(chan error, 1), func() {}
+	p.Done = func(err error) { outcome <- err }
+	b.call(func() { cancel = pipe.Add(p) })
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+		b.call(cancel)
+		return context.Cause(ctx)
+	}
 }

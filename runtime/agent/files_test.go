@@ -50,7 +50,7 @@ func (r *filesRig) receive(workflow, letter string, blocks int, cached bool) tre
 	data := bytes.Repeat([]byte(letter), blocks*block)
 	ref := tree.Ref{Kind: tree.File, Mode: 0o644, Blob: tree.BlobOf(data)}
 	r.expect(workflow, wire.Content{Ref: ref, Cached: cached})
-	r.check(r.blobs.WritePart(blob.Cut([]tree.Blob{ref.Blob}, 0, ref.Size), data))
+	r.check(r.blobs.WritePart([]blob.Piece{blob.Whole(ref.Blob)}, data))
 	return ref
 }
 

@@ -2,10 +2,9 @@ package agent
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
+	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 	"github.com/verge-runtime/verge/runtime/internal/worker"
@@ -22,35 +21,66 @@ func (a *agent) do(use func(*worker.Worker)) {
 	}
 }
 
+// call is do for a function that needs only the lock.
+func (a *agent) call(use func()) { a.do(func(*worker.Worker) { use() }) }
+
 // then does some work in the background, and gives its result to a function of the worker's.
 func then[T any](a *agent, work func() T, done func(T)) {
 	a.background.Go(func() {
 		result := work()
-		a.do(func(*worker.Worker) { done(result) })
+		a.call(func() { done(result) })
 	})
 }
 
 func (a *agent) After(seconds float64, do func()) {
-	time.AfterFunc(wire.Duration(seconds), func() { a.do(func(*worker.Worker) { do() }) })
+	time.AfterFunc(wire.Duration(seconds), func() { a.call(do) })
 }
 
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.ForeignCores, h.Machine = a.load.foreignCores(), a.Machine
+	h.InBps, h.OutBps = int64(a.bulk.down.Bps()), int64(a.bulk.up.Bps())
 	subject := wire.HeartbeatSubject(a.credential.ID)
 	_ = a.conn.Publish(subject, wire.Seal(a.credential.Secret, subject, h)) // another follows
 }
 
 func (a *agent) Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack)) {
 	then(a, func() *wire.Ack {
-		ack, err := ask[wire.Report, wire.Ack](a.talking, a.conn, a.credential, wire.ReportSubject(a.credential.ID), r, wire.Duration(timeoutS))
-		if errors.Is(err, nats.ErrMaxPayload) && r.Response != nil {
-			r.Response = &wire.Response{Error: "its result is larger than NATS's max_payload"}
+		ack, _ := a.askOnce(r, wire.Duration(timeoutS)) // the worker asks again
+		return ack
+	}, done)
+}
+
+// askOnce sends a large report as a parcel first, which takes as long as the link needs.
+func (a *agent) askOnce(r *wire.Report, within time.Duration) (*wire.Ack, error) {
+	secret, subject := a.credential.Secret, wire.ReportSubject(a.credential.ID)
+	sealed := wire.Seal(secret, subject, r)
+	if wire.IsTooLarge(sealed) && r.Response != nil {
+		cause := fmt.Sprintf("its result, with its list of outputs, takes more than %d bytes", wire.MaxMessageBytes)
+		sealed = wire.Seal(secret, subject, &wire.Report{Key: r.Key, Response: &wire.Response{Error: cause}})
+	}
+	if len(sealed) > wire.MessageBytes {
+		parcel := &wire.Parcel{ID: rand.Text()[:12], Bytes: int64(len(sealed))}
+		if err := a.bulk.upload(a.talking, wire.Fragment{Parcel: parcel.ID, ReportBytes: parcel.Bytes}, sealed); err != nil {
+			return nil, err
 		}
+		sealed = wire.Seal(secret, subject, &wire.Report{Key: r.Key, Parcel: parcel})
+		within *= 2 // as it costs more to repeat
+	}
+	return ask[wire.Ack](a.talking, a.conn, a.credential, subject, sealed, within)
+}
+
+func (a *agent) Fetch(r *wire.Request, done func(*wire.Request)) (stop func(error)) {
+	ctx, stop := context.WithCancelCause(a.talking)
+	then(a, func() *wire.Request {
+		defer stop(nil)
+		sealed, _ := a.bulk.download(ctx, *r.Parcel, true) // then it does not open
+		fetched, err := wire.Open[wire.Request](a.credential.Secret, wire.RequestSubject(a.credential.ID), sealed)
 		if err != nil {
 			return nil
 		}
-		return ack
+		return fetched
 	}, done)
+	return stop
 }
 
 func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(error)) {

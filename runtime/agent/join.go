@@ -135,13 +135,14 @@ func askToJoin(ctx context.Context, token *wire.Credential, request *wire.Join) 
 		return nil, err
 	}
 	defer conn.Close()
-	return ask[wire.Join, wire.Joined](ctx, conn, token, wire.JoinSubject(token.ID), request, 30*time.Second)
+	subject := wire.JoinSubject(token.ID)
+	return ask[wire.Joined](ctx, conn, token, subject, wire.Seal(token.Secret, subject, request), 30*time.Second)
 }
 
-func ask[In, Out any](ctx context.Context, conn *nats.Conn, c *wire.Credential, subject string, request *In, within time.Duration) (*Out, error) {
+func ask[Out any](ctx context.Context, conn *nats.Conn, c *wire.Credential, subject string, sealed []byte, within time.Duration) (*Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	reply, err := conn.RequestWithContext(ctx, subject, wire.Seal(c.Secret, subject, request))
+	reply, err := conn.RequestWithContext(ctx, subject, sealed)
 	if err != nil {
 		return nil, err
 	}

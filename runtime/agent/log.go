@@ -38,8 +38,13 @@ func (a *agent) sendLog(ctx context.Context, r *wire.Request, sent int64) int64 
 		return sent // nothing has been printed
 	}
 	defer f.Close()
+	const pieceBytes = 128 << 10
 	for {
-		data, _ := io.ReadAll(io.NewSectionReader(f, sent, wire.InlineBytes)) // what cannot be read is left out
+		most := int64(pieceBytes)
+		if sent == 0 { // the gateway may have much of it already
+			most = wire.MessageBytes / 2
+		}
+		data, _ := io.ReadAll(io.NewSectionReader(f, sent, most)) // what cannot be read is left out
 		if len(data) == 0 {
 			return sent
 		}

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
@@ -20,18 +17,26 @@ func failure(err error, transient bool) *wire.Response {
 
 func (a *agent) check(ctx context.Context, request *wire.Request) *wire.Response {
 	a.files.expect(request.Workflow, *request.Check)
-	wanted, err := a.files.blobs.Missing(request.Check.Ref, wire.MostWanted)
+	wanted, err := a.wanted(ctx, request.Check.Ref)
 	if err != nil {
 		return failure(err, false)
 	}
-	if len(wanted) > 0 {
-		a.makeRoom(ctx, tree.SizeOf(wanted))
-	}
-	space, err := datadir.SpaceOf(a.files.root)
-	if err == nil && tree.SizeOf(wanted) > space.FreeBytes+a.files.blobs.ArrivingBytes(wanted) {
-		return failure(fmt.Errorf("the disk of node %s has %d bytes free, and it needs %d", a.Name, space.FreeBytes, tree.SizeOf(wanted)), false)
-	}
 	return &wire.Response{Wanted: wanted}
+}
+
+// wanted lists what the node lacks of some content, and makes room for that.
+func (a *agent) wanted(ctx context.Context, ref tree.Ref) ([]blob.Piece, error) {
+	wanted, err := a.files.blobs.Wanted(ref, wire.MostWanted)
+	if err != nil || len(wanted) == 0 {
+		return nil, err
+	}
+	bytes := blob.BytesOf(wanted)
+	a.makeRoom(ctx, bytes)
+	space, err := datadir.SpaceOf(a.files.root)
+	if err == nil && bytes > space.FreeBytes {
+		return nil, fmt.Errorf("the disk of node %s has %d bytes free, and it needs %d", a.Name, space.FreeBytes, bytes)
+	}
+	return wanted, nil
 }
 
 func (a *agent) send(ctx context.Context, request *wire.Request) *wire.Response {
@@ -44,10 +49,7 @@ func (a *agent) send(ctx context.Context, request *wire.Request) *wire.Response 
 	case wire.IsInline(request.Send.Pieces):
 		return &wire.Response{Data: data}
 	}
-	put := func(ctx context.Context, _ *nats.Conn, store jetstream.ObjectStore) error {
-		return wire.PutPart(ctx, store, request.Key, data)
-	}
-	if err := a.moveObject(ctx, put); err != nil {
+	if err := a.bulk.upload(ctx, wire.Fragment{Parcel: request.Key}, data); err != nil {
 		return failure(err, true)
 	}
 	return &wire.Response{}
@@ -56,19 +58,17 @@ func (a *agent) send(ctx context.Context, request *wire.Request) *wire.Response 
 // receive flushes nothing, as a copy that a power cut tears is found out, and fetched again.
 func (a *agent) receive(ctx context.Context, request *wire.Request) *wire.Response {
 	part := *request.Receive
-	get := func(ctx context.Context, conn *nats.Conn, store jetstream.ObjectStore) (err error) {
-		part.Data, err = wire.GetPart(ctx, conn, store, wire.Bucket(a.credential.ID), request.Key, part.Pieces)
-		return err
-	}
 	if !wire.IsInline(part.Pieces) {
-		if err := a.moveObject(ctx, get); err != nil {
+		var err error
+		part.Data, err = a.bulk.download(ctx, wire.Parcel{ID: request.Key, Bytes: blob.BytesOf(part.Pieces)}, false)
+		if err != nil {
 			return failure(err, true)
 		}
 	}
 	a.files.expect(request.Workflow, part.Content)
 	complete, err := part.Store(a.files.blobs)
-	if err != nil && part.Content.Ref.Bytes() <= wire.InlineBytes { // no Check has made room for it
-		a.makeRoom(ctx, wire.InlineBytes)
+	if err != nil && part.Content.Ref.Bytes() <= wire.SmallBytes { // no Check has made room for it
+		a.makeRoom(ctx, wire.SmallBytes)
 		complete, err = part.Store(a.files.blobs)
 	}
 	if err != nil {

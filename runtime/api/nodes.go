@@ -35,6 +35,10 @@ type Node struct {
 	EnergyJ      float64 `json:"modelled_energy_j"`
 	AwakeHours   float64 `json:"awake_hours"`
 	Cost         float64 `json:"cost"`
+
+	// The bandwidths from the gateway and to it, once files have filled the link.
+	MeasuredInBps  float64 `json:"measured_in_bytes_per_s,omitzero"`
+	MeasuredOutBps float64 `json:"measured_out_bytes_per_s,omitzero"`
 }
 
 // Nodes lists the nodes in the cluster's order.

@@ -667,6 +667,8 @@ components:
         busy_watts: {type: number}
         labels: {type: object, additionalProperties: {type: string}}
         foreign_cores: {type: number, description: Busy with work that is not Verge's.}
+        measured_in_bytes_per_s: {type: number, description: From the gateway. Absent until files have filled the link.}
+        measured_out_bytes_per_s: {type: number, description: To the gateway. Absent until files have filled the link.}
         awake_hours: {type: number}
         cost: {type: number}
         modelled_watts: {type: number}

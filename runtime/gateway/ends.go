@@ -8,7 +8,6 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
 	"github.com/verge-runtime/verge/runtime/internal/hub"
 	"github.com/verge-runtime/verge/runtime/internal/transfer"
-	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
@@ -50,16 +49,16 @@ func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 	}, done)
 }
 
-func (e *ends) wantedHere() ([]tree.Blob, error) {
-	wanted, err := e.host.blobs.Missing(e.content.Ref, wire.MostWanted)
+func (e *ends) wantedHere() ([]blob.Piece, error) {
+	wanted, err := e.host.blobs.Wanted(e.content.Ref, wire.MostWanted)
 	if err != nil {
 		return nil, err
 	}
 	if len(wanted) == 0 {
 		return nil, e.host.blobs.Flush()
 	}
-	bytes := tree.SizeOf(wanted)
-	if bytes > wire.InlineBytes && e.host.retention.MakeRoom(bytes) != nil {
+	bytes := blob.BytesOf(wanted)
+	if bytes > wire.SmallBytes && e.host.retention.MakeRoom(bytes) != nil {
 		return nil, errors.New("the gateway's disk has no room for it")
 	}
 	return wanted, nil

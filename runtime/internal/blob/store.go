@@ -22,7 +22,6 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
@@ -63,7 +62,7 @@ func Open(config Config) (*Store, error) {
 	s.arrivals = map[tree.Hash]int64{}
 	s.holds.all = map[*Hold]bool{}
 	s.Views = &Views{store: s, byKey: map[tree.Hash]*view{}}
-	durable.RemoveAll(s.incomingDir())
+	s.partials.open(s.incomingDir())
 	for _, dir := range []string{s.blobsDir(), s.viewsDir(), s.incomingDir()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"testing/iotest"
@@ -146,7 +147,7 @@ func TestAFolderCrossesInPartsInAnyOrder(t *testing.T) {
 	for seed := range uint64(20) {
 		rng, to := rand.New(rand.NewPCG(seed, 0)), newRig(t)
 		to.hold.Add(folder)
-		for missing := must(to.Missing(folder, 3)); len(missing) > 0; missing = must(to.Missing(folder, 3)) {
+		for missing := must(to.Wanted(folder, 3)); len(missing) > 0; missing = must(to.Wanted(folder, 3)) {
 			var parts [][]Piece
 			for range 2 { // routes, which cut it differently
 				size := 1000 + rng.Int64N(60_000)
@@ -191,5 +192,25 @@ func TestAnAbandonedBlobIsSwept(t *testing.T) {
 	r.ok(r.WritePart([]Piece{{tree.BlobOf(content), 0, 50}}, content[:50]))
 	r.wantFiles(r.incomingDir(), 1)
 	r.sweep()
+	r.wantFiles(r.incomingDir(), 0)
+}
+
+func TestABlobGoesOnFromItsUnbrokenStartAfterARestart(t *testing.T) {
+	r := newRig(t)
+	content := noise(1, 100)
+	b := tree.BlobOf(content)
+	r.ok(r.WritePart([]Piece{{b, 60, 10}}, content[60:70]))
+	r.ok(r.WritePart([]Piece{{b, 0, 50}}, content[:50]))
+	if got := must(r.Wanted(fileRef(b), 9)); !slices.Equal(got, []Piece{{b, 50, 10}, {b, 70, 30}}) {
+		t.Errorf("it wants %v", got)
+	}
+	r.ok(os.WriteFile(r.temporary(), content, 0o600))
+	again := must(Open(r.config))
+	r.wantFiles(r.incomingDir(), 1)
+	if got := must(again.Wanted(fileRef(b), 9)); !slices.Equal(got, []Piece{{b, 50, 50}}) {
+		t.Errorf("after a restart it wants %v", got)
+	}
+	r.ok(again.WritePart([]Piece{{b, 50, 50}}, content[50:]))
+	r.wantContent(fileRef(b), content)
 	r.wantFiles(r.incomingDir(), 0)
 }

@@ -20,6 +20,7 @@ func (s *Site) Heartbeat(agentID string, h *wire.Heartbeat) {
 		Incompatible: h.Version != wire.Version,
 	})
 	if h.Listening && h.Version == wire.Version {
+		s.takeBandwidth(n, h)
 		n.calls.reconcile(h)
 	}
 }

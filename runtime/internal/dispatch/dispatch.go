@@ -221,7 +221,7 @@ func (d *Dispatcher) beginCopy(w *Workflow, c control.Copy) {
 		return
 	}
 	d.copier.Add(transfer.Job{
-		ID: c.ID, Route: transfer.NewRoute(d.Site.cluster, c.From, c.To), Ref: content.Ref,
+		ID: c.ID, Route: transfer.Route{From: c.From, To: c.To}, Ref: content.Ref,
 		Ends: d.host.Ends(w, content, d.Site.agentID(c.From), d.Site.agentID(c.To)),
 	})
 }

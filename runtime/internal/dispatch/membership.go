@@ -98,7 +98,7 @@ func (s *Site) Remove(name string, done func(error)) (*store.Node, error) {
 	}
 	s.d.config.Log.Info("node removed", "node", name)
 	record, sleep := n.joined, n.sleepCommands()
-	n.joined = nil
+	n.joined, n.measured = nil, cluster.Measured{}
 	delete(s.byID, record.ID)
 	batch := &s.d.records.batch
 	batch.Removed = append(batch.Removed, *record)

@@ -29,6 +29,7 @@ type node struct {
 	listed      *cluster.Node // in the cluster file
 	joined      *store.Node
 	calls       *calls
+	measured    cluster.Measured
 	stopCommand func()
 }
 
@@ -107,9 +108,11 @@ func (s *Site) reconfigure() {
 	c.Nodes = make([]cluster.Node, len(s.nodes))
 	for i, n := range s.nodes {
 		c.Nodes[i] = n.describe()
+		c.Nodes[i].Measured = n.measured
 		n.spec = &c.Nodes[i]
 	}
 	s.cluster = &c
+	s.d.copier.SetCluster(&c)
 	s.d.step(control.Reconfigure{Cluster: c})
 }
 
@@ -181,6 +184,7 @@ func (n *node) status(s control.NodeStatus) api.Node {
 		Name: n.name, Tier: spec.Tier.String(), State: api.NodeState(s.State), Drained: s.Drained, Error: s.Fault,
 		Cores: spec.Cores, Speed: spec.Speed, MemoryBytes: spec.MemoryBytes, IdleWatts: spec.IdleWatts, BusyWatts: spec.BusyWatts, Labels: spec.Labels,
 		RunningCores: s.RunningCores, ForeignCores: s.ForeignCores, RunningTasks: s.Running, WaitingTasks: s.Waiting,
+		MeasuredInBps: n.measured.InBps, MeasuredOutBps: n.measured.OutBps,
 		EnergyJ: s.EnergyJoules, AwakeHours: s.AwakeS / 3600, Cost: s.Cost, Watts: spec.IdleWatts + spec.CoreWatts()*float64(s.RunningCores),
 	}
 	if s.State == control.Asleep || !spec.Local && n.joined == nil {

@@ -4,7 +4,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/transfer"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
@@ -16,6 +18,7 @@ type agent struct {
 	machine *machine
 	id      string
 	worker  *worker.Worker
+	pipes   [2]*transfer.Pipe // by direction
 }
 
 func (m *machine) startAgent() {
@@ -25,6 +28,7 @@ func (m *machine) startAgent() {
 	}
 	a := &agent{process: process{clock: &m.clock}, machine: m, id: m.agentID}
 	a.worker = worker.New(a, m.newID("session"), m.site.heartbeatS)
+	a.pipes = [2]*transfer.Pipe{transfer.NewPipe(a, transfer.ToGateway), transfer.NewPipe(a, transfer.FromGateway)}
 	m.agent = a
 	a.worker.Start()
 	a.after(m.between(0.01, 0.3), func() { a.worker.SetListening(true) })
@@ -47,6 +51,7 @@ func (a *agent) After(seconds float64, do func()) { a.after(seconds, do) }
 
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.Machine, h.Version = description, a.version()
+	h.InBps, h.OutBps = int64(a.pipes[transfer.FromGateway].Bps()), int64(a.pipes[transfer.ToGateway].Bps())
 	a.machine.network.toGateway(a.machine, func(g *gateway) {
 		g.dispatcher.Site.Heartbeat(a.id, h)
 		g.world.checks.heard(a, h)
@@ -66,7 +71,7 @@ func (a *agent) Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack)) {
 	m.network.toGateway(m, func(g *gateway) {
 		g.dispatcher.Site.Report(a.id, r, func(ack *wire.Ack) {
 			if ack != nil {
-				m.network.carry(m, func() { a.run(func() { answer(ack) }) })
+				m.network.carry(m, transfer.FromGateway, func() { a.run(func() { answer(ack) }) })
 			}
 		})
 	})
@@ -117,7 +122,34 @@ func (r *row) fileNamed(name string) int {
 }
 
 func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(error)) {
-	a.after(a.machine.between(0.005, 0.4), func() { done(a.serve(r)) })
+	serve := func(err error) {
+		if err != nil {
+			done(&wire.Response{Error: err.Error(), Transient: true})
+			return
+		}
+		a.after(a.machine.between(0.005, 0.4), func() { done(a.serve(r)) })
+	}
+	switch {
+	case r.Send != nil:
+		a.move(transfer.ToGateway, r.Key, blob.BytesOf(r.Send.Pieces), serve)
+	case r.Receive != nil:
+		a.move(transfer.FromGateway, r.Key, blob.BytesOf(r.Receive.Pieces), serve)
+	default:
+		serve(nil)
+	}
+	return func(error) {}
+}
+
+// Fetch plays a request that has come as a parcel.
+func (a *agent) Fetch(r *wire.Request, done func(*wire.Request)) (stop func(error)) {
+	m := a.machine
+	a.after(m.between(0.01, 3), func() {
+		if m.cutOff || m.gateway == nil {
+			done(nil)
+			return
+		}
+		done(m.gateway.largeRequests[r.Parcel.ID])
+	})
 	return func(error) {}
 }
 
@@ -125,9 +157,9 @@ func (a *agent) serve(r *wire.Request) *wire.Response {
 	m := a.machine
 	switch {
 	case r.Check != nil:
-		return &wire.Response{Wanted: m.blobs.missing(r.Check.Ref)}
+		return &wire.Response{Wanted: m.blobs.wanted(r.Check.Ref)}
 	case m.storm.raging && m.chance(0.03):
-		return &wire.Response{Error: "the bucket cannot be reached", Transient: true}
+		return &wire.Response{Error: "the gateway cannot be reached", Transient: true}
 	case r.Receive != nil && m.diskFull:
 		return &wire.Response{Error: errDiskFull.Error()}
 	case r.Receive != nil:

@@ -20,6 +20,8 @@ const (
 	noneLeftAwake = "no node stays awake unneeded"
 	allCounted    = "all the time for which a paid node is known to be awake is counted, on its day"
 	onlyForCause  = "a task fails, and a node is lost, only for a cause"
+	neverStarved  = "files never keep a node from being heard"
+	sentOnce      = "no byte that has arrived is sent again, unless it has been lost there"
 	notHeldUp     = "a command that hangs holds up no task for long"
 )
 

@@ -81,6 +81,7 @@ type blobStore struct {
 	has       map[tree.Hash]bool
 	order     []tree.Hash // in which they came
 	unflushed []tree.Hash
+	losses    int                           // times that something has gone from it
 	partials  map[tree.Blob]map[int64]int64 // the pieces' sizes, by offset
 }
 
@@ -102,10 +103,14 @@ func (s *blobStore) put(ref tree.Ref) {
 
 func (s *blobStore) flush() { s.unflushed = nil }
 
-// restart forgets the parts of blobs. A loss of power also tears what has not been flushed.
+// restart keeps the unbroken starts of blobs. A loss of power tears those, and all else that has not been flushed.
 func (s *blobStore) restart(losesPower bool) {
-	clear(s.partials)
+	s.losses++
+	for b := range s.partials {
+		s.partials[b] = map[int64]int64{0: s.gaps(b)[0].Offset}
+	}
 	if losesPower {
+		clear(s.partials)
 		for _, hash := range s.unflushed {
 			delete(s.has, hash)
 		}
@@ -115,6 +120,7 @@ func (s *blobStore) restart(losesPower bool) {
 // rot damages one of the latest blobs, as those are the ones that are still needed.
 func (s *blobStore) rot(w *world) (hash tree.Hash) {
 	if len(s.order) > 0 {
+		s.losses++
 		hash = pick(w, s.order[max(len(s.order)-6, 0):]...)
 		delete(s.has, hash)
 	}
@@ -129,6 +135,35 @@ func (s *blobStore) missing(ref tree.Ref) (wanted []tree.Blob) {
 		return s.has[b.Hash]
 	})
 	return wanted
+}
+
+func (s *blobStore) wanted(ref tree.Ref) (wanted []blob.Piece) {
+	for _, b := range s.missing(ref) {
+		wanted = append(wanted, s.gaps(b)...)
+	}
+	return wanted
+}
+
+// lackedBytes sees into folders whose listings are missing too.
+func (s *blobStore) lackedBytes(ref tree.Ref) (bytes int64) {
+	s.walk(ref, func(b tree.Blob) bool {
+		if !s.has[b.Hash] {
+			bytes += blob.BytesOf(s.gaps(b))
+		}
+		return true
+	})
+	return bytes
+}
+
+func (s *blobStore) gaps(b tree.Blob) (gaps []blob.Piece) {
+	got, next := s.partials[b], int64(0)
+	for _, offset := range append(slices.Sorted(maps.Keys(got)), b.Size) {
+		if offset > next {
+			gaps = append(gaps, blob.Piece{Blob: b, Offset: next, Bytes: offset - next})
+		}
+		next = max(next, offset+got[offset])
+	}
+	return gaps
 }
 
 func (s *blobStore) isWhole(ref tree.Ref) bool { return !ref.IsZero() && s.missing(ref) == nil }
@@ -169,11 +204,5 @@ func (s *blobStore) completes(p blob.Piece) bool {
 	}
 	got := s.partials[p.Blob]
 	got[p.Offset] = max(got[p.Offset], p.Bytes)
-	whole := int64(0)
-	for _, offset := range slices.Sorted(maps.Keys(got)) {
-		if offset <= whole {
-			whole = max(whole, offset+got[offset])
-		}
-	}
-	return whole == p.Size
+	return s.gaps(p.Blob) == nil
 }

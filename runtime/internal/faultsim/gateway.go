@@ -19,18 +19,21 @@ import (
 // gateway is one run of the gateway: a real dispatcher, and its simulated host.
 type gateway struct {
 	process
-	world      *world
-	dispatcher *dispatch.Dispatcher
-	began      float64
-	listening  bool
-	timerAt    float64
-	unfinished map[string]*dispatch.Workflow
+	world         *world
+	dispatcher    *dispatch.Dispatcher
+	began         float64
+	listening     bool
+	timerAt       float64
+	unfinished    map[string]*dispatch.Workflow
+	largeRequests map[string]*wire.Request // by key
+	parcels       []string                 // the keys of the parts that it holds, or waits for
 }
 
 func (w *world) startGateway() {
 	w.say("gateway", "starts")
 	w.disk.doubt()
 	g := &gateway{process: process{clock: &w.clock}, world: w, began: w.now, timerAt: math.Inf(1), unfinished: map[string]*dispatch.Workflow{}}
+	g.largeRequests = map[string]*wire.Request{}
 	config := dispatch.Config{
 		Host: g, Decide: w.operator.decide, Seed: w.rng.Uint64(), LeaseS: w.site.leaseS, EarlierUptimeS: w.disk.uptimeS, Log: slog.New(gatewayLog{world: w}),
 	}
@@ -107,6 +110,10 @@ func (g *gateway) Run(a *dispatch.Attempt) (stop func()) {
 }
 
 func (g *gateway) Send(agentID string, r *wire.Request) {
+	if r.Run != nil && g.world.chance(0.1) {
+		g.largeRequests[r.Key] = r
+		r = &wire.Request{Key: r.Key, Workflow: r.Workflow, Parcel: &wire.Parcel{ID: r.Key}}
+	}
 	for _, m := range g.world.machines {
 		if m.agentID == agentID && g.listening {
 			g.world.network.toAgent(m, func(a *agent) { a.take(agentID, r) })

@@ -27,6 +27,7 @@ type machine struct {
 	unknowable  bool
 	sleepFailed bool
 
+	wires            wires
 	cutOff, diskFull bool
 	broken           bool // for good
 	blobs            *blobStore
@@ -37,7 +38,7 @@ var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWat
 
 // newMachine returns one that has joined before the run begins.
 func newMachine(w *world, spec *cluster.Node) *machine {
-	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name)}
+	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w)}
 	m.wipe()
 	w.disk.nodes = append(w.disk.nodes, store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description})
 	if spec.Sleep == nil || w.chance(0.5) {
@@ -48,6 +49,16 @@ func newMachine(w *world, spec *cluster.Node) *machine {
 
 func (w *world) machine(name string) *machine {
 	return w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.spec.Name == name })]
+}
+
+// machineOf returns nil for an agent whose machine has since joined anew.
+func (w *world) machineOf(agentID string) *machine {
+	for _, m := range w.machines {
+		if m.agentID == agentID {
+			return m
+		}
+	}
+	return nil
 }
 
 func (m *machine) wipe() { m.blobs, m.records = newBlobStore(m.contents), map[string]worker.Record{} }

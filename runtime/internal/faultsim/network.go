@@ -1,5 +1,7 @@
 package faultsim
 
+import "github.com/verge-runtime/verge/runtime/internal/transfer"
+
 // network joins the gateway to each machine.
 type network struct {
 	*world
@@ -8,11 +10,11 @@ type network struct {
 }
 
 // carry takes a message between the gateway and a machine, in either direction.
-func (n *network) carry(m *machine, deliver func()) {
+func (n *network) carry(m *machine, d transfer.Direction, deliver func()) {
 	if m.cutOff || n.chance(n.loss) {
 		return
 	}
-	n.after(n.delayS(), deliver)
+	n.after(m.queueS(d)+n.delayS(), deliver)
 	if n.chance(n.repetition) {
 		n.after(n.delayS()+pick(n.world, 0, n.between(0, 5)), deliver)
 	}
@@ -27,7 +29,7 @@ func (n *network) delayS() float64 {
 
 // toGateway delivers to whichever gateway runs when the message arrives, if that listens.
 func (n *network) toGateway(from *machine, deliver func(*gateway)) {
-	n.carry(from, func() {
+	n.carry(from, transfer.ToGateway, func() {
 		if g := n.gateway; g != nil && g.listening {
 			g.do(func() { deliver(g) })
 		}
@@ -36,7 +38,7 @@ func (n *network) toGateway(from *machine, deliver func(*gateway)) {
 
 // toAgent delivers to whichever agent runs on the machine when the message arrives.
 func (n *network) toAgent(to *machine, deliver func(*agent)) {
-	n.carry(to, func() {
+	n.carry(to, transfer.FromGateway, func() {
 		if a := to.agent; a != nil && to.on {
 			a.run(func() { deliver(a) })
 		}

@@ -15,11 +15,42 @@ type ends struct {
 	workflow *dispatch.Workflow
 	content  wire.Content
 	from, to string // agents, or "" for the gateway
+	tally    tally
 }
 
 func (g *gateway) Ends(w *dispatch.Workflow, content wire.Content, fromID, toID string) transfer.Ends {
 	g.world.say("gateway", "copies %s/%s from %q to %q", w.ID, w.Spec.Files[slices.Index(w.Files, content.Ref)].Name, fromID, toID)
-	return &ends{g: g, workflow: w, content: content, from: fromID, to: toID}
+	e := &ends{g: g, workflow: w, content: content, from: fromID, to: toID}
+	if store := e.destination(); store != nil {
+		e.tally = tally{store: store, losses: store.losses, lackedBytes: store.lackedBytes(content.Ref)}
+	}
+	return e
+}
+
+// tally compares what a copy sends with what its destination lacked when it began.
+type tally struct {
+	store                  *blobStore
+	losses                 int
+	lackedBytes, sentBytes int64
+}
+
+func (e *ends) destination() *blobStore {
+	if e.to == "" {
+		return e.g.world.disk.blobs
+	}
+	if m := e.g.world.machineOf(e.to); m != nil {
+		return m.blobs
+	}
+	return nil
+}
+
+// delivered counts bytes whose arrival the gateway has heard of. A small file is sent without asking.
+func (e *ends) delivered(bytes int64) {
+	t := &e.tally
+	t.sentBytes += bytes
+	if t.store == e.destination() && t.store != nil && t.store.losses == t.losses && t.sentBytes > t.lackedBytes+wire.SmallBytes {
+		e.g.world.fail(sentOnce, "%d bytes have been sent to %q, which lacked %d", t.sentBytes, e.to, t.lackedBytes)
+	}
 }
 
 // step is one of a copy's, which may take a call or two.
@@ -45,12 +76,20 @@ func (e *ends) begin(done func(transfer.Outcome), work func(*step)) (cancel func
 
 func (s *step) call(agentID string, r wire.Request, responded func(*wire.Response)) {
 	r.Key, r.Workflow = s.g.NewID(), s.workflow.ID
-	cancel, err := s.g.dispatcher.Site.Call(agentID, r, responded)
+	s.g.parcels = append(s.g.parcels, r.Key)
+	drop := func() { s.g.parcels = slices.DeleteFunc(s.g.parcels, func(key string) bool { return key == r.Key }) }
+	cancel, err := s.g.dispatcher.Site.Call(agentID, r, func(response *wire.Response) {
+		drop()
+		responded(response)
+	})
 	if err != nil {
 		s.done(transfer.Outcome{Err: err})
 		return
 	}
-	s.cancelCall = cancel
+	s.cancelCall = func() {
+		drop()
+		cancel()
+	}
 }
 
 func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
@@ -60,7 +99,7 @@ func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 			return
 		}
 		blobs := e.g.world.disk.blobs
-		wanted := blobs.missing(e.content.Ref)
+		wanted := blobs.wanted(e.content.Ref)
 		if wanted == nil {
 			blobs.flush()
 		}
@@ -70,7 +109,13 @@ func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 
 func (e *ends) Move(pieces []blob.Piece, done func(transfer.Outcome)) (cancel func()) {
 	part := &wire.Receive{Content: e.content, Pieces: pieces}
-	return e.begin(done, func(s *step) {
+	counted := func(o transfer.Outcome) {
+		if o.Err == nil {
+			e.delivered(blob.BytesOf(pieces))
+		}
+		done(o)
+	}
+	return e.begin(counted, func(s *step) {
 		if e.from == "" {
 			s.write(part, e.g.world.disk.blobs.read(pieces))
 			return

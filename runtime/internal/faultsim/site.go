@@ -82,7 +82,7 @@ func drawWorkflow(w *world, name string) *workflow.Workflow {
 	return spec
 }
 
-func drawBytes(w *world) float64 { return pick(w, 0.0, 100, 100, wire.InlineBytes+1, 500e3, 5e6) }
+func drawBytes(w *world) float64 { return pick(w, 0.0, 100, 100, wire.SmallBytes+1, 500e3, 5e6) }
 
 func drawTask(w *world, spec *workflow.Workflow, index int) workflow.Task {
 	t := workflow.Task{Name: fmt.Sprint("t", index), Cores: 1, RuntimeS: pick(w, 0.1, 1, 3, 8), Unrepeatable: w.chance(0.15), Partial: w.chance(0.2)}

@@ -42,7 +42,6 @@ func (h *Hub) embed(options ...nats.Option) (*wire.Route, *nats.Conn, error) {
 	s, err := server.NewServer(&server.Options{
 		ServerName: "verge", Host: host, Port: port, NoSigs: true, NoSystemAccount: true, CustomClientAuthentication: auth,
 		TLS: true, TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}, TLSTimeout: 10, AuthTimeout: 10,
-		// Each bucket reserves its limit, but the gateway has only a few parts in flight at once.
 		JetStream: true, StoreDir: filepath.Join(h.StateDir, "nats"), JetStreamMaxMemory: 1 << 40, JetStreamMaxStore: 1, DisableJetStreamBanner: true,
 		MaxPayload: 4 << 20, MaxPending: 32 << 20, WriteDeadline: 2 * time.Minute, PingInterval: 30 * time.Second,
 	})

@@ -114,6 +114,7 @@ func (h *Hub) subscribe(conn *nats.Conn) error {
 	for subject, handle := range map[string]nats.MsgHandler{
 		wire.HeartbeatSubject("*"): func(m *nats.Msg) { h.heartbeat(lastToken(m), m.Data) },
 		wire.ReportSubject("*"):    h.report,
+		wire.FragmentSubject("*"):  h.fragment,
 		wire.JoinSubject("*"):      h.join,
 	} {
 		_, subscribeErr := conn.Subscribe(subject, handle)

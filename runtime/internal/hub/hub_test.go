@@ -43,12 +43,12 @@ func TestANodeIsConfinedToItsOwn(t *testing.T) {
 			t.Errorf("%s: %v", subject, err)
 		}
 	}
-	for _, subject := range []string{wire.RequestSubject("other"), wire.ReportSubject("*"), wire.Inbox("other") + ".>", "$O.>", "_INBOX.>", ">"} {
+	for _, subject := range []string{wire.RequestSubject("other"), wire.ReportSubject("*"), wire.Inbox("other") + ".>", wire.FragmentSubject("*"), "_INBOX.>", ">"} {
 		_, err := conn.SubscribeSync(subject)
 		refused(subject, err)
 	}
 	for _, subject := range []string{
-		wire.RequestSubject("other"), wire.ReportSubject("other"), wire.HeartbeatSubject("other"), "$JS.API.DIRECT.GET.OBJ_verge_other.x",
+		wire.RequestSubject("other"), wire.ReportSubject("other"), wire.HeartbeatSubject("other"), wire.FragmentSubject("other"),
 		"$JS.API.CONSUMER.MSG.NEXT.VERGE_ORDERS.other", "$JS.API.STREAM.MSG.GET.VERGE_ORDERS", "$JS.API.CONSUMER.CREATE.VERGE_ORDERS.own",
 	} {
 		refused(subject, conn.Publish(subject, nil))

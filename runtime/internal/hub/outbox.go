@@ -59,10 +59,17 @@ func (h *Hub) publish(agentID string, r *wire.Request) {
 	}
 	subject := wire.RequestSubject(agentID)
 	data := wire.Seal(p.secret, subject, r)
-	if limit := l.MaxPayload(); limit > 0 && int64(len(data)) > limit {
-		cause := fmt.Sprintf("its request takes %d bytes, and NATS has a max_payload of %d", len(data), limit)
+	if wire.IsTooLarge(data) {
+		cause := fmt.Sprintf("its request, with its script, variables and list of inputs, takes more than %d bytes", wire.MaxMessageBytes)
 		h.site.Report(agentID, &wire.Report{Version: wire.Version, Key: r.Key, Response: &wire.Response{Error: cause}})
 		return
 	}
+	if len(data) > wire.MessageBytes {
+		parcel := &wire.Parcel{ID: requestParcel(r.Key), Bytes: int64(len(data))}
+		p.shelf.put(parcel.ID, requestOut, data)
+		data = wire.Seal(p.secret, subject, &wire.Request{Key: r.Key, Workflow: r.Workflow, Parcel: parcel})
+	}
 	_ = l.Publish(subject, data) // it is sent again
 }
+
+func requestParcel(key string) string { return "request." + key }

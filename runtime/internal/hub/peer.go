@@ -19,7 +19,7 @@ type Peer struct {
 	heard  atomic.Bool
 	// reports bounds those being handled at once. The agent repeats any that are dropped.
 	reports chan struct{}
-	bucket  bucket
+	shelf   shelf
 }
 
 // AddPeer lets a node connect, if it may not already.
@@ -43,8 +43,7 @@ func (p *Peer) Revoke() {
 		p.hub.kick(p.ID)
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		// Either may not exist, and what stays is sent nothing more.
-		_, _ = l.js.DeleteConsumer(ctx, wire.RequestStream, p.ID), l.js.DeleteObjectStore(ctx, wire.Bucket(p.ID))
+		_ = l.js.DeleteConsumer(ctx, wire.RequestStream, p.ID) // it may not exist, and one that stays is sent nothing more
 	}
 }
 
@@ -61,6 +60,7 @@ func (h *Hub) heartbeat(id string, data []byte) {
 		return
 	}
 	p.heard.Store(true)
+	p.shelf.dropAbandoned(time.Now())
 	h.site.Heartbeat(id, heartbeat)
 	if !heartbeat.Listening {
 		h.mend()
@@ -80,8 +80,14 @@ func (h *Hub) report(m *nats.Msg) {
 	go func() {
 		defer func() { <-p.reports }()
 		r, err := wire.Open[wire.Report](p.secret, m.Subject, m.Data)
+		if err == nil && r.Parcel != nil {
+			r, err = wire.Open[wire.Report](p.secret, m.Subject, p.shelf.take(r.Parcel.ID, reportIn))
+		}
 		if err != nil {
 			return
+		}
+		if r.Started != nil || r.Response != nil {
+			p.shelf.take(requestParcel(r.Key), requestOut)
 		}
 		if ack := h.site.Report(p.ID, r); ack != nil {
 			respond(m, p.secret, ack)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -20,12 +21,12 @@ const (
 // job is how far a Job has come.
 type job struct {
 	Job
-	stage       stage
-	wanted      []tree.Blob // in this pass; parts are cut from them as if they lay end to end
-	todo        []part      // that come before next: the question, and those to be sent again
-	next, limit int64       // offsets
-	steps       []*step
-	queue       *queue // in which it waits
+	stage  stage
+	wanted []blob.Piece // in this pass; parts are cut from them as if they lay end to end
+	todo   []part       // the question, or what is still to be sent of those
+	small  bool         // this pass is
+	steps  []*step
+	queue  *queue // in which it waits
 
 	passes, failures int
 	left             int64 // the bytes that its destination may yet want, so that no answer can keep it going
@@ -35,63 +36,65 @@ type job struct {
 
 type part struct{ offset, bytes int64 }
 
+// takeFirst cuts up to so many bytes from the start of the first part.
+func takeFirst(parts []part, mostBytes int64) (taken part, rest []part) {
+	first := parts[0]
+	if first.bytes <= mostBytes {
+		return first, parts[1:]
+	}
+	parts[0] = part{first.offset + mostBytes, first.bytes - mostBytes}
+	return part{first.offset, mostBytes}, parts
+}
+
 type step struct {
 	part
-	queue  *queue // whose links it holds
-	cancel func()
+	route   *route
+	link    *link // on which it has its turn
+	beganAt float64
+	cancel  func()
 }
 
 func byID(a, b *job) int { return cmp.Compare(a.ID, b.ID) }
 
-// begin asks first, unless sending the file costs no more than asking.
+// begin asks first, unless sending the file costs little more than asking.
 func (j *job) begin() {
 	const listingBytesEach = 5 << 10 // for a name and a link's target, however long
 	j.left = mostPasses * (j.Ref.Bytes() + int64(j.Ref.Count())*listingBytesEach)
-	if j.Ref.Kind == tree.File && j.Ref.Size > 0 && j.Ref.Size <= wire.InlineBytes {
-		_ = j.beginMoving([]tree.Blob{j.Ref.Blob}) // it is the first pass
+	if j.Ref.Kind == tree.File && j.Ref.Size > 0 && j.Ref.Size <= wire.SmallBytes {
+		_ = j.beginMoving([]blob.Piece{blob.Whole(j.Ref.Blob)}) // it is the first pass
 		return
 	}
 	j.beginAsking()
 }
 
-func (j *job) beginAsking() { j.stage, j.todo = asking, []part{{}} }
+func (j *job) beginAsking() { j.stage, j.todo, j.small = asking, []part{{}}, true }
 
 var errVanishing = errors.New("its parts keep vanishing from the node that is to receive it")
 
 // beginMoving fails if the job has ceased to get anywhere.
-func (j *job) beginMoving(wanted []tree.Blob) error {
+func (j *job) beginMoving(wanted []blob.Piece) error {
 	if !slices.Equal(wanted, j.wanted) {
 		j.passes = 0
 	}
 	j.passes++
-	j.stage, j.wanted = moving, wanted
-	j.next, j.limit = 0, 0
-	for _, b := range wanted {
-		if b.Size <= 0 || b.Size > j.left {
+	var all part
+	for _, p := range wanted {
+		if !p.IsValid() || p.Bytes > j.left {
 			return errVanishing
 		}
-		j.limit += b.Size
-		j.left -= b.Size
+		all.bytes += p.Bytes
+		j.left -= p.Bytes
 	}
 	if j.passes > mostPasses {
 		return errVanishing
 	}
+	j.stage, j.wanted = moving, wanted
+	j.todo, j.small = []part{all}, all.bytes <= wire.SmallBytes
 	return nil
 }
 
-func (j *job) nextPart() (_ part, found bool) {
-	if len(j.todo) > 0 {
-		return j.todo[0], true
-	}
-	return part{j.next, min(j.Route.partBytes(), j.limit-j.next)}, j.stage == moving && j.next < j.limit
-}
-
-func (j *job) takePart() part {
-	taken, _ := j.nextPart()
-	if len(j.todo) > 0 {
-		j.todo = j.todo[1:]
-	} else {
-		j.next += taken.bytes
-	}
-	return taken
+// putBack has a part sent again. Parts go in order, as only a blob's unbroken start outlasts a crash.
+func (j *job) putBack(p part) {
+	at, _ := slices.BinarySearchFunc(j.todo, p, func(a, b part) int { return cmp.Compare(a.offset, b.offset) })
+	j.todo = slices.Insert(j.todo, at, p)
 }

@@ -1,68 +1,51 @@
 package transfer
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/verge-runtime/verge/core/cluster"
-	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
-	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
 
-// Route is the way between two places. All that passes between nodes passes through NATS,
-// which is taken to be at the edge.
-type Route struct {
-	From, To           int
-	FromCloud, ToCloud bool
-	Bps                float64 // of its slowest link, or 0 for no limit
-}
-
-// NewRoute finds the way between two places of a cluster.
-func NewRoute(c *cluster.Cluster, from, to int) Route {
-	r := Route{From: from, To: to}
-	r.FromCloud = r.pass(c, from)
-	r.ToCloud = r.pass(c, to)
-	return r
-}
-
-func (r *Route) pass(c *cluster.Cluster, place int) (isCloud bool) {
-	if place == control.Gateway {
-		return false
-	}
-	n := &c.Nodes[place]
-	r.Bps = min(cmp.Or(r.Bps, n.BandwidthBps), n.BandwidthBps)
-	if n.Tier == cluster.Cloud {
-		r.Bps = min(r.Bps, cmp.Or(c.UplinkBps, r.Bps))
-	}
-	return n.Tier == cluster.Cloud
-}
-
-// partBytes is what takes about half a second.
-func (r Route) partBytes() int64 {
-	if r.Bps == 0 || r.Bps >= blob.MaxPartBytes {
-		return blob.MaxPartBytes
-	}
-	return max(int64(r.Bps)/2, 2*wire.InlineBytes)
-}
-
-// Only a few parts at a time are let onto a link, those of the earliest job first. That bounds
-// the gateway's memory, and has files queue for a link as they do in the model.
+// Only a few parts at a time are let onto a link, those of the earliest job first, so that files
+// queue for it as they do in the model.
 const (
 	// largeParts keep a link full while each waits for its round trips.
 	largeParts = 3
-	// smallParts fit in a message, and do not queue behind large ones.
+	// smallParts of each route do not queue behind large ones.
 	smallParts = 16
+	// heldBytes bounds the large parts in the gateway's memory, and twice that all parts.
+	heldBytes = 8 * blob.MaxPartBytes
+	// overdueS is so long for a part that it is held up by something other than the link on which it has its turn.
+	overdueS = 2 * largeParts * partS
 )
 
-// semaphore counts the parts for which a link has room.
-type semaphore struct{ free int }
+type linkKind uint8
 
-// queue holds the jobs whose next steps take one route and need the same links.
+const (
+	intoNode linkKind = iota
+	outOfNode
+	smallOnRoute
+)
+
+const theUplink = -2
+
+type linkKey struct {
+	kind  linkKind
+	node  int   // or theUplink
+	route Route // of smallOnRoute
+}
+
+// link holds the steps that have their turn.
+type link struct {
+	key   linkKey
+	steps []*step
+}
+
+// queue holds the jobs whose next steps are alike, and take one route.
 type queue struct {
-	key   queueKey
-	needs []*semaphore
-	jobs  []*job // by id
+	key  queueKey
+	jobs []*job // by id
 }
 
 type queueKey struct {
@@ -70,52 +53,17 @@ type queueKey struct {
 	small bool
 }
 
-type inbound struct {
-	place int
-	small bool
-}
-
 type links struct {
-	queues         map[queueKey]*queue // that hold a job
-	inbound        map[inbound]*semaphore
-	down, up, edge *semaphore
+	cluster *cluster.Cluster
+	queues  map[queueKey]*queue // that hold a job
+	busy    map[linkKey]*link
+	bytes   int64 // of all steps
 }
 
-func newLinks() links {
-	return links{
-		queues: map[queueKey]*queue{}, inbound: map[inbound]*semaphore{},
-		down: &semaphore{largeParts}, up: &semaphore{largeParts}, edge: &semaphore{2 * largeParts},
-	}
-}
-
-func (l *links) into(place int, small bool, parts int) *semaphore {
-	key := inbound{place, small}
-	if l.inbound[key] == nil {
-		l.inbound[key] = &semaphore{parts}
-	}
-	return l.inbound[key]
-}
-
-func (l *links) needs(r Route, small bool) (needs []*semaphore) {
-	if small {
-		return []*semaphore{l.into(r.To, true, smallParts)}
-	}
-	if r.FromCloud {
-		needs = append(needs, l.down)
-	}
-	if r.ToCloud {
-		needs = append(needs, l.up)
-	}
-	if needs == nil {
-		needs = append(needs, l.into(r.To, false, largeParts), l.edge)
-	}
-	return needs
-}
-
-func (l *links) enqueue(j *job, small bool) {
-	key := queueKey{j.Route, small}
+func (l *links) enqueue(j *job) {
+	key := queueKey{j.Route, j.small}
 	if l.queues[key] == nil {
-		l.queues[key] = &queue{key: key, needs: l.needs(j.Route, small)}
+		l.queues[key] = &queue{key: key}
 	}
 	j.queue = l.queues[key]
 	at, _ := slices.BinarySearchFunc(j.queue.jobs, j, byID)
@@ -141,24 +89,54 @@ func (l *links) dequeue(j *job) {
 }
 
 // next returns the earliest job that can take a step, whatever the order of the map.
-func (l *links) next(isOpen func(Route) bool) (first *job) {
+func (l *links) next(now float64, isOpen func(Route) bool) (first *job) {
 	for _, q := range l.queues {
-		hasRoom := !slices.ContainsFunc(q.needs, func(s *semaphore) bool { return s.free == 0 })
-		if hasRoom && isOpen(q.key.Route) && (first == nil || q.jobs[0].ID < first.ID) {
+		if (first == nil || q.jobs[0].ID < first.ID) && isOpen(q.key.Route) && l.hasRoom(now, q.key) {
 			first = q.jobs[0]
 		}
 	}
 	return first
 }
 
-func (q *queue) take() {
-	for _, s := range q.needs {
-		s.free--
+func (l *links) linkFor(q queueKey) linkKey {
+	if q.small {
+		return linkKey{kind: smallOnRoute, route: q.Route}
 	}
+	slowest, _ := q.slowestLink(l.cluster)
+	return slowest
 }
 
-func (q *queue) give() {
-	for _, s := range q.needs {
-		s.free++
+func (l *links) hasRoom(now float64, q queueKey) bool {
+	var steps []*step
+	if busy := l.busy[l.linkFor(q)]; busy != nil {
+		steps = busy.steps
+	}
+	if q.small {
+		return len(steps) < smallParts && l.bytes < 2*heldBytes
+	}
+	ahead := 0
+	for _, s := range steps {
+		if s.route.Route == q.Route || now-s.beganAt < overdueS {
+			ahead++
+		}
+	}
+	return ahead < largeParts && l.bytes < heldBytes
+}
+
+func (l *links) take(q queueKey, s *step) {
+	key := l.linkFor(q)
+	if l.busy[key] == nil {
+		l.busy[key] = &link{key: key}
+	}
+	s.link = l.busy[key]
+	s.link.steps = append(s.link.steps, s)
+	l.bytes += s.bytes
+}
+
+func (l *links) give(s *step) {
+	l.bytes -= s.bytes
+	s.link.steps = slices.DeleteFunc(s.link.steps, func(other *step) bool { return other == s })
+	if len(s.link.steps) == 0 {
+		delete(l.busy, s.link.key)
 	}
 }

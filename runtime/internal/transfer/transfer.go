@@ -1,7 +1,7 @@
-// Package transfer copies files between the gateway and its agents, a part at a time. A part that
-// fails is sent again, so a link that is cut costs only the parts that were on it.
+// Package transfer decides how files cross the network. On the gateway a Copier cuts them into parts, and gives
+// each its turn. On an agent a Pipe carries parts and large messages in fragments, as fast as the link allows.
 //
-// A job goes in passes. Each asks the destination which blobs it lacks, and sends those. A folder takes a
+// A job goes in passes. Each asks the destination what it lacks, and sends that. A folder takes a
 // pass for each level at which it differs from what the destination has.
 //
 // It has no clock, I/O or goroutine. Each job's Ends move the bytes, and report back as events of the
@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/verge-runtime/verge/core/backoff"
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
@@ -24,7 +25,7 @@ import (
 // Ends are the source and the destination of one file. Each method begins a step, and returns a
 // function that abandons it. It calls done later, never from within itself.
 type Ends interface {
-	// Ask asks the destination which blobs it lacks.
+	// Ask asks the destination what it lacks.
 	Ask(done func(Outcome)) (cancel func())
 	// Move reads a part and writes it.
 	Move(pieces []blob.Piece, done func(Outcome)) (cancel func())
@@ -32,8 +33,8 @@ type Ends interface {
 
 // Outcome is what came of a step.
 type Outcome struct {
-	Wanted   []tree.Blob // of an Ask; with none, the destination has the whole
-	Complete bool        // of a Move: the destination is known to have the whole
+	Wanted   []blob.Piece // of an Ask; with none, the destination has the whole
+	Complete bool         // of a Move: the destination is known to have the whole
 	// Err is final if it is a wire.Refusal, or fs.ErrNotExist for a source that lacks the file.
 	Err error
 }
@@ -48,7 +49,7 @@ type Job struct {
 
 const (
 	mostFailures = 30 // in a row
-	// An agent that restarts forgets the parts that it had, and then never has the whole.
+	// A destination that keeps losing what it has been sent never has the whole.
 	mostPasses = 5 // in a row that find it wanting the same
 )
 
@@ -62,12 +63,25 @@ type Copier struct {
 	resting   []*job // after a failure
 	links     links
 	reachable map[int]bool
-	changed   bool
+	routes    map[Route]*route
 }
 
 // New returns a copier on the caller's clock. It reports each job that is not stopped to ended.
 func New(now func() float64, ended func(control.CopyID, error)) *Copier {
-	return &Copier{now: now, ended: ended, jobs: map[control.CopyID]*job{}, links: newLinks(), reachable: map[int]bool{control.Gateway: true}}
+	return &Copier{
+		now: now, ended: ended, jobs: map[control.CopyID]*job{}, reachable: map[int]bool{control.Gateway: true}, routes: map[Route]*route{},
+		links: links{queues: map[queueKey]*queue{}, busy: map[linkKey]*link{}},
+	}
+}
+
+// SetCluster gives the bandwidths, stated and measured. It must come before any job.
+func (c *Copier) SetCluster(changed *cluster.Cluster) { c.links.cluster = changed }
+
+func (c *Copier) route(key Route) *route {
+	if c.routes[key] == nil {
+		c.routes[key] = &route{Route: key}
+	}
+	return c.routes[key]
 }
 
 // Add takes a job. Those with lower ids go first.
@@ -93,7 +107,7 @@ func (c *Copier) Stop(id control.CopyID) {
 
 // SetReachable holds up the jobs of an agent that takes no requests, or lets them go on.
 func (c *Copier) SetReachable(node int, reachable bool) {
-	c.reachable[node], c.changed = reachable, true
+	c.reachable[node] = reachable
 	if reachable {
 		return
 	}
@@ -105,6 +119,7 @@ func (c *Copier) SetReachable(node int, reachable bool) {
 	}
 	slices.SortFunc(cut, byID)
 	for _, j := range cut {
+		c.route(j.Route).provenBytes = 0
 		c.cancelSteps(j)
 		c.requeue(j)
 	}
@@ -129,10 +144,9 @@ func (c *Copier) Pump() {
 		c.requeue(j)
 		return true
 	})
-	for c.changed {
-		j := c.links.next(func(r Route) bool { return c.reachable[r.From] && c.reachable[r.To] })
+	for len(c.links.queues) > 0 {
+		j := c.links.next(c.now(), func(r Route) bool { return c.reachable[r.From] && c.reachable[r.To] })
 		if j == nil {
-			c.changed = false
 			return
 		}
 		c.begin(j)
@@ -142,15 +156,16 @@ func (c *Copier) Pump() {
 // requeue has a job wait for the links that its next step needs, if it has one.
 func (c *Copier) requeue(j *job) {
 	c.links.dequeue(j)
-	if next, found := j.nextPart(); found && !j.resting {
-		c.links.enqueue(j, next.bytes <= wire.InlineBytes)
+	if len(j.todo) > 0 && !j.resting {
+		c.links.enqueue(j)
 	}
-	c.changed = true
 }
 
 func (c *Copier) begin(j *job) {
-	s := &step{part: j.takePart(), queue: j.queue}
-	s.queue.take()
+	s := &step{route: c.route(j.Route), beganAt: c.now()}
+	_, bps := j.Route.slowestLink(c.links.cluster)
+	s.part, j.todo = takeFirst(j.todo, s.route.partBytes(bps))
+	c.links.take(j.queue.key, s)
 	j.steps = append(j.steps, s)
 	done := func(o Outcome) { c.stepEnded(j, s, o) }
 	if j.stage == asking {
@@ -168,8 +183,7 @@ func (c *Copier) endStep(j *job, s *step) bool {
 		return false
 	}
 	j.steps = slices.Delete(j.steps, i, i+1)
-	s.queue.give()
-	c.changed = true
+	c.links.give(s)
 	return true
 }
 
@@ -177,7 +191,7 @@ func (c *Copier) cancelSteps(j *job) {
 	for len(j.steps) > 0 {
 		s := j.steps[0]
 		c.endStep(j, s)
-		j.todo = append(j.todo, s.part)
+		j.putBack(s.part)
 		s.cancel()
 	}
 }
@@ -186,13 +200,17 @@ func (c *Copier) stepEnded(j *job, s *step, o Outcome) {
 	if !c.endStep(j, s) {
 		return
 	}
+	if o.Err == nil {
+		s.route.crossed(s.bytes, c.now()-s.beganAt)
+	}
 	_, refused := errors.AsType[wire.Refusal](o.Err)
 	switch {
 	case refused || errors.Is(o.Err, fs.ErrNotExist) || o.Err != nil && j.failures == mostFailures:
 		c.end(j, o.Err)
 	case o.Err != nil:
 		j.failures++
-		j.todo = append(j.todo, s.part)
+		s.route.provenBytes = 0
+		j.putBack(s.part)
 		c.rest(j, c.now()+betweenTries.AfterS(j.failures))
 	case o.Complete || j.stage == asking && len(o.Wanted) == 0:
 		c.end(j, nil)
@@ -212,14 +230,13 @@ func (c *Copier) rest(j *job, until float64) {
 
 func (c *Copier) advance(j *job, o Outcome) {
 	j.failures = 0
-	_, more := j.nextPart()
 	switch {
 	case j.stage == asking:
 		if err := j.beginMoving(o.Wanted); err != nil {
 			c.end(j, err)
 			return
 		}
-	case !more && len(j.steps) == 0:
+	case len(j.todo) == 0 && len(j.steps) == 0:
 		j.beginAsking()
 	}
 	c.requeue(j)

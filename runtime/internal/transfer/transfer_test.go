@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"testing"
 
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
@@ -28,6 +30,10 @@ type rig struct {
 	meddle func() *Outcome
 }
 
+func site(agents int) *cluster.Cluster {
+	return &cluster.Cluster{Nodes: slices.Repeat([]cluster.Node{{BandwidthBps: cluster.DefaultBandwidthBps}}, agents)}
+}
+
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t}
 	for _, s := range []**blob.Store{&r.from, &r.to} {
@@ -36,6 +42,7 @@ func newRig(t *testing.T) *rig {
 		r.check(err)
 	}
 	r.Copier = New(func() float64 { return r.now }, func(_ control.CopyID, err error) { r.outcome = append(r.outcome, err) })
+	r.SetCluster(site(1))
 	r.SetReachable(0, true)
 	return r
 }
@@ -74,7 +81,7 @@ func (r *rig) later(work func() Outcome, done func(Outcome)) (cancel func()) {
 
 func (r *rig) Ask(done func(Outcome)) (cancel func()) {
 	return r.later(func() (o Outcome) {
-		o.Wanted, o.Err = r.to.Missing(r.ref, wire.MostWanted)
+		o.Wanted, o.Err = r.to.Wanted(r.ref, wire.MostWanted)
 		return o
 	}, done)
 }
@@ -164,5 +171,77 @@ func TestACopyThatGetsNowhereEnds(t *testing.T) {
 		if err := r.finish(); !errors.Is(err, want) {
 			t.Errorf("it ended with %v, not %v", err, want)
 		}
+	}
+}
+
+func TestANewJobSendsOnlyWhatAnEarlierOneHasNot(t *testing.T) {
+	r := newRig(t)
+	r.add(map[string]int{"model": large})
+	for r.Pump(); r.sent < large/2; r.Pump() {
+		r.steps[0]()
+		r.steps = r.steps[1:]
+	}
+	r.Stop(1)
+	r.Add(Job{ID: 2, Route: Route{From: control.Gateway, To: 0}, Ref: r.ref, Ends: r})
+	r.check(r.finish())
+	r.check(r.to.Verify(r.ref))
+	if r.sent != large+r.ref.Size {
+		t.Errorf("%d bytes were sent for %d", r.sent, large)
+	}
+}
+
+// stuck ends want a whole file, and never finish a part.
+type stuck struct {
+	ref   tree.Ref
+	asked func(Outcome)
+	parts []int64
+}
+
+func (s *stuck) Ask(done func(Outcome)) (cancel func()) {
+	s.asked = done
+	return func() {}
+}
+
+func (s *stuck) Move(pieces []blob.Piece, _ func(Outcome)) (cancel func()) {
+	s.parts = append(s.parts, blob.BytesOf(pieces))
+	return func() {}
+}
+
+func (r *rig) addStuck(id control.CopyID, route Route) *stuck {
+	s := &stuck{ref: tree.Ref{Kind: tree.File, Blob: tree.Blob{Size: large}}}
+	r.SetReachable(route.From, true)
+	r.Add(Job{ID: id, Route: route, Ref: s.ref, Ends: s})
+	r.Pump()
+	s.asked(Outcome{Wanted: []blob.Piece{blob.Whole(s.ref.Blob)}})
+	r.Pump()
+	return s
+}
+
+func TestASlowNodeGetsSmallPartsAndHoldsUpNoOther(t *testing.T) {
+	for _, tier := range []cluster.Tier{cluster.Edge, cluster.Cloud} {
+		for _, to := range []int{control.Gateway, 0} {
+			r, c := newRig(t), site(3)
+			c.UplinkBps, c.Nodes[1].Measured.OutBps = 10e6, 32_000
+			c.Nodes[1].Tier, c.Nodes[2].Tier = tier, tier
+			r.SetCluster(c)
+			slow, well := r.addStuck(1, Route{1, to}), r.addStuck(2, Route{2, to})
+			if !slices.Equal(slow.parts, []int64{64_000, 64_000, 64_000}) || len(well.parts) != largeParts {
+				t.Errorf("from the %v to %d: parts of %v and %v", tier, to, slow.parts, well.parts)
+			}
+		}
+	}
+}
+
+func TestFilesTakeTurnsOnALinkUntilOneIsOverdue(t *testing.T) {
+	r := newRig(t)
+	r.SetCluster(site(3))
+	first, second := r.addStuck(1, Route{1, 0}), r.addStuck(2, Route{2, 0})
+	if len(second.parts) > 0 {
+		t.Error("the second file has not waited")
+	}
+	r.now += overdueS
+	r.Pump()
+	if len(first.parts) != largeParts || len(second.parts) != largeParts {
+		t.Errorf("parts of %v and %v", first.parts, second.parts)
 	}
 }

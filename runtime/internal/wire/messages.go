@@ -37,6 +37,9 @@ type Heartbeat struct {
 	ForeignCores float64             `json:"foreign_cores"`
 	Busy         []string            `json:"busy,omitempty"` // the keys of the requests that it has in hand
 	Machine      machine.Description `json:"machine"`
+	// The measured bandwidths from the gateway and to it, or 0.
+	InBps  int64 `json:"in_bps,omitzero"`
+	OutBps int64 `json:"out_bps,omitzero"`
 }
 
 // Request is something for a node to do, and to answer. One of its last fields is set.
@@ -44,6 +47,7 @@ type Request struct {
 	Key      string `json:"key"`
 	Workflow string `json:"workflow"`
 
+	Parcel  *Parcel  `json:"parcel,omitzero"` // which holds the real request
 	Run     *Run     `json:"run,omitzero"`
 	Recall  *Recall  `json:"recall,omitzero"`
 	Check   *Content `json:"check,omitzero"`
@@ -91,18 +95,18 @@ type Recall struct {
 	Stop bool `json:"stop,omitzero"`
 }
 
-// InlineBytes is the most of a file that travels within a message, and not through a bucket.
-const InlineBytes = 64 << 10
+// SmallBytes is so little of a file that it is sent without asking, and ahead of large ones.
+const SmallBytes = 64 << 10
 
-// MostWanted bounds the blobs that answer a Check, and so the pieces of a part.
+// MostWanted bounds the pieces that answer a Check, and so those of a part.
 const MostWanted = 2000
 
-// Send asks for a part. A large one is put in the node's bucket, under the request's key.
+// Send asks for a part. Unless it is inline, it comes as a parcel.
 type Send struct {
 	Pieces []blob.Piece `json:"pieces"`
 }
 
-// Receive gives a node a part of some content. A large one is in the node's bucket, under the request's key.
+// Receive gives a node a part of some content. Unless it is inline, it is to be fetched as a parcel.
 type Receive struct {
 	Content Content      `json:"content"`
 	Pieces  []blob.Piece `json:"pieces"`
@@ -126,6 +130,7 @@ func (r *Receive) Store(blobs *blob.Store) (complete bool, err error) {
 type Report struct {
 	Version  int            `json:"version"` // the agent's
 	Key      string         `json:"key,omitempty"`
+	Parcel   *Parcel        `json:"parcel,omitzero"`  // which holds the real report
 	Started  *runner.Handle `json:"started,omitzero"` // asks leave to begin the command
 	Log      *Log           `json:"log,omitzero"`
 	Response *Response      `json:"answer,omitzero"`
@@ -160,10 +165,10 @@ type Response struct {
 	Transient   bool `json:"transient,omitzero"`
 	Interrupted bool `json:"interrupted,omitzero"`
 	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the part of a Send.
-	Missing  []int       `json:"missing,omitempty"`
-	Wanted   []tree.Blob `json:"wanted,omitempty"`  // what it lacks of a Check's content
-	Data     []byte      `json:"data,omitempty"`    // a small part
-	Complete bool        `json:"complete,omitzero"` // it has all of a Receive's content, which is one file
+	Missing  []int        `json:"missing,omitempty"`
+	Wanted   []blob.Piece `json:"wanted,omitempty"`  // what it lacks of a Check's content
+	Data     []byte       `json:"data,omitempty"`    // a small part
+	Complete bool         `json:"complete,omitzero"` // it has all of a Receive's content, which is one file
 
 	ExitCode *int           `json:"exit_code,omitzero"`
 	RuntimeS float64        `json:"runtime_s,omitzero"`

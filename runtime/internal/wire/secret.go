@@ -51,17 +51,25 @@ func Seal[T any](s Secret, subject string, message *T) []byte {
 	return append(data, s.sum(subject, data)...)
 }
 
+// MaxMessageBytes bounds a message before it is compressed.
+const MaxMessageBytes = 16 << 20
+
+// IsTooLarge reports whether Open would refuse a sealed message for its size.
+func IsTooLarge(sealed []byte) bool {
+	size, err := s2.DecodedLen(sealed)
+	return err != nil || size > MaxMessageBytes
+}
+
 // ErrForged is the fate of a message that the secret's other holder did not send.
 var ErrForged = errors.New("a message has the wrong signature")
 
 // Open undoes Seal.
 func Open[T any](s Secret, subject string, sealed []byte) (*T, error) {
-	const maxBytes = 16 << 20
 	cut := len(sealed) - sha256.Size
 	if cut < 0 || !hmac.Equal(sealed[cut:], s.sum(subject, sealed[:cut])) {
 		return nil, ErrForged
 	}
-	if size, err := s2.DecodedLen(sealed[:cut]); err != nil || size > maxBytes {
+	if IsTooLarge(sealed) {
 		return nil, errors.New("a message is too large")
 	}
 	text, err := s2.Decode(nil, sealed[:cut])

@@ -40,6 +40,9 @@ func RequestSubject(id string) string { return "verge.orders." + id }
 // ReportSubject carries a node's Reports, as requests.
 func ReportSubject(id string) string { return "verge.reports." + id }
 
+// FragmentSubject carries a node's Fragments, as requests.
+func FragmentSubject(id string) string { return "verge.fragments." + id }
+
 // HeartbeatSubject is the node's key in HeartbeatBucket.
 func HeartbeatSubject(id string) string { return "$KV." + HeartbeatBucket + "." + id }
 
@@ -49,17 +52,12 @@ func JoinSubject(id string) string { return "verge.join." + id }
 // Inbox begins the subjects on which a node, or a token's holder, gets answers.
 func Inbox(id string) string { return "_VERGE_" + id }
 
-// Bucket names the object store through which a node's files pass.
-func Bucket(id string) string { return "verge_" + id }
-
-// NodeRights lets a node reach its own subjects, consumer and bucket, and nothing else.
+// NodeRights lets a node reach its own subjects and consumer, and nothing else.
 func NodeRights(id string) jwt.Permissions {
-	consumer, objects := RequestStream+"."+id, "OBJ_"+Bucket(id)
-	return rights(id, ReportSubject(id), HeartbeatSubject(id),
+	consumer := RequestStream + "." + id
+	return rights(id, ReportSubject(id), FragmentSubject(id), HeartbeatSubject(id),
 		"$JS.API.CONSUMER.CREATE."+consumer+"."+RequestSubject(id), "$JS.API.CONSUMER.MSG.NEXT."+consumer,
-		"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>",
-		"$O."+Bucket(id)+".>", "$JS.API.STREAM.INFO."+objects, "$JS.API.STREAM.PURGE."+objects, "$JS.API.DIRECT.GET."+objects+".>",
-		"$JS.API.CONSUMER.CREATE."+objects+".>", "$JS.API.CONSUMER.DELETE."+objects+".*", "$JS.FC."+objects+".>", "$JS.FC.*.*."+objects+".>")
+		"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>")
 }
 
 // JoinRights lets a token's holder ask to join.

@@ -118,11 +118,11 @@ func TestRightsCoverOnlyTheHoldersOwnSubjects(t *testing.T) {
 	}{
 		{node.Pub.Allow, wire.ReportSubject("a"), true},
 		{node.Pub.Allow, wire.HeartbeatSubject("a"), true},
-		{node.Pub.Allow, "$O." + wire.Bucket("a") + ".C.x", true},
+		{node.Pub.Allow, wire.FragmentSubject("a"), true},
 		{node.Sub.Allow, wire.Inbox("a") + ".x", true},
 		{node.Pub.Allow, wire.ReportSubject("ab"), false},
 		{node.Pub.Allow, wire.HeartbeatSubject("ab"), false},
-		{node.Pub.Allow, "$O." + wire.Bucket("ab") + ".C.x", false},
+		{node.Pub.Allow, wire.FragmentSubject("ab"), false},
 		{node.Pub.Allow, wire.RequestSubject("a"), false},
 		{node.Pub.Allow, wire.JoinSubject("a"), false},
 		{node.Sub.Allow, wire.Inbox("ab") + ".x", false},

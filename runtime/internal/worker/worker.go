@@ -25,6 +25,9 @@ type Host interface {
 	// Ask sends a report once. Its ack is nil if none comes in time.
 	Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack))
 
+	// Fetch gets the request for which another stands. It gives nil if it cannot, or is stopped.
+	Fetch(r *wire.Request, done func(*wire.Request)) (stop func(cause error))
+
 	// ReadRecord gives nil if there is none of that request.
 	ReadRecord(r *wire.Request, done func(*Record))
 	WriteRecord(r *wire.Request, record Record, done func(error))
@@ -113,6 +116,26 @@ func (w *Worker) Take(r *wire.Request) {
 	}
 	j := &job{request: r}
 	w.inHand[r.Key] = j
+	if r.Parcel != nil {
+		j.stop = w.host.Fetch(r, func(fetched *wire.Request) { w.fetched(j, fetched) })
+		return
+	}
+	w.begin(j)
+}
+
+// fetched lets go of a request that has not come whole. The gateway then sends it again, if it still wants it.
+func (w *Worker) fetched(j *job, r *wire.Request) {
+	if r == nil || r.Key != j.request.Key || r.Workflow != j.request.Workflow || j.cause != nil {
+		delete(w.inHand, j.request.Key)
+		w.checkLeft()
+		return
+	}
+	j.request, j.stop = r, nil
+	w.begin(j)
+}
+
+func (w *Worker) begin(j *job) {
+	r := j.request
 	if r.Run != nil || r.Recall != nil {
 		w.host.ReadRecord(r, func(record *Record) { w.attempt(j, record) })
 		return
