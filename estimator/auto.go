@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator/internal/ensemble"
 )
@@ -26,6 +27,8 @@ type Auto struct {
 	mu         sync.Mutex
 	pool       *ensemble.Pool
 	sizePool   *ensemble.Pool // outputs are the same size on every node
+	memoryPool *ensemble.Pool
+	noticed    map[string]sched.Needs // by type; see Notice
 	types      typeCache
 	prefetcher prefetcher
 	forecaster Forecaster
@@ -38,12 +41,14 @@ type Auto struct {
 type taskType struct {
 	Runtimes, Outputs ensemble.Model
 	Neighbours        neighbours
+	Use               resourceUse
 }
 
 // NewAuto returns an estimator that knows nothing, and keeps all that it learns in memory.
 func NewAuto() *Auto {
 	return &Auto{
-		pool: ensemble.NewPool(), sizePool: ensemble.NewPool(), types: typeCache{changed: map[string]*taskType{}},
+		pool: ensemble.NewPool(), sizePool: ensemble.NewPool(), memoryPool: ensemble.NewPool(),
+		noticed: map[string]sched.Needs{}, types: typeCache{changed: map[string]*taskType{}},
 		paper: paperMethod{Method: LSTMKNN, PaperSettings: DefaultPaperSettings},
 	}
 }
@@ -79,7 +84,7 @@ func (a *Auto) predictFromMemory(r *workflow.Run, hosts []workflow.Host, out []E
 }
 
 func (a *Auto) predict(t *taskType, f Forecaster, r *workflow.Run, hosts []workflow.Host, out []Estimate) bool {
-	if t == nil {
+	if t == nil || t.Runtimes.Seen == 0 { // its runs have all been killed
 		return false
 	}
 	s := t.Runtimes.Survey(a.pool, r)
@@ -119,7 +124,7 @@ func (a *Auto) OutputBytes(r *workflow.Run) (float64, bool) {
 	return math.Round(t.Outputs.Survey(a.sizePool, sizesOf(r)).On(&workflow.Host{}, ensemble.NoOutside)), true
 }
 
-// sizesOf returns the part of a run that the size of its outputs depends on.
+// sizesOf returns the part of a run that the size of its outputs, or its memory, depends on.
 func sizesOf(r *workflow.Run) *workflow.Run {
 	return &workflow.Run{InputBytes: r.InputBytes, InputSizes: r.InputSizes}
 }
@@ -129,11 +134,8 @@ func (a *Auto) Learn(row *workflow.HistoryRow) {
 	t := a.lockType(row.Type)
 	defer a.mu.Unlock()
 	host := []workflow.Host{row.Host}
-	if t == nil {
-		t = &taskType{Runtimes: ensemble.Model{Window: runtimeWindow}, Outputs: ensemble.Model{Window: outputWindow}}
-	}
 	f := forecast(a.forecaster, &row.Run, host)
-	a.types.change(row.Type, t)
+	t = a.change(row.Type, t)
 	t.Runtimes.Learn(a.pool, &row.Run, row.RuntimeS, a.consult(t, &row.Run, host, f)[0])
 	if row.OutputBytes != nil {
 		t.Outputs.Learn(a.sizePool, sizesOf(&row.Run), *row.OutputBytes, ensemble.NoOutside)
@@ -141,4 +143,16 @@ func (a *Auto) Learn(row *workflow.HistoryRow) {
 	if f != nil {
 		a.paper.learn(&t.Neighbours, row, f)
 	}
+	t.Use.Memory.learn(a.memoryPool, row, f)
+	t.Use.Cores.learn(row)
+}
+
+// change returns a type that is about to learn, which is a new one if t is nil.
+func (a *Auto) change(name string, t *taskType) *taskType {
+	if t == nil {
+		t = &taskType{Runtimes: ensemble.Model{Window: runtimeWindow}, Outputs: ensemble.Model{Window: outputWindow}}
+	}
+	a.types.change(name, t)
+	delete(a.noticed, name)
+	return t
 }

@@ -1,5 +1,5 @@
-// Package estimator predicts how long a task will run on each node, from the runs
-// before it. Auto is what the gateway and the simulator use. Paper holds the method of
+// Package estimator predicts how long a task will run on each node, and the cores and memory
+// that it will use, from the runs before it. Auto is what the gateway and the simulator use. Paper holds the method of
 // Hilman, Rodriguez and Buyya, "Task Runtime Prediction in Scientific Workflows Using
 // an Online Incremental Learning Approach", and the two that they compare it with.
 package estimator

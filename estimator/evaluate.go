@@ -11,15 +11,16 @@ import (
 	"github.com/verge-runtime/verge/core/workflow"
 )
 
-// Score is how well run times were predicted. A figure that is undefined is nil.
+// Score is how well run times and memory were predicted. A figure that is undefined is nil.
 type Score struct {
 	Type   string `json:"type,omitempty"`
 	Rows   int    `json:"rows"`
 	Scored int    `json:"scored"`
 	// RAE is the absolute error, over that of always saying the mean of the row's type.
-	RAE                 *float64 `json:"rae"`
-	MedianRelativeError *float64 `json:"median_relative_error"` // of rows whose run time is above 0
-	P90Coverage         *float64 `json:"p90_coverage"`
+	RAE                 *float64     `json:"rae"`
+	MedianRelativeError *float64     `json:"median_relative_error"` // of rows whose run time is above 0
+	P90Coverage         *float64     `json:"p90_coverage"`
+	Memory              *MemoryScore `json:"memory,omitempty"` // if the estimator learns it, and any row has it
 }
 
 // Report is a Score over all rows, and one for each type.
@@ -47,6 +48,7 @@ type tally struct {
 	relative       []float64
 	errorS, aboutS float64
 	covered        int
+	memory         memoryTally
 }
 
 // Run evaluates a history. For a batch it reads that twice.
@@ -83,6 +85,7 @@ func (e *Evaluation) Run(history iter.Seq2[*workflow.HistoryRow, error]) (*Repor
 		}
 		report.Types = append(report.Types, t.score(name))
 		all.rows, all.covered, all.errorS, all.aboutS = all.rows+t.rows, all.covered+t.covered, all.errorS+t.errorS, all.aboutS+t.aboutS
+		all.memory.include(&t.memory)
 		all.actualS, all.relative = append(all.actualS, t.actualS...), append(all.relative, t.relative...)
 	}
 	report.Score = all.score("")
@@ -101,7 +104,12 @@ func (e *Evaluation) step(row *workflow.HistoryRow, t *tally) {
 	if estimate != nil && t.rows >= t.learn {
 		t.add(estimate, row.RuntimeS)
 	}
+	auto, learnsMemory := e.Estimator.(*Auto)
+	if learnsMemory && t.rows >= t.learn {
+		t.memory.add(auto.Needs(&run).MemoryBytes, row)
+	}
 	if e.Batch == 0 || t.rows < t.learn {
+		t.memory.learn(row)
 		if e.Estimator.Learn(row); e.Learned != nil {
 			e.Learned(row)
 		}
@@ -120,7 +128,7 @@ func (t *tally) add(e *Estimate, actualS float64) {
 }
 
 func (t *tally) score(name string) Score {
-	s := Score{Type: name, Rows: t.rows, Scored: len(t.actualS)}
+	s := Score{Type: name, Rows: t.rows, Scored: len(t.actualS), Memory: t.memory.score()}
 	if t.aboutS > 1e-9*float64(s.Scored) {
 		s.RAE = new(t.errorS / t.aboutS)
 	}

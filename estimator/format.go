@@ -3,6 +3,7 @@ package estimator
 import (
 	"bytes"
 	"fmt"
+	"io"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -14,15 +15,17 @@ const (
 	// firstFormat was all CBOR. It had sizes as float32, other predictors, and no pool for
 	// outputs. It is upgraded as it is read.
 	firstFormat = 1
-	// stateFormat has the shared state in CBOR. A type is its two packed models, and then the
-	// LSTM's neighbours in CBOR if it has any.
-	stateFormat = 2
+	// secondFormat was stateFormat without the use of cores and memory.
+	secondFormat = 2
+	// stateFormat has the shared state in CBOR. A type is its two packed models; a byte that is 1 if
+	// its use follows, as a packed peak and CBOR; and then the LSTM's neighbours in CBOR if it has any.
+	stateFormat = 3
 )
 
 // sharedState is the part of a checkpoint that belongs to no type.
 type sharedState struct {
 	*ensemble.Pool
-	Outputs *ensemble.Pool
+	Outputs, Memory *ensemble.Pool
 }
 
 // Names come back as they went in, whatever their bytes.
@@ -43,6 +46,7 @@ func (t *taskType) encode(scratch *[]byte) []byte {
 	data := append((*scratch)[:0], stateFormat)
 	data = t.Runtimes.Pack(data)
 	data = t.Outputs.Pack(data)
+	data = t.Use.encode(data)
 	if len(t.Neighbours.Window.Targets) > 0 {
 		data = appendCBOR(data, &t.Neighbours)
 	}
@@ -63,15 +67,40 @@ func (t *taskType) decode(data []byte) error {
 		return err
 	}
 	rest, err = t.Outputs.Unpack(rest)
+	if err == nil && data[0] != secondFormat {
+		rest, err = t.Use.decode(rest)
+	}
 	if err != nil || len(rest) == 0 {
 		return err
 	}
 	return decoding.Unmarshal(rest, &t.Neighbours)
 }
 
+func (u *resourceUse) encode(data []byte) []byte {
+	if !u.known() {
+		return append(data, 0)
+	}
+	data = u.Memory.Peak.Pack(append(data, 1))
+	return appendCBOR(data, u)
+}
+
+func (u *resourceUse) decode(data []byte) (rest []byte, err error) {
+	if len(data) == 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if data[0] == 0 {
+		return data[1:], nil
+	}
+	rest, err = u.Memory.Peak.Unpack(data[1:])
+	if err != nil {
+		return nil, err
+	}
+	return decoding.UnmarshalFirst(rest, u)
+}
+
 func checkFormat(data []byte) error {
 	if len(data) == 0 || data[0] < firstFormat || data[0] > stateFormat {
-		return fmt.Errorf("it is not in format %d or %d; a newer Verge may have written it", firstFormat, stateFormat)
+		return fmt.Errorf("it is not in a format from %d to %d; a newer Verge may have written it", firstFormat, stateFormat)
 	}
 	return nil
 }

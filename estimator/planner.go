@@ -91,7 +91,16 @@ func (p *Planner) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64)
 	return true
 }
 
-// Row begins the history row of a task that has succeeded on a node.
+// Needs implements sched.Estimator. It waits for the disk no more than RunTimes does.
+func (p *Planner) Needs(t *sched.Task) sched.Needs {
+	run := func() workflow.Run { return p.runOfTask(t) }
+	if p.types.hasArchive() {
+		return p.needsFromMemory(t.Spec.Type, run)
+	}
+	return p.needsOf(t.Spec.Type, run)
+}
+
+// Row begins the history row of a task that has run on a node.
 func (p *Planner) Row(t *sched.Task, n *cluster.Node, runtimeS float64) *workflow.HistoryRow {
 	row := &workflow.HistoryRow{Run: p.runOfTask(t), RuntimeS: runtimeS}
 	row.Host = HostOf(n)

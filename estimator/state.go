@@ -90,15 +90,16 @@ type cachedType struct {
 	bytes int
 }
 
-// size is about what a type takes in memory: from 2 kB to some 130 kB.
+// size is about what a type takes in memory: from 3 kB to some 150 kB.
 func (t *taskType) size() int {
 	if t == nil {
 		return 200
 	}
 	w := &t.Neighbours.Window
-	runs := len(t.Runtimes.Runs) + len(t.Outputs.Runs)
-	inputs := len(t.Runtimes.Inputs) + len(t.Outputs.Inputs)
-	return 1900 + 36*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
+	peak := &t.Use.Memory.Peak
+	runs := len(t.Runtimes.Runs) + len(t.Outputs.Runs) + len(peak.Model.Runs)
+	inputs := len(t.Runtimes.Inputs) + len(t.Outputs.Inputs) + len(peak.Model.Inputs)
+	return 2800 + 4*len(peak.Errors) + 36*runs + 40*inputs + 72*len(t.Runtimes.Nodes) + len(w.Targets)*(12+8*len(w.Columns))
 }
 
 func (c *typeCache) cache(name string, t *taskType) {
@@ -125,7 +126,7 @@ func Restore(shared []byte, archive Archive) (*Auto, error) {
 	a.types.storing.latest = map[string]*Checkpoint{}
 	a.types.cached, _ = simplelru.NewLRU(cachedBytes, func(_ string, t cachedType) { a.types.cachedBytes -= t.bytes }) // fails only for a size below 1
 	if shared != nil {
-		state := sharedState{a.pool, a.sizePool}
+		state := sharedState{a.pool, a.sizePool, a.memoryPool}
 		err := state.decode(shared)
 		if err != nil {
 			return nil, fmt.Errorf("reading what the estimator has learned: %w", err)
@@ -143,7 +144,7 @@ func (a *Auto) Checkpoint(force bool) *Checkpoint {
 	if c.rows == 0 || !force && c.rows < checkpointRows && c.changedBytes < cachedBytes {
 		return nil
 	}
-	shared := sharedState{a.pool, a.sizePool}
+	shared := sharedState{a.pool, a.sizePool, a.memoryPool}
 	point := &Checkpoint{Shared: shared.encode(), Types: make(map[string][]byte, len(c.changed))}
 	point.Stored = func() { c.storing.remove(point) }
 	var scratch []byte

@@ -2,10 +2,12 @@ package estimator_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator"
 )
 
@@ -53,9 +55,28 @@ func TestStateInTheFirstFormatOpensWhole(t *testing.T) {
 	}
 }
 
+// The pieces in testdata/format2 are those of the first format, stored again after one more run of gzip.
+func TestStateInTheSecondFormatOpensWholeAndGoesOnToLearnMemory(t *testing.T) {
+	shared, sharedErr := os.ReadFile("testdata/format2/shared")
+	gzip, err := os.ReadFile("testdata/format2/gzip")
+	if err := errors.Join(sharedErr, err); err != nil || shared[0] != 2 || gzip[0] != 2 {
+		t.Fatal("they are not of format 2:", err)
+	}
+	a := restoreFrom(t, shared, map[string][]byte{"gzip": gzip})
+	r := row("gzip", "pi", 12.5e6, 75)
+	near(t, "p50, as it was", predict(a, r).P50S, 74.9975272, 1e-6)
+	near(t, "p90, as it was", predict(a, r).P90S, 78.8348774, 1e-6)
+	near(t, "its memory at first", a.Needs(&r.Run).MemoryBytes, 0, 0)
+
+	r.Usage = workflow.UsageOf(100e6, 1)
+	a.Learn(r)
+	c := a.Checkpoint(true)
+	near(t, "its memory, stored", restoreFrom(t, c.Shared, c.Types).Needs(&r.Run).PeakBytes, 100e6, 0.001)
+}
+
 func TestStateInALaterFormatIsRefused(t *testing.T) {
 	shared := bytes.Clone(readFormat1(t, "shared"))
-	shared[0] = 3
+	shared[0] = 4
 	_, err := estimator.Restore(shared, estimator.Archive{})
 	if err == nil || !strings.Contains(err.Error(), "a newer Verge") {
 		t.Errorf("got %v", err)

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/formats"
 )
 
@@ -82,4 +84,31 @@ func FuzzHistories(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTracesAndExecutionsGiveWhatATaskUsed(t *testing.T) {
+	const execution = `{"name": "w", "schemaVersion": "1.5", "workflow": {"specification": {"tasks": [{"id": "a", "name": "a"}]},
+		"execution": {"tasks": [{"id": "a", "runtimeInSeconds": 1, %s}]}}}`
+	for text, want := range map[string]workflow.Usage{
+		"name,realtime,peak_rss,%cpu\na,1s,2 MB,250.0%\n":               {"peak_rss_mb": {2.097152}, "cpu_pct": {250}},
+		"name,realtime,peak_rss,%cpu\na,1000,3000000,-\n":               {"peak_rss_mb": {3}},
+		"name,realtime,peak_rss,%cpu\na,1s,lots,-\n":                    nil,
+		fmt.Sprintf(execution, `"memoryInBytes": 4e6, "avgCPU": 50`):    {"peak_rss_mb": {4}, "cpu_pct": {50}},
+		fmt.Sprintf(execution, `"memoryInBytes": "lots", "avgCPU": -1`): nil,
+	} {
+		path := filepath.Join(t.TempDir(), "history")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var got []workflow.Usage
+		for row, err := range formats.ReadHistories(path) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, row.Usage)
+		}
+		if !reflect.DeepEqual(got, []workflow.Usage{want}) {
+			t.Errorf("%s gives %v", text, got)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/sched"
+	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/estimator"
 )
 
@@ -202,7 +203,10 @@ func (s *simulator) endAttempt(t *sched.Task, serial int, outcome eventKind) {
 	if outcome == failed {
 		ended.Error = "it failed"
 	} else if s.planner != nil {
-		s.planner.Learn(s.planner.Row(t, &s.cluster.Nodes[t.Node], s.now-t.StartedAt))
+		node := &s.cluster.Nodes[t.Node]
+		row := s.planner.Row(t, node, s.now-t.StartedAt)
+		row.Usage = workflow.UsageOf(t.Spec.ActualMemoryBytes, min(t.Spec.ActualCores, float64(node.Cores)))
+		s.planner.Learn(row)
 	}
 	s.control.Step(s.now, ended)
 	if s.Finished != nil {

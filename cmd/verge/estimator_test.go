@@ -89,3 +89,19 @@ func TestTheGatewayLearnsAndKeepsWhatItLearned(t *testing.T) {
 	contains(t, r.cli("estimator", "use", "example"), "models of 5 types")
 	contains(t, must(r.DropEstimator(t.Context())), "{ 0}")
 }
+
+func TestStatusAndExplainShowLearnedMemoryAfterACrash(t *testing.T) {
+	r := serve(t, "--monitor-interval", "10ms")
+	const large = `tasks: [{name: a, run: "awk 'BEGIN {for (i = 0; i < 5e5; i++) a[i] = i; system(\"sleep 0.2\")}'"}]`
+	first := r.wait(r.submit(large)).Tasks[0].Reserved
+	r.stop(syscall.SIGKILL)
+	r.start()
+	id := r.submit(large)
+	second := r.wait(id).Tasks[0].Reserved
+	if first.MemoryBytes != 0 || !second.MemoryLearned || second.MemoryBytes < 5e6 {
+		t.Errorf("the first run reserved %+v, and the second %+v", first, second)
+	}
+	contains(t, r.cli("status", id), "MB (learned)")
+	contains(t, r.cli("explain", id), "Reserved: ")
+	contains(t, verge(t, "estimator", "eval", r.write("h.jsonl", r.cli("history"))), "RESERVED / PEAK")
+}

@@ -2,10 +2,12 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -153,7 +155,24 @@ func printEvaluation(w io.Writer, r *evalResult) error {
 	}
 	all := r.Score
 	all.Type = "ALL"
-	return printTable(w, "TYPE\tROWS\tRAE\tMEDIAN ERROR\tUNDER P90", append(r.Types, all), func(s *estimator.Score) []string {
+	scores := append(r.Types, all)
+	err := printTable(w, "TYPE\tROWS\tRAE\tMEDIAN ERROR\tUNDER P90", scores, func(s *estimator.Score) []string {
 		return []string{s.Type, strconv.Itoa(s.Rows), figure("%.3f", 1, s.RAE), figure("%.1f%%", 100, s.MedianRelativeError), figure("%.1f%%", 100, s.P90Coverage)}
 	})
+	if err != nil || all.Memory == nil {
+		return err
+	}
+	return printMemoryScores(w, scores)
+}
+
+func printMemoryScores(w io.Writer, scores []estimator.Score) error {
+	err := printLines(w, "", "Memory, with in brackets what reserving the largest peak so far would do. A type's first run counts as a miss.")
+	scores = slices.DeleteFunc(scores, func(s estimator.Score) bool { return s.Memory == nil })
+	return cmp.Or(err, printTable(w, "TYPE\tROWS\tCOVERED\tRESERVED / PEAK\tTHE SAME, BY RUN TIME", scores, func(s *estimator.Score) []string {
+		learned, largest := &s.Memory.Learned, &s.Memory.Largest
+		return []string{
+			s.Type, strconv.Itoa(s.Memory.Rows), fmt.Sprintf("%.1f%% (%.1f%%)", 100*learned.Coverage, 100*largest.Coverage),
+			fmt.Sprintf("%.2f (%.2f)", learned.Reserved, largest.Reserved), fmt.Sprintf("%.2f (%.2f)", learned.ReservedOverTime, largest.ReservedOverTime),
+		}
+	}))
 }

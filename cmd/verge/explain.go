@@ -34,6 +34,9 @@ func printExplanations(w io.Writer, list *api.Explanations) (err error) {
 				}
 				return []string{"  " + c.Node, fmt.Sprintf("%.2f", c.StartS), fmt.Sprintf("%.2f", c.FinishS), humanize.SIWithDigits(float64(c.AddedEnergyJ), 1, "J"), slack}
 			}))
+		if e.Reserved != (api.Reserved{}) {
+			err = cmp.Or(err, printLines(w, fmt.Sprintf("  Reserved: %s.", formatReserved(e.Reserved))))
+		}
 		for _, x := range e.Excluded {
 			err = cmp.Or(err, printLines(w, fmt.Sprintf("  Not %s: %s.", x.Node, x.Reason)))
 		}

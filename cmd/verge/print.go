@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/verge-runtime/verge/runtime/api"
@@ -90,9 +92,36 @@ func printWorkflow(out io.Writer, w *api.Workflow) error {
 	if err := printLines(out, append(lines, "")...); err != nil {
 		return err
 	}
-	return printTable(out, "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tESTIMATE\tRUN TIME\t", w.Tasks, func(t *api.Task) []string {
-		return []string{t.Name, string(t.State), cmp.Or(t.Node, "-"), cmp.Or(t.Policy, "-"), strconv.Itoa(t.Attempts), formatSeconds(t.EstimateS), formatSeconds(t.RuntimeS), t.Error}
+	header := "TASK\tSTATE\tNODE\tPOLICY\tATTEMPTS\tESTIMATE\tRUN TIME\t"
+	reserves := slices.ContainsFunc(w.Tasks, func(t api.Task) bool { return t.Reserved != api.Reserved{} })
+	if reserves {
+		header += "RESERVED\t"
+	}
+	return printTable(out, header, w.Tasks, func(t *api.Task) []string {
+		cells := []string{t.Name, string(t.State), cmp.Or(t.Node, "-"), cmp.Or(t.Policy, "-"), strconv.Itoa(t.Attempts), formatSeconds(t.EstimateS), formatSeconds(t.RuntimeS)}
+		if reserves {
+			cells = append(cells, cmp.Or(formatReserved(t.Reserved), "-"))
+		}
+		return append(cells, t.Error)
 	})
+}
+
+// formatReserved leaves out the one core that every task has.
+func formatReserved(r api.Reserved) string {
+	var parts []string
+	add := func(amount string, learned bool) {
+		if learned {
+			amount += " (learned)"
+		}
+		parts = append(parts, amount)
+	}
+	if r.Cores > 1 {
+		add(strconv.Itoa(r.Cores)+" cores", r.CoresLearned)
+	}
+	if r.MemoryBytes > 0 {
+		add(humanize.Bytes(uint64(r.MemoryBytes)), r.MemoryLearned)
+	}
+	return strings.Join(parts, ", ")
 }
 
 func printWorkflows(out io.Writer, list *api.Workflows) error {

@@ -41,7 +41,7 @@ func simCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&names, "policy", nil, policyHelp+"; several with commas")
 	cmd.Flags().IntVar(&seeds, "seeds", 1, "run this many seeds in a row, and give means with 95% confidence intervals")
 	cmd.Flags().StringVar(&placements, "placements", "", "write each task's node and times to this `file`: CSV if it is named so, or else JSON Lines")
-	cmd.Flags().StringVar(&learner, "estimator", "", "how policies come by run times: none (as the files state), auto (learned) or a trained estimator's `folder`\n(default: auto if a file has actual_runtime, or else none)")
+	cmd.Flags().StringVar(&learner, "estimator", "", "how policies come by run times: none (as the files state), auto (learned) or a trained estimator's `folder`\n(default: auto if a file has actual_runtime, actual_cores or actual_memory, or else none)")
 	output.register(cmd)
 	cmd.Flags().BoolVar(&asEnv, "env", false, "take reset and step as JSON Lines on standard input, for a learning library")
 	for _, other := range []string{"policy", "seeds", "placements", "estimator", "html", "csv"} {
@@ -108,11 +108,13 @@ func choosePolicy(cmd *cobra.Command, name string) string {
 // chooseEstimator has the simulator learn run times, as a gateway would, if told to or if the files hide them.
 func chooseEstimator(cmd *cobra.Command, c *report.Comparison, name string) error {
 	hides := func(w *workflow.Workflow) bool {
-		return slices.ContainsFunc(w.Tasks, func(t workflow.Task) bool { return t.ActualRuntimeS != t.RuntimeS })
+		return slices.ContainsFunc(w.Tasks, func(t workflow.Task) bool {
+			return t.ActualRuntimeS != t.RuntimeS || t.ActualCores > 0 || t.ActualMemoryBytes > 0
+		})
 	}
 	switch {
 	case name == "" && slices.ContainsFunc(c.Scenario.Given(), hides):
-		cmd.PrintErrln("Run times are learned as on a gateway, since actual_runtime hides them; --estimator none turns that off.")
+		cmd.PrintErrln("Run times are learned as on a gateway, and so are cores and memory, since a file has actual ones; --estimator none turns that off.")
 		fallthrough
 	case name == autoMethod:
 		c.Estimator = estimator.NewAuto

@@ -70,6 +70,8 @@ type Node struct {
 
 	// The file gave no speed, or no tier, so an agent may.
 	SpeedAssumed, TierAssumed bool
+	// MemoryAssumed says that MemoryBytes is only the machine's own, which refuses no task.
+	MemoryAssumed bool
 	// Removed keeps the place of a node that has left a running cluster. Nothing fits it.
 	Removed bool
 }
@@ -197,4 +199,12 @@ func (c *Cluster) WithoutCommands() *Cluster {
 		}
 	}
 	return &bare
+}
+
+// UsableCores is how many cores the tasks of a priority may hold.
+func (n *Node) UsableCores(priority int) int {
+	if priority > 0 {
+		return n.Cores
+	}
+	return n.Cores - n.ReservedCores
 }

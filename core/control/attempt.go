@@ -63,7 +63,7 @@ func (c *Control) launch(now float64, w *run, task int) {
 	if c.modelled {
 		a.count++
 		a.serial, a.phase = c.nextSerial(), begun
-		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: int(a.count), Node: node})
+		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: int(a.count), Node: node, Holds: w.Tasks[task].Holds})
 		return
 	}
 	a.place, a.misses = int32(c.placeOf(node)), 0
@@ -93,7 +93,7 @@ func (c *Control) tryStart(w *run, task int) {
 		return
 	}
 	a.phase = requested
-	start := Start{Attempt: w.attemptID(task), Number: int(a.count) + 1, Node: t.Node, Local: a.place == Gateway}
+	start := Start{Attempt: w.attemptID(task), Number: int(a.count) + 1, Node: t.Node, Local: a.place == Gateway, Holds: t.Holds}
 	for k, f := range t.Spec.Inputs {
 		if w.isMade(f) {
 			start.Inputs = append(start.Inputs, k)

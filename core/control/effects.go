@@ -67,8 +67,9 @@ type Change struct {
 	Error              string // if there is a new one
 
 	// Of a placement.
-	Node int
-	RunS float64
+	Node  int
+	RunS  float64
+	Holds sched.Reservation // it may have changed by the time that the attempt begins
 	// Brief says that the next Change follows at once, so that this need not be written by itself.
 	Brief bool
 }
@@ -90,6 +91,7 @@ type Start struct {
 	Number  int // from 1; an attempt that is given up before it begins leaves its number to the next
 	Node    int
 	Local   bool
+	Holds   sched.Reservation
 	Inputs  []int // places among the task's; a gather may go without some
 	// Adopted says that it was begun under an earlier gateway, and is only to be asked after.
 	Adopted bool

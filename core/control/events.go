@@ -73,6 +73,7 @@ type Recorded struct {
 	Agent              int // the node of its latest attempt, if that has an agent; otherwise Gateway
 	// Of a task that is running.
 	RunS, RanS float64
+	Holds      sched.Reservation
 }
 
 // Events of nodes.

@@ -54,11 +54,11 @@ func (c *Control) recoverTask(r *rewind, task int, recorded *Recorded, cancellin
 		past.State = sched.Skipped
 	case state != Running:
 	case c.hasAgent(recorded.Agent):
-		*past = sched.Past{State: sched.Running, Node: recorded.Agent, StartedAt: r.now - recorded.RanS, RunS: recorded.RunS}
+		*past = sched.Past{State: sched.Running, Node: recorded.Agent, StartedAt: r.now - recorded.RanS, RunS: recorded.RunS, Holds: recorded.Holds}
 		a.serial, a.phase, a.place = c.nextSerial(), begun, int32(recorded.Agent)
 		w.live++
 		c.settleOutage(r.now, c.nodes[recorded.Agent], true)
-		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: recorded.Attempts, Node: recorded.Agent, Adopted: true})
+		c.effects.Starts = append(c.effects.Starts, Start{Attempt: w.attemptID(task), Number: recorded.Attempts, Node: recorded.Agent, Holds: recorded.Holds, Adopted: true})
 	case w.Spec.Tasks[task].Unrepeatable && !cancelling && !w.inDoubt:
 		past.State = sched.Failed
 		r.change(task, causeRestart+notRepeatable)

@@ -77,7 +77,7 @@ func (c *Control) rewindOf(now float64, w *run) *rewind {
 	past := make([]sched.Past, len(w.Tasks))
 	for i := range past {
 		t := &w.Tasks[i]
-		past[i] = sched.Past{State: t.State, Node: t.Node, StartedAt: t.StartedAt, RunS: t.RunS}
+		past[i] = sched.Past{State: t.State, Node: t.Node, StartedAt: t.StartedAt, RunS: t.RunS, Holds: t.Holds}
 	}
 	return &rewind{control: c, now: now, run: w, submit: sched.Submit{ID: w.ID, Spec: w.Spec, SubmittedAt: w.SubmittedAt, DeadlineS: w.DeadlineS, Past: past}}
 }

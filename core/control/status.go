@@ -59,6 +59,8 @@ func (c *Control) WhyNot(now float64, t *sched.Task, node int) string {
 		return "offline"
 	case n.spec.PricePerHour > 0 && c.sched.CapReached(now) && c.sched.Status(now, node).Asleep:
 		return "asleep, at the daily cost cap"
+	case c.sched.TooSmall(node):
+		return "it has less memory than the task has been learned to need"
 	case c.sched.TooSlow(node):
 		return "too slow for the task's timeout"
 	}

@@ -181,6 +181,6 @@ func (c *Control) record(w *run, task int, reason Reason, cause string) {
 	t, a := &w.Tasks[task], &w.attempts[task]
 	c.effects.Changes = append(c.effects.Changes, Change{
 		Task: t.ID(), Reason: reason, Serial: a.serial, State: w.stateOf(task), Attempts: int(a.count), Failures: int(a.failures), Error: cause,
-		Node: t.Node, RunS: t.RunS, Brief: reason == Placed && t.State == sched.Running,
+		Node: t.Node, RunS: t.RunS, Holds: t.Holds, Brief: reason == Placed && t.State == sched.Running,
 	})
 }

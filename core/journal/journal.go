@@ -18,7 +18,7 @@ import (
 )
 
 // Format is the version of a journal's entries.
-const Format = 2
+const Format = 3
 
 // Mark begins every line of a journal.
 const Mark = `{"op":`
@@ -28,6 +28,7 @@ const (
 	opNew       = "new"
 	opReady     = "ready"
 	opEstimated = "estimated"
+	opNeeds     = "needs"
 	opDecided   = "decided"
 )
 
@@ -42,7 +43,8 @@ type Entry struct {
 	LeaseS     float64 `json:"lease_s"`
 	Estimating bool    `json:"estimating"`
 
-	RunS []float64 `json:"run_s"` // none if the estimator did not know
+	RunS  []float64   `json:"run_s"` // none if the estimator did not know
+	Needs sched.Needs `json:"needs"`
 
 	Node     int    `json:"node"`
 	Policy   string `json:"policy"`
@@ -103,4 +105,10 @@ func (e estimator) RunTimes(t *sched.Task, nodes []*cluster.Node, runS []float64
 	}
 	e.writer.write(Entry{Op: opEstimated, RunS: runS})
 	return known
+}
+
+func (e estimator) Needs(t *sched.Task) sched.Needs {
+	needs := e.Estimator.Needs(t)
+	e.writer.write(Entry{Op: opNeeds, Needs: needs})
+	return needs
 }

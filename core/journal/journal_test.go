@@ -53,6 +53,10 @@ func (g *gateway) RunTimes(t *sched.Task, _ []*cluster.Node, runS []float64) boo
 	return t.Index == 0
 }
 
+func (g *gateway) Needs(t *sched.Task) sched.Needs {
+	return sched.Needs{Cores: 2, PeakBytes: 1e6 / 3, MemoryBytes: 1e6/3 + float64(t.Index)}
+}
+
 func (g *gateway) step(now float64, events ...control.Event) *control.Effects {
 	for _, event := range events {
 		g.writer.Step(now, event)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -72,7 +73,8 @@ func (p *player) play(e *Entry) {
 	case opNew:
 		p.err = p.begin(e)
 	case opReady:
-		_, p.err = p.control.Ready(e.At)
+		_, err := p.control.Ready(e.At)
+		p.err = cmp.Or(p.err, err)
 	default:
 		var event control.Event
 		if event, p.err = decodeEvent(e); p.err == nil {
@@ -117,6 +119,14 @@ func decodeEvent(e *Entry) (control.Event, error) {
 func (p *player) RunTimes(_ *sched.Task, _ []*cluster.Node, runS []float64) bool {
 	e := p.read(opEstimated)
 	return e != nil && copy(runS, e.RunS) > 0
+}
+
+func (p *player) Needs(*sched.Task) sched.Needs {
+	e := p.read(opNeeds)
+	if e == nil {
+		return sched.Needs{}
+	}
+	return e.Needs
 }
 
 func (p *player) Place(o *observation.Observation) (int, error) {

@@ -12,6 +12,7 @@ type Past struct {
 	Node  int // where it runs, or where its outputs are; -1 for nowhere that costs a transfer
 	// Of a task that is running.
 	StartedAt, RunS float64
+	Holds           Reservation // if that is more than its file states
 	// Home says that its outputs have reached the gateway, so that its node may sleep.
 	Home bool
 	// Held keeps it from being placed, until its workflow is submitted anew.
@@ -102,6 +103,7 @@ func (s *Scheduler) resume(now float64, w *Workflow, past []Past) {
 
 func (s *Scheduler) adopt(now float64, t *Task, p *Past) {
 	t.PlacedAt, t.StartedAt, t.RunS = p.StartedAt, p.StartedAt, p.RunS
+	t.reserve(s.nodes[t.Node].spec, &Needs{Cores: p.Holds.Cores, MemoryBytes: p.Holds.MemoryBytes})
 	t.Workflow.placed++
 	s.hold(now, t.Node)
 	s.nodes[t.Node].occupy(now, release{t.StartedAt + t.RunS, t.RunS, t.needs()})

@@ -6,19 +6,23 @@ import (
 	"github.com/verge-runtime/verge/core/cluster"
 )
 
-// Estimator replaces a task's stated run time with learned ones.
+// Estimator replaces a task's stated run time with learned ones, and supplies the needs that its file leaves out.
 type Estimator interface {
 	// RunTimes writes how long the task would take on each of the nodes, and reports
 	// whether it knows. It is called just before the task is observed.
 	RunTimes(t *Task, nodes []*cluster.Node, runS []float64) bool
+	// Needs returns what the task is likely to use. It is called before RunTimes, and again
+	// whenever a task that has had to wait is first in its node's line.
+	Needs(t *Task) Needs
 }
 
 // UseEstimator sets the estimator. Without one, a task takes its run time over the node's speed.
 func (s *Scheduler) UseEstimator(e Estimator) { s.estimates.Estimator = e }
 
-// estimates holds the run times of the task being placed.
+// estimates holds the run times and needs of the task being placed.
 type estimates struct {
 	Estimator
+	needs    Needs
 	known    bool
 	runS     []float64 // by node
 	runtimeS float64   // on reference cores
@@ -29,12 +33,13 @@ type estimates struct {
 	answers []float64
 }
 
-func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
+func (s *Scheduler) estimate(now float64, t *Task) {
 	e := &s.estimates
 	e.known, e.runtimeS = false, t.Spec.RuntimeS
 	if e.Estimator == nil {
 		return
 	}
+	e.needs = s.withinReach(now, t, s.learnedNeeds(t))
 	e.places, e.nodes, e.answers, e.runS = e.places[:0], e.nodes[:0], e.answers[:0], e.runS[:0]
 	for i := range s.nodes {
 		e.runS = append(e.runS, 0)
@@ -58,7 +63,7 @@ func (s *Scheduler) estimateRunTimes(now float64, t *Task) {
 func (s *Scheduler) longestRunS(now float64, t *Task) float64 {
 	shortest, timeout := math.Inf(1), t.Spec.TimeoutS
 	for i := 0; timeout > 0 && i < len(s.nodes); i++ {
-		if n := &s.nodes[i]; s.takes(now, n, t) {
+		if n := &s.nodes[i]; s.offers(now, n, t) {
 			shortest = min(shortest, s.estimates.on(i, n, t))
 		}
 	}
@@ -80,7 +85,7 @@ func (e *estimates) on(i int, n *node, t *Task) float64 {
 		runS = e.runS[i]
 	}
 	if n.foreignCores > 0 {
-		runS *= max(1, (float64(min(n.claimedCores+t.Spec.Cores, n.spec.Cores))+n.foreignCores)/float64(n.spec.Cores))
+		runS *= max(1, (float64(min(n.claimedCores+max(t.Spec.Cores, e.needs.Cores), n.spec.Cores))+n.foreignCores)/float64(n.spec.Cores))
 	}
 	return runS
 }

@@ -30,6 +30,7 @@ func (s *Scheduler) reconfigure(now float64, c *cluster.Cluster) {
 			for _, r := range n.running {
 				n.free = n.free.minus(r.resources)
 			}
+			n.countBusyCores(now, spec)
 			n.outdatePlans()
 		}
 		if i == s.home {
@@ -121,7 +122,7 @@ type Totals struct{ EnergyJoules, AwakeS, Cost float64 }
 // Status returns the state of node i.
 func (s *Scheduler) Status(now float64, i int) NodeStatus {
 	n := &s.nodes[i]
-	status := NodeStatus{n.power.Asleep(now), n.power.Held(), n.spec.Cores - n.free.cores, len(n.running), n.unfinished - len(n.running), n.earlier}
+	status := NodeStatus{n.power.Asleep(now), n.power.Held(), n.busyCores, len(n.running), n.unfinished - len(n.running), n.earlier}
 	spanS := 0.0
 	if s.admitted > 0 {
 		spanS = now - max(s.firstAt, n.countedFrom)

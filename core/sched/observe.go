@@ -33,7 +33,7 @@ type summary struct {
 // observe writes the observation for t, and reports whether any node is eligible.
 func (s *Scheduler) observe(now float64, t *Task) bool {
 	s.spending.capped = s.CapReached(now)
-	s.estimateRunTimes(now, t)
+	s.estimate(now, t)
 	s.estimates.longestS = s.longestRunS(now, t)
 	s.estimateInbound(now, t, 0, len(s.nodes))
 	// Placement is final, and a policy that has time to spare would queue behind a hung
@@ -46,9 +46,9 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 		return false
 	}
 	w, spec, row := t.Workflow, t.Spec, s.obs.Task()
-	work := spec.WorkCoreS()
+	work, learned := spec.WorkCoreS(), &s.estimates.needs
 	*row = observation.Task{
-		RuntimeS: float32(s.estimates.runtimeS), Cores: float32(spec.Cores), MemoryBytes: float32(spec.MemoryBytes),
+		RuntimeS: float32(s.estimates.runtimeS), Cores: float32(max(spec.Cores, learned.Cores)), MemoryBytes: float32(max(spec.MemoryBytes, learned.MemoryBytes)),
 		InputBytes: float32(t.InputBytes()), OutputBytes: float32(spec.OutputBytes), Priority: float32(w.Spec.Priority),
 		RankS: float32(t.rankS), PathAfterS: float32(spec.PathAfterS / s.topSpeed), Children: float32(len(spec.Children)),
 		WorkAfterCoreS: float32(cluster.Later(w.workCoreS-work, 0)), ReadyCoreS: float32(cluster.Later(s.readyCoreS-work, 0)),
@@ -69,8 +69,8 @@ func (s *Scheduler) observe(now float64, t *Task) bool {
 }
 
 func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary {
-	w, spec, need := t.Workflow, t.Spec, t.needs()
-	priority, cores := w.Spec.Priority, float64(spec.Cores)
+	w, spec, learned := t.Workflow, t.Spec, &s.estimates.needs
+	priority := w.Spec.Priority
 	sum := summary{bestFinishS: math.Inf(1), leastJoules: math.Inf(1), floorJoules: math.Inf(1)}
 	for i := range s.nodes {
 		n, in, row := &s.nodes[i], &s.inbound[i], s.obs.Node(i)
@@ -79,15 +79,15 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			row.Asleep = 1
 		}
 		row.Utilisation = float32(lesser(float64(n.spec.Cores-n.free.cores)+n.foreignCores, float64(n.spec.Cores))) / row.Cores
-		row.MemoryUsed = float32(n.usedBytes * n.perByte)
+		row.MemoryUsed = float32(lesser(n.usedBytes*n.perByte, 1))
 		row.ClaimedCores = float32(n.claimedCores)
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
 		runS := s.estimates.on(i, n, t)
-		eligible := s.takes(now, n, t) && runS <= s.estimates.longestS
+		eligible := s.offers(now, n, t) && runS <= s.estimates.longestS
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
-			fitsAt, plannedUntil, stuck := n.outlook(now, priority, need)
+			fitsAt, plannedUntil, stuck := n.outlook(now, priority, t.leastOn(n.spec, learned))
 			start, busyUntil, eligible = cluster.Later(start, fitsAt), cluster.Later(busyUntil, plannedUntil), offerStuck || !stuck
 		}
 		if !eligible {
@@ -96,6 +96,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 			continue
 		}
 
+		cores := float64(t.coresOn(n.spec, learned))
 		finish, fullJoules := start+runS, runS*cores*n.joulesPerCoreS
 		awakeS, joules := n.power.Project(now, busyUntil, finish, runS*cores)
 		joules += n.spec.TransferWatts * in.movingS

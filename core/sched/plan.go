@@ -66,7 +66,7 @@ func (p *plan) fitsAt(need resources) (at float64, taken int, free resources) {
 
 func (p *plan) book(t *Task, nodeReadyAt float64) {
 	need := t.needs()
-	at, taken, free := p.fitsAt(need)
+	at, taken, free := p.fitsAt(t.least())
 	finish := cluster.Later(at, cluster.Later(t.inputsAt, nodeReadyAt)) + t.RunS
 	p.from, p.free = at, free.minus(need)
 	p.releases = insertRelease(slices.Delete(p.releases, 0, taken), release{finish, t.RunS, need})

@@ -13,16 +13,22 @@ type resources struct {
 	memoryBytes float64
 }
 
-func (t *Task) needs() resources {
-	r := resources{cores: t.Spec.Cores, memoryBytes: t.Spec.MemoryBytes}
+// needs is what a placed task takes when it starts, and least what must be free then.
+func (t *Task) needs() resources { return t.resourcesOf(t.Holds) }
+func (t *Task) least() resources { return t.resourcesOf(Reservation{t.Spec.Cores, t.leastBytes}) }
+
+func (t *Task) resourcesOf(held Reservation) resources {
+	r := resources{cores: held.Cores, memoryBytes: held.MemoryBytes}
 	if t.Workflow.Spec.Priority == 0 {
 		r.ordinary = r.cores
 	}
 	return r
 }
 
+// holds lets no overdraft of ordinary cores take from the reserved ones, and none of memory hold up a task that needs none.
 func (r resources) holds(need resources) bool {
-	return need.cores <= r.cores && need.ordinary <= r.ordinary && need.memoryBytes <= r.memoryBytes
+	return need.cores <= r.cores-min(r.ordinary, 0) && need.ordinary <= max(r.ordinary, 0) &&
+		(need.memoryBytes <= r.memoryBytes || need.memoryBytes == 0)
 }
 
 func (r resources) plus(o resources) resources {
@@ -37,7 +43,8 @@ func (r resources) minus(o resources) resources {
 type node struct {
 	spec         *cluster.Node
 	power        cluster.Power
-	free         resources
+	free         resources // below 0 while learned needs overdraw it
+	busyCores    int
 	usedBytes    float64
 	queues       []queue   // by descending priority; the last is always priority 0
 	running      []release // by expected finish
@@ -101,7 +108,7 @@ func (n *node) add(now float64, t *Task) {
 	own := n.queueOf(t)
 	own.receiving.append(t)
 	n.unfinished++
-	n.claimedCores += t.Spec.Cores
+	n.claimedCores += t.Holds.Cores
 	if n.unfinished == 1 || len(n.queues) > 1 {
 		n.outdatePlans() // nothing was planned, or the task may overtake what was
 	}
@@ -133,8 +140,15 @@ func (n *node) occupyFor(now, forS float64, need resources) {
 func (n *node) run(now float64, r release) {
 	n.free, n.usedBytes = n.free.minus(r.resources), n.usedBytes+r.memoryBytes
 	n.running = insertRelease(n.running, r)
-	n.power.AddCores(now, r.cores)
+	n.countBusyCores(now, n.spec)
 	n.outdatePlans()
+}
+
+// countBusyCores keeps the node's power in step with its free cores. An overdraft draws none.
+func (n *node) countBusyCores(now float64, spec *cluster.Node) {
+	busy := spec.Cores - max(n.free.cores, 0)
+	n.power.AddCores(now, busy-n.busyCores)
+	n.busyCores = busy
 }
 
 // remove undoes add, whatever state the task has reached.
@@ -152,10 +166,10 @@ func (n *node) remove(now float64, t *Task) {
 		if len(n.running) == 0 {
 			n.free, n.usedBytes = wholeOf(n.spec), 0 // sheds rounding in the sums of memory
 		}
-		n.power.AddCores(now, -r.cores)
+		n.countBusyCores(now, n.spec)
 	}
 	n.unfinished--
-	n.claimedCores -= t.Spec.Cores
+	n.claimedCores -= t.Holds.Cores
 	n.outdatePlans()
 }
 
@@ -196,13 +210,20 @@ func (s *Scheduler) startQueued(now float64, n *node) {
 	for i := range n.queues {
 		line := &n.queues[i].queued
 		for t := line.first; t != nil; t = line.first {
-			need := t.needs()
-			if !n.free.holds(need) {
+			if !n.free.holds(t.resourcesOf(Reservation{Cores: t.Spec.Cores})) {
+				return // nothing that is learned could let it start
+			}
+			if !s.revise(now, n, t) {
+				s.unplace(now, t)
+				s.makeReady(t)
+				continue
+			}
+			if !n.free.holds(t.least()) {
 				return
 			}
 			line.remove(t)
 			t.State, t.StartedAt = Running, now
-			n.run(now, release{now + t.RunS, t.RunS, need})
+			n.run(now, release{now + t.RunS, t.RunS, t.needs()})
 			s.recent.started(now-t.PlacedAt, t.RunS)
 			s.effects.Started = append(s.effects.Started, t.ID())
 		}

@@ -95,15 +95,17 @@ func (s *Scheduler) Ready(now float64) (*Effects, error) {
 	if s.misfit != nil {
 		return nil, s.misfit
 	}
-	for len(s.ready) > 0 {
-		if err := s.place(now, s.ready.pop()); err != nil {
-			return nil, err
+	for again := true; again; again = len(s.ready) > 0 { // a task may turn out too large for its node
+		for len(s.ready) > 0 {
+			if err := s.place(now, s.ready.pop()); err != nil {
+				return nil, err
+			}
 		}
+		for k := 0; k < len(s.startable); k++ { // one that leaves its node adds to these
+			s.startQueued(now, &s.nodes[s.startable[k]])
+		}
+		s.startable = s.startable[:0]
 	}
-	for _, i := range s.startable {
-		s.startQueued(now, &s.nodes[i])
-	}
-	s.startable = s.startable[:0]
 
 	s.reported.reset()
 	s.effects, s.reported = s.reported, s.effects
@@ -151,7 +153,7 @@ func (s *Scheduler) placeGiven(now float64, t *Task) error {
 		s.ready.push(t)
 		return t.Workflow.Spec.Errorf(t.Index, "node %d, which it was given, cannot take it", i)
 	}
-	s.estimateRunTimes(now, t)
+	s.estimate(now, t)
 	if t.Workflow.files == nil {
 		s.estimateInbound(now, t, i, i+1)
 	}
@@ -166,6 +168,7 @@ func (s *Scheduler) commit(now float64, t *Task, i int) {
 	n := &s.nodes[i]
 	s.setState(t, Receiving)
 	t.Node, t.PlacedAt, t.RunS = i, now, s.estimates.on(i, n, t)
+	t.reserve(n.spec, &s.estimates.needs)
 	t.placements++
 	t.Workflow.placed++
 	s.hold(now, i)

@@ -57,8 +57,10 @@ type Task struct {
 	Node      int // of its latest placement, or -1
 	PlacedAt  float64
 	StartedAt float64
-	RunS      float64 // expected, on Node
+	RunS      float64     // expected, on Node
+	Holds     Reservation // on Node; it may change until the task starts
 
+	leastBytes    float64 // of what it holds, the memory that it waits for
 	rankS         float64
 	dueAt         float64
 	inputsAt      float64 // expected

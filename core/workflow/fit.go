@@ -43,17 +43,10 @@ func (w *Where) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func usableCores(n *cluster.Node, priority int) int {
-	if priority > 0 {
-		return n.Cores
-	}
-	return n.Cores - n.ReservedCores
-}
-
 // Fits reports whether the task could ever run on n at the given priority.
 func (t *Task) Fits(n *cluster.Node, priority int) bool {
-	return !n.Removed && t.Cores <= usableCores(n, priority) &&
-		(t.MemoryBytes <= n.MemoryBytes || n.MemoryBytes == 0) &&
+	return !n.Removed && t.Cores <= n.UsableCores(priority) &&
+		(t.MemoryBytes <= n.MemoryBytes || n.MemoryBytes == 0 || n.MemoryAssumed) &&
 		(t.Where == nil || t.Where.matches(n))
 }
 
@@ -66,7 +59,7 @@ func (t *Task) Misfit(n *cluster.Node, priority int) string {
 		return "it does not match the task's where"
 	case t.Cores > n.Cores:
 		return "it has too few cores"
-	case t.Cores > usableCores(n, priority):
+	case t.Cores > n.UsableCores(priority):
 		return "it has too few cores that are not reserved"
 	}
 	return "it has too little memory"
@@ -79,8 +72,8 @@ func (w *Workflow) misfit(task int, c *cluster.Cluster) error {
 	for i := range c.Nodes {
 		if n := &c.Nodes[i]; !n.Removed && (t.Where == nil || t.Where.matches(n)) {
 			matched = true
-			cores = max(cores, usableCores(n, w.Priority))
-			if t.Cores <= usableCores(n, w.Priority) {
+			cores = max(cores, n.UsableCores(w.Priority))
+			if t.Cores <= n.UsableCores(w.Priority) {
 				memory = max(memory, n.MemoryBytes)
 			}
 		}

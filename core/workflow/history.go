@@ -39,12 +39,6 @@ type HistoryRow struct {
 	Usage       Usage    `json:"usage,omitzero"`
 }
 
-// Usage holds series of equal length, by the name of their metric. Any name may be used.
-type Usage map[string][]float64
-
-// SampleTimes names the series that gives the time of each sample, from the task's start.
-const SampleTimes = "t_s"
-
 // Validate returns the first fault in the row's numbers.
 func (row *HistoryRow) Validate() error {
 	outputBytes := 0.0

@@ -118,6 +118,11 @@ type Task struct {
 	Inputs         []int // each is the workflow's own or a parent's output
 	DefaultInputs  bool  // the file lists none, so it gets all that it could read
 
+	// The file states the default, so no learned amount takes its place.
+	StatesOneCore, StatesNoMemory bool
+	// Simulator only: what the monitor would see it use, or 0.
+	ActualCores, ActualMemoryBytes float64
+
 	// Set by Expand on a copy: the task that it is of, its item, and the task that listed that.
 	Group, Item, Origin string
 
@@ -139,6 +144,12 @@ type Edge struct {
 
 // WorkCoreS is the task's expected work in reference core-seconds.
 func (t *Task) WorkCoreS() float64 { return t.RuntimeS * float64(t.Cores) }
+
+// LearnsCores reports whether its file leaves its cores to the estimator.
+func (t *Task) LearnsCores() bool { return t.Cores == 1 && !t.StatesOneCore }
+
+// LearnsMemory reports whether its file leaves its memory to the estimator.
+func (t *Task) LearnsMemory() bool { return t.MemoryBytes == 0 && !t.StatesNoMemory }
 
 // Order lists the tasks with every parent before its children.
 func (w *Workflow) Order() []int { return w.order }

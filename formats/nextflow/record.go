@@ -76,5 +76,16 @@ func (r record) row() (row *workflow.HistoryRow, err error) {
 	} else {
 		row.Submitted, _ = time.Parse(time.DateTime, r.cell("submit"))
 	}
+	row.Usage = r.usage()
 	return row, nil
 }
+
+// usage leaves out a cell that cannot be read, as the run time is of use without it.
+func (r record) usage() workflow.Usage {
+	peakBytes, _ := units.Bytes(binaryUnits.Replace(r.cell("peak_rss")))
+	percent, _ := units.Number(strings.TrimSuffix(r.cell("%cpu"), "%"))
+	return workflow.UsageOf(peakBytes, percent/100)
+}
+
+// Nextflow's kilobyte has 1,024 bytes.
+var binaryUnits = strings.NewReplacer("KB", "KiB", "MB", "MiB", "GB", "GiB", "TB", "TiB")

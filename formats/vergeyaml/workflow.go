@@ -21,6 +21,7 @@ var (
 	taskKeys = []string{
 		"name", "type", "run", "env", "after", "inputs", "outputs", "runtime", "actual_runtime",
 		"cores", "memory", "timeout", "retries", "repeatable", "where", "each", "gather", "secrets", "keep", "actual_failures",
+		"actual_cores", "actual_memory",
 	}
 )
 
@@ -136,8 +137,14 @@ func (d Dialect) readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 			t.ActualRuntimeS = v.Amount(units.Seconds)
 		case "cores":
 			t.Cores = v.Int(1, workflow.MaxCores)
+			t.StatesOneCore = t.Cores == 1
 		case "memory":
 			t.MemoryBytes = v.Amount(units.Bytes)
+			t.StatesNoMemory = t.MemoryBytes == 0
+		case "actual_cores":
+			t.ActualCores = v.Amount(units.Number)
+		case "actual_memory":
+			t.ActualMemoryBytes = v.Amount(units.Bytes)
 		case "timeout":
 			t.TimeoutS = readPositiveSeconds(v)
 		case "retries":

@@ -92,7 +92,9 @@ func nodeEntry(n *cluster.Node) mapping {
 	m.set("cores", strconv.Itoa(n.Cores))
 	m.number("reserved_cores", float64(n.ReservedCores), 0)
 	m.set("speed", number(n.Speed))
-	m.number("memory", n.MemoryBytes, 0)
+	if !n.MemoryAssumed { // stated, it would refuse tasks that the gateway has taken
+		m.number("memory", n.MemoryBytes, 0)
+	}
 	m.number("bandwidth", n.BandwidthBps, cluster.DefaultBandwidthBps)
 	m.set("idle_watts", number(n.IdleWatts))
 	m.set("busy_watts", number(n.BusyWatts))
@@ -174,8 +176,14 @@ func taskEntry(w *workflow.Workflow, task int, taskNames, fileNames []string) ma
 		m.set("runtime", number(t.RuntimeS))
 	}
 	m.number("actual_runtime", t.ActualRuntimeS, t.RuntimeS)
-	m.number("cores", float64(t.Cores), 1)
-	m.number("memory", t.MemoryBytes, 0)
+	if !t.LearnsCores() {
+		m.set("cores", strconv.Itoa(t.Cores))
+	}
+	if !t.LearnsMemory() {
+		m.set("memory", number(t.MemoryBytes))
+	}
+	m.number("actual_cores", t.ActualCores, 0)
+	m.number("actual_memory", t.ActualMemoryBytes, 0)
 	if m.number("timeout", t.TimeoutS, 0); t.Where != nil {
 		if where.text("node", t.Where.Node); t.Where.Tier != nil {
 			where.text("tier", t.Where.Tier.String())

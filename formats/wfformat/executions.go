@@ -16,9 +16,10 @@ func Executions(source string, text []byte, yield func(*workflow.HistoryRow) boo
 	for _, e := range executions {
 		t, stated := &w.Tasks[e.task], in.Tasks[e.task].RuntimeS
 		run := workflow.Run{Type: w.TaskType(e.task), InputBytes: t.InputBytes, InputSizes: w.InputSizes(e.task), Host: workflow.Host{Node: e.node}}
+		usage := workflow.UsageOf(e.peakBytes, e.meanCores)
 		if stated != nil && *stated < 0 {
 			return w.Errorf(e.task, "its run time (%g) is negative, so this is no record of a real run", *stated)
-		} else if stated != nil && !yield(&workflow.HistoryRow{Run: run, RuntimeS: t.RuntimeS, OutputBytes: &t.OutputBytes}) {
+		} else if stated != nil && !yield(&workflow.HistoryRow{Run: run, RuntimeS: t.RuntimeS, OutputBytes: &t.OutputBytes, Usage: usage}) {
 			break
 		}
 	}

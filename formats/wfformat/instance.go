@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/formats/internal/imported"
 )
 
@@ -69,11 +71,13 @@ type specifiedTask struct {
 }
 
 type executedTask struct {
-	ID       string   `json:"id"`
-	RuntimeS *float64 `json:"runtimeInSeconds"`
-	Cores    *float64 `json:"coreCount"`
-	Machines []string `json:"machines"`
-	Command  command  `json:"command"`
+	ID         string   `json:"id"`
+	RuntimeS   *float64 `json:"runtimeInSeconds"`
+	Cores      *float64 `json:"coreCount"`
+	PeakBytes  measured `json:"memoryInBytes"`
+	CPUPercent measured `json:"avgCPU"`
+	Machines   []string `json:"machines"`
+	Command    command  `json:"command"`
 }
 
 // flatTask is a task before 1.5, with its execution.
@@ -98,10 +102,23 @@ type flatTask struct {
 	} `json:"files"`
 }
 
-// execution is where a task ran.
+// measured is a figure that a workflow can do without, so one that is no amount is read as 0.
+type measured float64
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *measured) UnmarshalJSON(value []byte) error {
+	amount, err := strconv.ParseFloat(string(value), 64)
+	if err == nil && cluster.Amounts(amount) {
+		*m = measured(amount)
+	}
+	return nil
+}
+
+// execution is where a task ran, and what it used there.
 type execution struct {
-	task int
-	node string
+	task                 int
+	node                 string
+	peakBytes, meanCores float64
 }
 
 // program is "" for Nextflow, which puts a whole script there.
@@ -144,7 +161,7 @@ func (in *instance) split(w *imported.Workflow) (executions []execution, err err
 		}
 		t := &w.Tasks[i]
 		t.RuntimeS, t.Cores, t.Type = e.RuntimeS, e.Cores, cmp.Or(in.program(e.Command), t.Type)
-		executions = append(executions, execution{i, append(e.Machines, "")[0]})
+		executions = append(executions, execution{i, append(e.Machines, "")[0], float64(e.PeakBytes), float64(e.CPUPercent) / 100})
 	}
 	return executions, nil
 }
@@ -173,7 +190,7 @@ func (in *instance) flat(w *imported.Workflow) (executions []execution, err erro
 			}
 		}
 		w.Tasks = append(w.Tasks, t)
-		executions = append(executions, execution{i, s.Machine})
+		executions = append(executions, execution{task: i, node: s.Machine})
 	}
 	// Where names repeat, only ids can tell the tasks apart.
 	if imported.NewIndex(w.Tasks).HasDuplicates() {

@@ -92,9 +92,19 @@ type Attempt struct {
 	PolicyVersion string    `json:"policy_version"`
 	StartedAt     time.Time `json:"started_at,omitzero"`
 	EstimateS     float64   `json:"estimate_s,omitzero"` // of its run time, when it was placed
+	Reserved      Reserved  `json:"reserved,omitzero"`
 	RuntimeS      float64   `json:"runtime_s,omitzero"`
 	ExitCode      *int      `json:"exit_code,omitzero"`
 	Error         string    `json:"error,omitempty"`
+}
+
+// Reserved is what a task holds on its node. It is left out for one core and no memory. Tasks' records hold it as it is.
+type Reserved struct {
+	Cores       int     `json:"cores"`
+	MemoryBytes float64 `json:"memory_bytes"`
+	// The amount is from earlier runs, as the task's file states none.
+	CoresLearned  bool `json:"cores_learned,omitzero"`
+	MemoryLearned bool `json:"memory_learned,omitzero"`
 }
 
 // PolicyState is a stored policy's place in the line of roll-backs.

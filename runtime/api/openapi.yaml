@@ -639,6 +639,7 @@ components:
           policy_version: {type: string, description: "The start of the policy's hash, or fallback."}
           started_at: {type: string, format: date-time}
           estimate_s: {type: number, description: "Of its run time, when it was placed."}
+          reserved: {$ref: "#/components/schemas/Reserved"}
           runtime_s: {type: number}
           exit_code: {type: integer}
           error: {type: string}
@@ -647,6 +648,15 @@ components:
         attempts: {type: integer, description: That have started.}
         unreached: {type: boolean, description: It was cancelled while its node could not be reached. It is stopped when that is heard again.}
         earlier_attempts: {type: array, description: The last twenty., items: {$ref: "#/components/schemas/Attempt"}}
+    Reserved:
+      type: object
+      description: What a task holds on its node. It is left out for one core and no memory.
+      required: [cores, memory_bytes]
+      properties:
+        cores: {type: integer}
+        memory_bytes: {type: number}
+        cores_learned: {type: boolean, description: "The amount is from earlier runs, as the task's file states none."}
+        memory_learned: {type: boolean, description: Likewise.}
     Attempt:
       type: object
       required: [node, policy, policy_version]
@@ -736,6 +746,7 @@ components:
         node: {type: string}
         policy: {type: string}
         policy_version: {type: string}
+        reserved: {$ref: "#/components/schemas/Reserved"}
         eligible: {type: integer}
         candidates:
           type: array

@@ -9,6 +9,7 @@ type Explanation struct {
 	Node          string    `json:"node"`
 	Policy        string    `json:"policy"`
 	PolicyVersion string    `json:"policy_version"`
+	Reserved      Reserved  `json:"reserved,omitzero"` // on the chosen node
 	// Candidates begins with the chosen node. The others finish soonest, or add the least energy.
 	Candidates []Candidate `json:"candidates"`
 	Eligible   int         `json:"eligible"`

@@ -100,6 +100,12 @@ func (s *submission) asItRan(speeds map[string]float64) *workflow.Workflow {
 			t.RuntimeS = onReference(status.EstimateS)
 		}
 		t.ActualRuntimeS = onReference(status.RuntimeS)
+		if status.Reserved.CoresLearned {
+			t.ActualCores = float64(status.Reserved.Cores)
+		}
+		if status.Reserved.MemoryLearned {
+			t.ActualMemoryBytes = status.Reserved.MemoryBytes
+		}
 		if status.State == api.Failed {
 			t.ActualFailures = 1
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/published"
 	"github.com/verge-runtime/verge/runtime/internal/retention"
@@ -129,7 +130,7 @@ func (g *Gateway) openDispatcher() (err error) {
 	g.loop.dispatcher = dispatch.New(dispatch.Config{
 		Host: host{g}, Decide: func(o *observation.Observation) policies.Decision { return g.Rollout.Decide(o) }, Estimator: g.learner.Planner,
 		Seed: uint64(g.loop.began.UnixNano()), LeaseS: g.config.Lease.Seconds(), EarlierUptimeS: g.earlierUptimeS,
-		Journal: g.config.Journal, Log: g.config.Log,
+		LocalMemoryBytes: machine.Describe().MemoryBytes, Journal: g.config.Journal, Log: g.config.Log,
 	})
 	g.Nodes = newNodes(g)
 	g.Trend = trend.New(g.loop.now, g.Nodes.energyJ)

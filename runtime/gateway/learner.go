@@ -78,6 +78,12 @@ func (l *learner) learn(seq int64, row *workflow.HistoryRow) {
 	l.checkpoint(false)
 }
 
+// learnKill stores what it learns at once, as the history has no row from which a restart could learn it again.
+func (l *learner) learnKill(row *workflow.HistoryRow) {
+	l.LearnKill(row)
+	l.checkpoint(true)
+}
+
 func (l *learner) checkpoint(force bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -16,6 +16,9 @@ func (h host) Save(b *dispatch.Batch, done func(error)) {
 			if done != nil {
 				h.loop.call(func() { done(err) })
 			}
+			for _, row := range b.Killed {
+				h.learner.learnKill(row)
+			}
 			for i := range b.Reported {
 				h.attemptEnded(&b.Reported[i])
 			}

@@ -104,6 +104,7 @@ func (b *builder) tasks() error {
 			return b.w.Errorf(i, "its cores (%g) must be from 0 to %d", *in.Cores, workflow.MaxCores)
 		} else if in.Cores != nil {
 			t.Cores = int(max(math.Ceil(*in.Cores), 1))
+			t.StatesOneCore = t.Cores == 1
 		}
 		in.Inputs, in.Outputs = b.distinct(in.Inputs), b.distinct(in.Outputs)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/verge-runtime/verge/core/control"
+	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
@@ -25,6 +26,7 @@ type Attempt struct {
 	Workflow     *Workflow
 	Task, Number int
 
+	holds      sched.Reservation
 	inputs     []tree.Entry
 	inputFiles []int // the index of each among the workflow's
 
@@ -48,7 +50,7 @@ func AttemptName(workflowID string, task, number int) string {
 
 func (d *Dispatcher) start(s *control.Start) {
 	w := d.workflows[s.Attempt.Task.Workflow]
-	a := &Attempt{Workflow: w, Task: s.Attempt.Task.Index, Number: s.Number, d: d, id: s.Attempt, node: d.Site.nodes[s.Node], local: s.Local}
+	a := &Attempt{Workflow: w, Task: s.Attempt.Task.Index, Number: s.Number, holds: s.Holds, d: d, id: s.Attempt, node: d.Site.nodes[s.Node], local: s.Local}
 	d.attempts[a.id.Serial] = a
 	if w.misread != nil {
 		a.End(runner.Result{Err: w.misread})
@@ -108,12 +110,13 @@ func (a *Attempt) Command() *wire.Run {
 	if w.Spec.Schedule != nil {
 		due = due.In(w.Spec.Schedule.Zone)
 	}
+	// VERGE_CORES is never the learned number: a command that sized itself by that would teach the next run its own answer.
 	env := workflow.Literals(
 		"VERGE_WORKFLOW="+w.Name, "VERGE_WORKFLOW_ID="+w.ID, "VERGE_TASK="+t.Name, "VERGE_ITEM="+t.Item, "VERGE_SCHEDULED_AT="+due.Format(time.RFC3339),
 		"VERGE_ATTEMPT="+strconv.Itoa(a.Number), "VERGE_NODE="+a.node.name, "VERGE_CORES="+strconv.Itoa(t.Cores))
 	run := &wire.Run{
 		Command: t.Run, Env: append(env, w.Spec.Variables(w.Params, t.Env)...), Secrets: slices.Concat(w.Spec.Secrets, t.Secrets),
-		TimeoutS: DefaultTimeout.Seconds(), Cores: t.Cores, Inputs: a.inputs,
+		TimeoutS: DefaultTimeout.Seconds(), Cores: a.holds.Cores, MemoryBytes: a.holds.MemoryBytes, Inputs: a.inputs,
 	}
 	for _, i := range t.Outputs {
 		run.Outputs = append(run.Outputs, runner.Output{Name: w.Spec.Files[i].Name, Pattern: w.Spec.Files[i].Pattern})
@@ -160,6 +163,7 @@ func (a *Attempt) end(r runner.Result, interrupted bool) {
 	}
 	if !a.fenced {
 		a.d.reported[a.id.Task] = a
+		a.notice()
 		for k, ref := range r.Outputs {
 			a.Workflow.Files[a.spec().Outputs[k]] = ref
 		}

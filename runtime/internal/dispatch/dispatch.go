@@ -48,10 +48,12 @@ type Host interface {
 	Conclude(w *Workflow, end control.End)
 }
 
-// Estimator gives run times, and describes the runs from which it learns.
+// Estimator gives run times and needs, and describes the runs from which it learns.
 type Estimator interface {
 	sched.Estimator
 	Row(t *sched.Task, n *cluster.Node, runtimeS float64) *workflow.HistoryRow
+	// Notice hears at once of a run that has succeeded, or was killed for lack of memory.
+	Notice(taskType string, runtimeS float64, usage workflow.Usage, killed bool)
 }
 
 // Config sets up a Dispatcher.
@@ -61,6 +63,8 @@ type Config struct {
 	Estimator Estimator // may be nil
 	Seed      uint64
 	LeaseS    float64
+	// LocalMemoryBytes is that of the gateway's machine, for local nodes that state none.
+	LocalMemoryBytes float64
 	// EarlierUptimeS is how long gateways have run on this data before Do's clock read 0.
 	EarlierUptimeS float64
 	Journal        *journal.Writer // may be nil

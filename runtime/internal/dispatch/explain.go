@@ -25,6 +25,7 @@ func (p *policy) explain(o *observation.Observation, decision *policies.Decision
 	t, nodes := p.control.Scheduler().Placing(), p.Site.nodes
 	e := &explained{p.workflows[t.Workflow.ID].ID, api.Explanation{
 		Task: t.Spec.Name, At: p.host.Clock().UTC(), Node: nodes[decision.Node].name, Policy: decision.By.Name, PolicyVersion: decision.By.Version,
+		Reserved: reservedOf(t.Spec, p.control.Scheduler().WouldHold(decision.Node)),
 	}}
 	for i, n := range nodes {
 		switch {

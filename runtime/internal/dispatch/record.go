@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/verge-runtime/verge/core/control"
-	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/store"
@@ -21,7 +20,8 @@ type Batch struct {
 
 	// These need not be in the same commit.
 	History  []*workflow.HistoryRow
-	Reported []TaskRecord // whose attempt has ended with a result that counts
+	Killed   []*workflow.HistoryRow // for lack of memory; they are no part of the history
+	Reported []TaskRecord           // whose attempt has ended with a result that counts
 }
 
 // TaskRecord is a task's new state.
@@ -99,7 +99,7 @@ func (d *Dispatcher) change(c *control.Change) {
 	}
 	switch c.Reason {
 	case control.Placed:
-		d.placed(t, c)
+		d.placed(w, t, c)
 	case control.Began:
 		d.began(w, t, d.attempts[c.Serial])
 	case control.Reported:
@@ -118,7 +118,7 @@ func (d *Dispatcher) saveTask(w *Workflow, task int) {
 	d.records.batch.Tasks = append(d.records.batch.Tasks, w.recordOf(task))
 }
 
-func (d *Dispatcher) placed(t *store.Task, c *control.Change) {
+func (d *Dispatcher) placed(w *Workflow, t *store.Task, c *control.Change) {
 	if t.Error != "" {
 		// A new slice, as batches that are still queued share the old one.
 		t.Earlier = append(slices.Clone(t.Earlier[max(0, len(t.Earlier)-keptAttempts+1):]), t.Attempt)
@@ -126,11 +126,13 @@ func (d *Dispatcher) placed(t *store.Task, c *control.Change) {
 	by := d.decisions[0]
 	d.decisions = d.decisions[1:]
 	t.Attempt = store.Attempt{Node: d.Site.nodes[c.Node].name, Policy: by.Name, PolicyVersion: by.Version, EstimateS: c.RunS}
+	t.Reserved = reservedOf(&w.Spec.Tasks[c.Task.Index], c.Holds)
 }
 
 func (d *Dispatcher) began(w *Workflow, t *store.Task, a *Attempt) {
 	t.StartedAt, t.Process, t.Order = d.host.Clock().UTC(), a.handle, a.key
 	t.Restored = a.spec().Restored
+	t.Reserved = reservedOf(a.spec(), a.holds)
 	if w.State == api.Queued {
 		w.State = api.Running
 		d.records.batch.Running = append(d.records.batch.Running, w.Seq)
@@ -143,18 +145,26 @@ func (d *Dispatcher) counted(w *Workflow, t *store.Task, c *control.Change) {
 		t.ExitCode, t.RuntimeS = a.result.ExitCode, a.result.Runtime.Seconds()
 		if c.State == control.Succeeded {
 			t.Outputs, t.OutputBytes = a.result.Outputs, bytesOf(a.result.Outputs)
-			d.addHistory(a, d.control.Scheduler().Task(c.Task))
 		}
+		d.teach(a, c)
 	}
 	d.records.batch.Reported = append(d.records.batch.Reported, w.recordOf(c.Task.Index))
 }
 
-func (d *Dispatcher) addHistory(a *Attempt, t *sched.Task) {
-	if d.config.Estimator == nil {
-		return
+func (d *Dispatcher) teach(a *Attempt, c *control.Change) {
+	batch := &d.records.batch
+	switch {
+	case d.config.Estimator == nil:
+	case c.State == control.Succeeded:
+		batch.History = append(batch.History, d.rowOf(a))
+	case a.result.OutOfMemory:
+		batch.Killed = append(batch.Killed, d.rowOf(a))
 	}
-	row := d.config.Estimator.Row(t, a.node.spec, a.result.Runtime.Seconds())
+}
+
+func (d *Dispatcher) rowOf(a *Attempt) *workflow.HistoryRow {
+	row := d.config.Estimator.Row(d.control.Scheduler().Task(a.id.Task), a.node.spec, a.result.Runtime.Seconds())
 	row.Submitted, row.Usage = a.Workflow.SubmittedAt, a.result.Usage
 	row.InputBytes, row.OutputBytes = a.Workflow.bytesIn(a.spec().Inputs), new(a.Workflow.bytesIn(a.spec().Outputs))
-	d.records.batch.History = append(d.records.batch.History, row)
+	return row
 }

@@ -36,6 +36,7 @@ func (a *Attempt) responded(response *wire.Response) {
 	const maxErrorBytes, maxSeries = 2000, 32
 	a.call = nil
 	r := runner.Result{ExitCode: response.ExitCode, Runtime: wire.Duration(max(response.RuntimeS, 0)), Usage: response.Usage}
+	r.OutOfMemory = response.OutOfMemory && response.Error != ""
 	if len(r.Usage) > maxSeries || len(r.Usage[workflow.SampleTimes]) > runner.MaxSamples || (&workflow.HistoryRow{Usage: r.Usage}).Validate() != nil {
 		r.Usage = nil
 	}

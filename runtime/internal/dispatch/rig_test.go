@@ -54,14 +54,18 @@ type sent struct {
 	*wire.Request
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, changes ...func(*Config)) *rig {
 	r := &rig{T: t}
-	r.d = New(Config{Host: r, LeaseS: leaseS, Log: slog.New(slog.DiscardHandler), Decide: func(o *observation.Observation) (d policies.Decision) {
+	config := Config{Host: r, LeaseS: leaseS, Log: slog.New(slog.DiscardHandler), Decide: func(o *observation.Observation) (d policies.Decision) {
 		for !o.Eligible(d.Node) {
 			d.Node++
 		}
 		return d
-	}})
+	}}
+	for _, change := range changes {
+		change(&config)
+	}
+	r.d = New(config)
 	gw := smallMachine.Node("gw")
 	gw.Local = true
 	r.do(func() {

@@ -107,7 +107,7 @@ func (s *Site) reconfigure() {
 	c := *s.file
 	c.Nodes = make([]cluster.Node, len(s.nodes))
 	for i, n := range s.nodes {
-		c.Nodes[i] = n.describe()
+		c.Nodes[i] = n.describe(s.d.config.LocalMemoryBytes)
 		c.Nodes[i].Measured = n.measured
 		n.spec = &c.Nodes[i]
 	}
@@ -116,7 +116,7 @@ func (s *Site) reconfigure() {
 	s.d.step(control.Reconfigure{Cluster: c})
 }
 
-func (n *node) describe() cluster.Node {
+func (n *node) describe(localMemoryBytes float64) cluster.Node {
 	if n.listed == nil && n.joined == nil {
 		left := *n.spec
 		left.Removed, left.Local, left.Sleep = true, false, nil
@@ -131,6 +131,9 @@ func (n *node) describe() cluster.Node {
 	switch {
 	case d.Local:
 		d.Labels = machine.Labels()
+		if d.MemoryBytes == 0 && localMemoryBytes > 0 {
+			d.MemoryBytes, d.MemoryAssumed = localMemoryBytes, true
+		}
 	case n.joined == nil:
 		d.Sleep = &cluster.Sleep{} // so that it counts for no energy or cost
 	default:

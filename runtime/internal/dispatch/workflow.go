@@ -101,6 +101,7 @@ func (d *Dispatcher) Resume(w *Workflow, onGateway []bool) {
 		recorded := control.Recorded{State: control.State(t.State), Attempts: t.Attempts, Failures: t.Failures, Agent: d.Site.agentIndex(t.Node)}
 		if t.State == api.Running {
 			recorded.RunS, recorded.RanS = t.EstimateS, d.secondsSince(t.StartedAt)
+			recorded.Holds = sched.Reservation{Cores: t.Reserved.Cores, MemoryBytes: t.Reserved.MemoryBytes}
 		}
 		if t.State == api.Running && t.Order == "" { // it ran here, whatever has that node's name now
 			recorded.Agent = control.Gateway

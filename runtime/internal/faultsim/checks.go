@@ -22,6 +22,7 @@ const (
 	onlyForCause  = "a task fails, and a node is lost, only for a cause"
 	neverStarved  = "files never keep a node from being heard"
 	sentOnce      = "no byte that has arrived is sent again, unless it has been lost there"
+	withinNode    = "no task reserves more memory than its node has"
 	notHeldUp     = "a command that hangs holds up no task for long"
 )
 
@@ -146,6 +147,7 @@ func (c *checks) cancelAcknowledged(r *row, wasEnding bool) {
 // taskSaved sees each record of a task just before it replaces the last.
 func (c *checks) taskSaved(r *row, task int, saved *store.Task) {
 	h, old, name := c.histories[r], &r.tasks[task], r.ID+"/"+saved.Name
+	c.checkReserved(name, saved)
 	switch {
 	case saved.State == api.Running && old.State != api.Running && h.cancelled:
 		c.fail(nothingLost, "%s begins after its workflow was cancelled", name)
@@ -153,6 +155,14 @@ func (c *checks) taskSaved(r *row, task int, saved *store.Task) {
 		c.fail(nothingLost, "%s goes back to attempt %d", name, saved.Attempts)
 	case saved.State == api.Failed && old.State != api.Failed:
 		c.checkCause(r, task, saved)
+	}
+}
+
+func (c *checks) checkReserved(name string, saved *store.Task) {
+	for _, n := range c.site.file.Nodes {
+		if n.Name == saved.Node && saved.Reserved.MemoryBytes > n.MemoryBytes {
+			c.fail(withinNode, "%s reserves %g bytes on %s", name, saved.Reserved.MemoryBytes, n.Name)
+		}
 	}
 }
 

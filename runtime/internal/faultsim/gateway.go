@@ -37,6 +37,9 @@ func (w *world) startGateway() {
 	config := dispatch.Config{
 		Host: g, Decide: w.operator.decide, Seed: w.rng.Uint64(), LeaseS: w.site.leaseS, EarlierUptimeS: w.disk.uptimeS, Log: slog.New(gatewayLog{world: w}),
 	}
+	if w.site.learns {
+		config.Estimator = fickleEstimator{w}
+	}
 	if w.Journal != nil {
 		config.Journal = journal.NewWriter(w.Journal)
 	}

@@ -14,6 +14,7 @@ type site struct {
 	file               *cluster.Cluster
 	agents             []cluster.Node
 	leaseS, heartbeatS float64
+	learns             bool // its gateway has an estimator
 }
 
 // paidPerS is the price of every paid node, so that its cost is its seconds awake.
@@ -43,11 +44,15 @@ func drawSite(w *world) *site {
 		s.agents = append(s.agents, drawAgent(w, string(rune('a'+i))))
 	}
 	s.file.Nodes = append(s.file.Nodes, s.agents...)
+	s.learns = w.chance(0.3)
 	return s
 }
 
 func drawNode(w *world, name string) cluster.Node {
-	return cluster.Node{Name: name, Cores: 1 + w.rng.IntN(3), Speed: pick(w, 0.5, 1, 2), BandwidthBps: 100e6, IdleWatts: 2, BusyWatts: w.between(3, 20)}
+	return cluster.Node{
+		Name: name, Cores: 1 + w.rng.IntN(3), Speed: pick(w, 0.5, 1, 2), MemoryBytes: pick(w, 1e9, 2e9, 8e9),
+		BandwidthBps: 100e6, IdleWatts: 2, BusyWatts: w.between(3, 20),
+	}
 }
 
 func drawAgent(w *world, name string) cluster.Node {

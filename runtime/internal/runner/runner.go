@@ -70,6 +70,8 @@ type Result struct {
 	Outputs  []tree.Ref
 	LogBytes int64
 	Usage    workflow.Usage
+	// OutOfMemory says that it was killed for lack of memory. Usage has what it had reached.
+	OutOfMemory bool
 }
 
 // Run runs an attempt, and returns once nothing of it is left running. Ending ctx stops it.

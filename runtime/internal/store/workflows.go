@@ -73,14 +73,15 @@ type Task struct {
 
 // Attempt is one placement of a task, and what came of it.
 type Attempt struct {
-	Node          string    `json:"node"`
-	Policy        string    `json:"policy"`
-	PolicyVersion string    `json:"policy_version"`
-	StartedAt     time.Time `json:"started_at,omitzero"`
-	EstimateS     float64   `json:"estimate_s,omitzero"` // of its run time, when it was placed
-	RuntimeS      float64   `json:"runtime_s,omitzero"`
-	ExitCode      *int      `json:"exit_code,omitzero"`
-	Error         string    `json:"error,omitempty"`
+	Node          string       `json:"node"`
+	Policy        string       `json:"policy"`
+	PolicyVersion string       `json:"policy_version"`
+	StartedAt     time.Time    `json:"started_at,omitzero"`
+	EstimateS     float64      `json:"estimate_s,omitzero"` // of its run time, when it was placed
+	Reserved      api.Reserved `json:"reserved,omitzero"`
+	RuntimeS      float64      `json:"runtime_s,omitzero"`
+	ExitCode      *int         `json:"exit_code,omitzero"`
+	Error         string       `json:"error,omitempty"`
 }
 
 // encode mends text that is not UTF-8, such as a file's name in an error.

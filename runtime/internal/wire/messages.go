@@ -73,13 +73,14 @@ type Content struct {
 
 // Run is an attempt. The request's key is its id.
 type Run struct {
-	Command  string              `json:"command"`
-	Env      []workflow.Variable `json:"env"`
-	Secrets  []string            `json:"secrets,omitempty"` // their names
-	TimeoutS float64             `json:"timeout_s"`
-	Cores    int                 `json:"cores"`
-	Inputs   []tree.Entry        `json:"inputs,omitempty"`
-	Outputs  []runner.Output     `json:"outputs,omitempty"`
+	Command     string              `json:"command"`
+	Env         []workflow.Variable `json:"env"`
+	Secrets     []string            `json:"secrets,omitempty"` // their names
+	TimeoutS    float64             `json:"timeout_s"`
+	Cores       int                 `json:"cores"`                 // that are reserved for it, as stated or as learned
+	MemoryBytes float64             `json:"memory_bytes,omitzero"` // likewise
+	Inputs      []tree.Entry        `json:"inputs,omitempty"`
+	Outputs     []runner.Output     `json:"outputs,omitempty"`
 }
 
 // Attempt is what a runner needs of it.
@@ -170,10 +171,11 @@ type Response struct {
 	Data     []byte       `json:"data,omitempty"`    // a small part
 	Complete bool         `json:"complete,omitzero"` // it has all of a Receive's content, which is one file
 
-	ExitCode *int           `json:"exit_code,omitzero"`
-	RuntimeS float64        `json:"runtime_s,omitzero"`
-	Outputs  []tree.Ref     `json:"outputs,omitempty"`
-	Usage    workflow.Usage `json:"usage,omitempty"`
+	ExitCode    *int           `json:"exit_code,omitzero"`
+	RuntimeS    float64        `json:"runtime_s,omitzero"`
+	Outputs     []tree.Ref     `json:"outputs,omitempty"`
+	Usage       workflow.Usage `json:"usage,omitempty"`
+	OutOfMemory bool           `json:"out_of_memory,omitzero"`
 }
 
 // Refusal is an error of a node's own, such as a full disk, which trying again will not mend.

@@ -270,6 +270,7 @@ func ResponseOf(r *runner.Result) *wire.Response {
 	response := &wire.Response{
 		Interrupted: errors.Is(r.Err, ErrStopping) || errors.Is(r.Err, ErrRecalled),
 		ExitCode:    r.ExitCode, RuntimeS: r.Runtime.Seconds(), Missing: r.Missing, Outputs: r.Outputs, Usage: r.Usage,
+		OutOfMemory: r.OutOfMemory,
 	}
 	if r.Err != nil {
 		response.Error = r.Err.Error()
