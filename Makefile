@@ -17,7 +17,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-qemu test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
 	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -57,6 +57,11 @@ test-system: onnxruntime
 test-packages: TARGETS = amd64 arm64 static-arm
 test-packages: dist
 	go test -count 1 -tags system -run Packaged ./cmd/verge
+
+# Needs Debian on amd64, root, qemu-system-x86 and mmdebstrap. CHECKS names some of those in packaging/guest/checks.sh.
+test-qemu: TARGETS = amd64
+test-qemu: dist
+	packaging/guest/run.sh dist/verge_$(VERSION)_amd64.deb $(CHECKS)
 
 test-long: onnxruntime
 	go test -v -count 1 -parallel 1 -timeout 30m -run 'KillsLose|SwapsUnderLoad|KillsAndCuts|ALargeFile|DamagedInTurn' ./cmd/verge \

@@ -79,15 +79,22 @@ func printNodes(out io.Writer, list *api.Nodes) error {
 		if n.ForeignCores > 0 {
 			cores += fmt.Sprintf(", %g by others", n.ForeignCores)
 		}
+		remark := n.Error
+		if remark == "" && n.StaysAwake != "" {
+			remark = "stays awake: " + n.StaysAwake
+		}
 		var labels []string
 		for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 			labels = append(labels, key+"="+n.Labels[key])
 		}
 		return []string{
 			n.Name, n.Tier, state, strconv.FormatFloat(n.Speed, 'g', 3, 64), cores, strconv.Itoa(n.RunningTasks), strconv.Itoa(n.WaitingTasks),
-			humanize.SIWithDigits(n.EnergyJ, 1, "J"), fmt.Sprintf("%.2f", n.AwakeHours), fmt.Sprintf("%.2f", n.Cost), cmp.Or(strings.Join(labels, ","), "-"), n.Error,
+			humanize.SIWithDigits(n.EnergyJ, 1, "J"), fmt.Sprintf("%.2f", n.AwakeHours), fmt.Sprintf("%.2f", n.Cost), cmp.Or(strings.Join(labels, ","), "-"), remark,
 		}
 	})
+	if list.Error != "" {
+		err = cmp.Or(err, printLines(out, "", "Fault: "+list.Error))
+	}
 	if list.DailyCostCap != nil {
 		err = cmp.Or(err, printLines(out, "", fmt.Sprintf("Today has cost %.2f, of a cap of %g.", list.CostToday, *list.DailyCostCap)))
 	}

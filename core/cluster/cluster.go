@@ -46,6 +46,8 @@ const DefaultBandwidthBps = 1e9 / 8
 type Sleep struct {
 	Watts, AfterS, WakeS      float64
 	SleepCommand, WakeCommand string
+	// BuiltIn says that it needs no commands: its agent can suspend it, and wake-on-LAN wakes it.
+	BuiltIn bool
 }
 
 // Node is one machine.

@@ -160,6 +160,8 @@ func (s *site) doNode(verb string, args []string) bool {
 		s.heartbeat(node)
 	case "down": // NODE: its heartbeats cease
 		delete(s.beating, s.node(args[0]))
+	case "built-in": // NODE, before the start: its agent can suspend it
+		s.cluster.Nodes[s.node(args[0])].Sleep.BuiltIn = true
 	case "drain", "undrain": // NODE
 		s.step(control.Drain{Node: s.node(args[0]), Drained: verb == "drain"})
 	case "remove": // NODE

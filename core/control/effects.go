@@ -122,6 +122,8 @@ type Command struct {
 	Node int
 	Wake bool
 	Text string
+	// BuiltIn asks, in place of that, for a magic packet, or for its agent to suspend it.
+	BuiltIn bool
 }
 
 // End is the outcome of a workflow. If that is Succeeded, its final outputs are on the gateway.

@@ -103,6 +103,9 @@ func (c *Control) remove(now float64, n *node, sleep *cluster.Sleep) {
 func (c *Control) drain(now float64, n *node, drained bool) {
 	n.drained, n.wakeAfter = drained, 0
 	n.leftAwake = n.leftAwake && drained
+	if !drained {
+		n.forgiveMissedWake()
+	}
 	c.review(now, n)
 }
 

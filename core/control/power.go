@@ -27,6 +27,7 @@ const (
 	noCommand command = iota
 	sleepCommand
 	wakeCommand
+	suspendRequest // to its agent
 )
 
 type power struct {
@@ -43,6 +44,7 @@ type power struct {
 	retiring     *cluster.Sleep // it has been removed, and is yet to be put to sleep
 	sleptSession string         // of its agent, when it was last told to sleep
 	leftAwake    bool           // it is drained, and someone else has woken it
+	missedWake   bool           // magic packets have failed to wake it
 
 	sleepFailures, wakeFailures int
 	sleepAfter, wakeAfter       float64 // when each may be tried again
@@ -60,7 +62,7 @@ func (n *node) enter(now float64, phase powerPhase) { n.phase, n.since = phase, 
 func (c *Control) listSleepers() {
 	c.sleepers = nil
 	for _, n := range c.nodes {
-		if n.sleeps() || n.retiring != nil {
+		if n.sleeps() || n.retiring != nil || n.command == suspendRequest {
 			c.sleepers = append(c.sleepers, n)
 		}
 	}
@@ -76,8 +78,9 @@ func (c *Control) cameUp(now float64, n *node) {
 		n.leftAwake = n.drained && n.wasWokenByHand()
 		c.tell(now, sched.Woke{Node: n.index, Unasked: true})
 	}
+	c.judgeWake(n)
 	n.owesSleep, n.wakeFailures, n.wakeAfter = false, 0, 0
-	if n.command == sleepCommand {
+	if n.command == sleepCommand || n.command == suspendRequest {
 		n.enter(now, falling)
 	} else {
 		n.enter(now, awake)
@@ -112,7 +115,7 @@ func (c *Control) reconcile(now float64, n *node) {
 		}
 	case !n.sleeps():
 	case n.phase == awake:
-		if status.Asleep && now >= n.sleepAfter && !n.leftAwake {
+		if status.Asleep && now >= n.sleepAfter && !n.leftAwake && !n.isKeptAwake() {
 			c.sleep(now, n)
 		}
 	case n.phase == falling:
@@ -147,7 +150,11 @@ func (c *Control) watchCommand(now float64, n *node, wanted, shouldSleep bool) {
 	if n.command == wakeCommand {
 		inTheWay = n.retiring != nil || n.phase == awake && shouldSleep || c.isLateToWake(now, n)
 	}
-	if inTheWay && !n.stopped && now-n.commandedAt > c.patienceS(n) {
+	isOver := inTheWay && now-n.commandedAt > c.patienceS(n)
+	if n.command == suspendRequest {
+		isOver = c.isSuspendOver(now, n, wanted)
+	}
+	if isOver && !n.stopped {
 		n.stopped = true
 		c.effects.StoppedCommands = append(c.effects.StoppedCommands, n.index)
 	}
@@ -160,14 +167,14 @@ func (c *Control) watchFalling(now float64, n *node) {
 		n.sleepFailures = 0
 		n.enter(now, asleep)
 	case now-n.since > c.leaseS:
-		c.failedToSleep(now, n, fmt.Sprintf("it is still running %v after its sleep_command", duration(c.leaseS)))
+		c.failedToSleep(now, n, fmt.Sprintf("it is still running %v after it was told to sleep", duration(c.leaseS)))
 	}
 }
 
 func (c *Control) watchWaking(now float64, n *node) {
 	switch {
 	case c.isLateToWake(now, n):
-		c.failedToWake(now, n, fmt.Sprintf("it was not heard within %.0f s of its wake_command", now-n.since))
+		c.failedToWake(now, n, fmt.Sprintf("it was not heard within %.0f s of being told to wake", now-n.since))
 	case now-n.commandedAt > c.patienceS(n): // a wake-on-LAN packet can be lost
 		n.mustWake = false
 		c.runCommand(now, n, wakeCommand, n.spec.Sleep.WakeCommand)
@@ -176,6 +183,10 @@ func (c *Control) watchWaking(now float64, n *node) {
 
 func (c *Control) sleep(now float64, n *node) {
 	n.sleptSession = n.session
+	if n.hasBuiltInSleep() {
+		c.suspend(now, n)
+		return
+	}
 	if n.spec.Sleep.SleepCommand == "" { // it goes to sleep by itself
 		if !n.present {
 			n.owesSleep = false
@@ -190,7 +201,7 @@ func (c *Control) sleep(now float64, n *node) {
 
 func (c *Control) runCommand(now float64, n *node, kind command, text string) {
 	n.command, n.commandedAt, n.stopped = kind, now, false
-	c.effects.Commands = append(c.effects.Commands, Command{Node: n.index, Wake: kind == wakeCommand, Text: text})
+	c.effects.Commands = append(c.effects.Commands, Command{Node: n.index, Wake: kind == wakeCommand, Text: text, BuiltIn: n.hasBuiltInSleep()})
 	if kind == wakeCommand {
 		c.noteNode(Info, n, "waking a node", "")
 	} else {
@@ -202,6 +213,12 @@ func (c *Control) commandEnded(now float64, n *node, failure string) {
 	kind := n.command
 	n.command = noCommand
 	switch {
+	case kind == suspendRequest:
+		c.suspendEnded(now, n, failure)
+	case kind == wakeCommand && n.hasBuiltInSleep():
+		if failure != "" { // it is sent again, as the gateway's own address may be yet to come
+			c.setFault(n, failure)
+		}
 	case kind == wakeCommand:
 		if failure != "" && n.mustWake && n.phase == waking {
 			c.failedToWake(now, n, "its wake_command failed: "+failure)
@@ -251,6 +268,7 @@ func (c *Control) failedToSleep(now float64, n *node, cause string) {
 func (c *Control) failedToWake(now float64, n *node, cause string) {
 	c.setFault(n, cause)
 	n.wakeFailures++
+	n.missedWake = n.hasBuiltInSleep()
 	n.owesSleep, n.wakeAfter = true, now+c.backOffS(n.wakeFailures+2)
 	n.enter(now, asleep)
 	c.review(now, n)

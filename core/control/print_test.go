@@ -65,7 +65,14 @@ func (s *site) printEffects(e *control.Effects) {
 	}
 	s.printCopies(e)
 	for _, c := range e.Commands {
-		s.printf("run %q for %s", c.Text, s.placeName(c.Node))
+		switch {
+		case !c.BuiltIn:
+			s.printf("run %q for %s", c.Text, s.placeName(c.Node))
+		case c.Wake:
+			s.printf("send a magic packet to %s", s.placeName(c.Node))
+		default:
+			s.printf("ask %s to suspend", s.placeName(c.Node))
+		}
 	}
 	for _, node := range e.StoppedCommands {
 		s.printf("stop the command for %s", s.placeName(node))

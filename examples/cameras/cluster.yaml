@@ -15,7 +15,7 @@ nodes:
     memory: 16GB
     idle_watts: 10
     busy_watts: 65
-    sleep: {watts: 1, after: 1m, wake_time: 5s}   # on a real site, add sleep_command and wake_command
+    sleep: {watts: 1, after: 1m, wake_time: 5s}   # its agent suspends it, and wake-on-LAN wakes it
   - name: vm
     count: 2
     tier: cloud
@@ -25,4 +25,4 @@ nodes:
     idle_watts: 12
     busy_watts: 60
     price_per_hour: 0.35
-    sleep: {after: 2m, wake_time: 30s}
+    sleep: {after: 2m, wake_time: 30s}   # on a real site, add sleep_command and wake_command

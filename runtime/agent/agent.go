@@ -17,6 +17,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/runner/process"
+	"github.com/verge-runtime/verge/runtime/internal/suspend"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
@@ -72,6 +73,7 @@ type agent struct {
 	files      *files
 	sweeper    sweeper
 	load       loadMeter
+	box        suspend.Box
 
 	requested   atomic.Bool // since the last sweep
 	reconnected chan struct{}
@@ -120,6 +122,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()), IsDiskFull: dir.IsFull,
 		},
 	}
+	a.box.System = suspend.ThisSystem{}
 	a.recover()
 	if err := a.enrol(ctx); err != nil || ctx.Err() != nil {
 		return err
@@ -135,6 +138,7 @@ func (a *agent) work(ctx context.Context) {
 	a.do((*worker.Worker).Start)
 	a.background.Go(a.listen)
 	a.background.Go(a.sweepEnded)
+	a.background.Go(a.watchObstacle)
 	<-ctx.Done()
 	a.Log.Info("stopping")
 	a.leave()

@@ -39,6 +39,7 @@ func (a *agent) After(seconds float64, do func()) {
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.ForeignCores, h.Machine = a.load.foreignCores(), a.Machine
 	h.InBps, h.OutBps = int64(a.bulk.down.Bps()), int64(a.bulk.up.Bps())
+	h.Machine.Card = a.box.Card()
 	subject := wire.HeartbeatSubject(a.credential.ID)
 	_ = a.conn.Publish(subject, wire.Seal(a.credential.Secret, subject, h)) // another follows
 }

@@ -54,6 +54,7 @@ func (a *agent) listen() {
 		case <-a.reconnected:
 		default:
 		}
+		a.inspectBox()
 		broken := make(chan error, 1)
 		consuming, err := a.consume(js, broken)
 		a.do(func(w *worker.Worker) { w.SetListening(err == nil) }) // if it is not, the gateway makes the stream

@@ -26,6 +26,8 @@ type Node struct {
 	IdleWatts   float64           `json:"idle_watts"`
 	BusyWatts   float64           `json:"busy_watts"`
 	Labels      map[string]string `json:"labels,omitempty"`
+	// StaysAwake says why it is never put to sleep, though the cluster file gives it a sleep.
+	StaysAwake string `json:"stays_awake,omitempty"`
 
 	RunningCores int     `json:"running_cores"`
 	ForeignCores float64 `json:"foreign_cores"`
@@ -46,6 +48,8 @@ type Nodes struct {
 	Nodes        []Node   `json:"nodes"`
 	CostToday    float64  `json:"cost_today,omitzero"`
 	DailyCostCap *float64 `json:"daily_cost_cap,omitempty"`
+	// Error is a fault that is no one node's.
+	Error string `json:"error,omitempty"`
 }
 
 // Named is a request about one thing. Names are any text, so they do not go in paths.

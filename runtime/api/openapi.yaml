@@ -510,7 +510,11 @@ components:
           schema:
             type: object
             required: [nodes]
-            properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}, cost_today: {type: number}, daily_cost_cap: {type: number}}
+            properties:
+              nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+              cost_today: {type: number}
+              daily_cost_cap: {type: number}
+              error: {type: string, description: "A fault that is no one node's, such as a lack of JetStream memory."}
     Schedule: {description: The schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}}
     Workflow: {description: The workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
     Policy: {description: The policy that is now active., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
@@ -679,6 +683,7 @@ components:
         foreign_cores: {type: number, description: Busy with work that is not Verge's.}
         measured_in_bytes_per_s: {type: number, description: From the gateway. Absent until files have filled the link.}
         measured_out_bytes_per_s: {type: number, description: To the gateway. Absent until files have filled the link.}
+        stays_awake: {type: string, description: "Why it is never put to sleep, though the cluster file gives it a sleep."}
         awake_hours: {type: number}
         cost: {type: number}
         modelled_watts: {type: number}

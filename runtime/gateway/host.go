@@ -17,6 +17,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/wol"
 )
 
 // host does the dispatcher's work, with the gateway's disk, processes and network. Its exported
@@ -113,6 +114,14 @@ func (h host) Command(node string, c control.Command, done func(error)) (stop fu
 		return h.runCommand(ctx, h.commands, &runner.Attempt{Command: c.Text, Env: env, Timeout: commandTimeout})
 	}, done)
 	return cancel
+}
+
+func (h host) Wake(card wol.Card, done func(error)) {
+	h.then(func() error { return wol.Wake(card) }, done)
+}
+
+func (h host) CanWake(card wol.Card, done func(error)) {
+	h.then(func() error { return wol.CanWake(card) }, done)
 }
 
 // runHook leaves out the secrets that the gateway lacks, as a workflow's are often on its workers alone.

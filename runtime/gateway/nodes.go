@@ -81,6 +81,9 @@ func (n *Nodes) listen() error {
 // List returns the state of each node.
 func (n *Nodes) List() (list api.Nodes) {
 	n.g.loop.do(func(d *dispatch.Dispatcher) { list = d.Site.Status() })
+	if err := n.hub.Shortage(); err != nil {
+		list.Error = err.Error()
+	}
 	return list
 }
 

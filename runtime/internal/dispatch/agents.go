@@ -72,11 +72,6 @@ func (s *Site) AttemptOf(agentID, key string) *Attempt {
 	return nil
 }
 
-func (s *Site) command(c control.Command) {
-	n := s.nodes[c.Node]
-	n.stopCommand = s.d.host.Command(n.name, c, func(err error) { s.d.step(control.CommandEnded{Node: c.Node, Error: textOf(err)}) })
-}
-
 // agentID is empty for the gateway.
 func (s *Site) agentID(place int) string {
 	if place == control.Gateway || s.nodes[place].calls == nil {

@@ -83,6 +83,8 @@ func (c *calls) report(r *wire.Report, ack func(*wire.Ack)) {
 		pending.end()
 		pending.done(r.Response)
 		ack(wire.NewAck(r.Key))
+	case pending != nil && r.Suspending && pending.request.Suspend:
+		ack(wire.NewAck(r.Key))
 	case pending != nil && r.Started != nil && *r.Started != "" && pending.attempt != nil:
 		pending.recall(false)
 		pending.attempt.Begin(*r.Started, func(err error) {

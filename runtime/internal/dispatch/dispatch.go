@@ -22,6 +22,7 @@ import (
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/internal/transfer"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/wol"
 )
 
 // Host carries out work. No method waits. Each calls its done later, from within Do.
@@ -41,6 +42,9 @@ type Host interface {
 	Ends(w *Workflow, content wire.Content, fromID, toID string) transfer.Ends
 	// Command runs a node's sleep or wake command. One that is stopped still calls done.
 	Command(node string, c control.Command, done func(error)) (stop func())
+	// Wake sends a magic packet, and CanWake finds out whether it could.
+	Wake(card wol.Card, done func(error))
+	CanWake(card wol.Card, done func(error))
 
 	// Late tells the operator that a workflow's deadline has passed.
 	Late(w *Workflow)

@@ -31,6 +31,7 @@ type node struct {
 	calls       *calls
 	measured    cluster.Measured
 	stopCommand func()
+	whyAwake    error // though the cluster file would have it sleep
 }
 
 // Open sets up the nodes from the cluster file and the record. It must come within the first Do.
@@ -107,9 +108,13 @@ func (s *Site) reconfigure() {
 	c := *s.file
 	c.Nodes = make([]cluster.Node, len(s.nodes))
 	for i, n := range s.nodes {
+		wasBuiltIn := n.spec.Sleep != nil && n.spec.Sleep.BuiltIn
 		c.Nodes[i] = n.describe(s.d.config.LocalMemoryBytes)
 		c.Nodes[i].Measured = n.measured
 		n.spec = &c.Nodes[i]
+		if wasBuiltIn && n.spec.Sleep == nil {
+			s.wakeForGood(n)
+		}
 	}
 	s.cluster = &c
 	s.d.copier.SetCluster(&c)
@@ -117,6 +122,7 @@ func (s *Site) reconfigure() {
 }
 
 func (n *node) describe(localMemoryBytes float64) cluster.Node {
+	n.whyAwake = nil
 	if n.listed == nil && n.joined == nil {
 		left := *n.spec
 		left.Removed, left.Local, left.Sleep = true, false, nil
@@ -147,9 +153,6 @@ func (n *node) describe(localMemoryBytes float64) cluster.Node {
 func (n *node) addReported(d *cluster.Node) {
 	reported := n.joined.Machine.Node(n.name)
 	maps.Copy(d.Labels, reported.Labels)
-	if d.Sleep != nil && d.Sleep.WakeCommand == "" {
-		d.Sleep = nil // nothing would make it sleep
-	}
 	if d.SpeedAssumed {
 		d.Speed = reported.Speed
 	}
@@ -159,6 +162,7 @@ func (n *node) addReported(d *cluster.Node) {
 	if d.MemoryBytes == 0 {
 		d.MemoryBytes = reported.MemoryBytes
 	}
+	d.Sleep, n.whyAwake = n.sleepOf(d)
 }
 
 // Cluster returns the cluster as control has it. It never changes.
@@ -184,7 +188,7 @@ func (s *Site) Status() api.Nodes {
 func (n *node) status(s control.NodeStatus) api.Node {
 	spec := n.spec
 	status := api.Node{
-		Name: n.name, Tier: spec.Tier.String(), State: api.NodeState(s.State), Drained: s.Drained, Error: s.Fault,
+		Name: n.name, Tier: spec.Tier.String(), State: api.NodeState(s.State), Drained: s.Drained, Error: s.Fault, StaysAwake: textOf(n.whyAwake),
 		Cores: spec.Cores, Speed: spec.Speed, MemoryBytes: spec.MemoryBytes, IdleWatts: spec.IdleWatts, BusyWatts: spec.BusyWatts, Labels: spec.Labels,
 		RunningCores: s.RunningCores, ForeignCores: s.ForeignCores, RunningTasks: s.Running, WaitingTasks: s.Waiting,
 		MeasuredInBps: n.measured.InBps, MeasuredOutBps: n.measured.OutBps,

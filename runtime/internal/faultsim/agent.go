@@ -51,6 +51,7 @@ func (a *agent) After(seconds float64, do func()) { a.after(seconds, do) }
 
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.Machine, h.Version = description, a.version()
+	h.Machine.Card = a.machine.card
 	h.InBps, h.OutBps = int64(a.pipes[transfer.FromGateway].Bps()), int64(a.pipes[transfer.ToGateway].Bps())
 	a.machine.network.toGateway(a.machine, func(g *gateway) {
 		g.dispatcher.Site.Heartbeat(a.id, h)
@@ -71,6 +72,7 @@ func (a *agent) Ask(r *wire.Report, timeoutS float64, done func(*wire.Ack)) {
 	m.network.toGateway(m, func(g *gateway) {
 		g.dispatcher.Site.Report(a.id, r, func(ack *wire.Ack) {
 			if ack != nil {
+				m.checks.acknowledged(m, r, ack)
 				m.network.carry(m, transfer.FromGateway, func() { a.run(func() { answer(ack) }) })
 			}
 		})

@@ -20,7 +20,7 @@ type bug struct{ name, file, right, wrong string }
 var bugs = []bug{
 	{"a removed node is left awake", "runtime/internal/dispatch/membership.go", "record, sleep := n.joined, n.sleepCommands()", "record, sleep := n.joined, (*cluster.Sleep)(nil)"},
 	{"cost stops while sleep fails", "core/control/nodes.go", "c.tell(now, sched.SetOn{Node: n.index, On: on})", ""},
-	{"a command that hangs blocks the wake", "core/control/power.go", "if inTheWay && ", "if false && inTheWay && "},
+	{"a command that hangs blocks the wake", "core/control/power.go", "isOver := inTheWay && ", "isOver := false && inTheWay && "},
 	{"downtime counts towards expires", "runtime/internal/dispatch/workflow.go", "max(d.UptimeS()-w.AdmittedUptimeS, 0)", "ageS"},
 	{"the day ends only with agents", "core/control/timers.go", "if now >= c.day.endsAt {", "if now >= c.day.endsAt && c.watch.at == never {\nc.day.endsAt = never\n}\nif now >= c.day.endsAt {"},
 	{"an agent that is too old is lost", "core/control/upgrade.go", "n.renewedAt = now", ""},
@@ -40,6 +40,8 @@ var bugs = []bug{
 	{"a restored workflow is not held", "core/control/recover.go", "w.inDoubt = e.InDoubt", ""},
 	{"a restored schedule catches up", "core/timetable/timetable.go", "s.skipLost(times).undoLeap(now)", "s.undoLeap(now)"},
 	{"a retry repeats without force", "runtime/internal/dispatch/retry.go", "case t.Attempts > 0:", "case false:"},
+	{"a box is suspended before its card is on the disk", "runtime/internal/dispatch/sleep.go", "u.site.d.afterCommit(u.then(u.ask))", "u.ask()"},
+	{"a stale request suspends a box", "runtime/internal/worker/suspend.go", "j.cause != nil || ack.Refused", "j.cause != nil"},
 	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
 }
 

@@ -18,6 +18,7 @@ const (
 	neverTwice    = "no unrepeatable task, attempt or scheduled run happens twice"
 	sameBytes     = "siblings read the same bytes"
 	noneLeftAwake = "no node stays awake unneeded"
+	neverStranded = "no box is suspended unasked, or so that the gateway cannot wake it"
 	allCounted    = "all the time for which a paid node is known to be awake is counted, on its day"
 	onlyForCause  = "a task fails, and a node is lost, only for a cause"
 	neverStarved  = "files never keep a node from being heard"

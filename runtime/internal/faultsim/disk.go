@@ -153,6 +153,9 @@ func (d *disk) apply(b *dispatch.Batch) {
 }
 
 func (d *disk) saveNode(n store.Node) {
+	if n.Machine.Card.Check() == nil {
+		d.machine(n.Name).cardWasRecorded = true
+	}
 	if old := d.node(n.Name); old != nil {
 		*old = n
 		return

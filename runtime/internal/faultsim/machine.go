@@ -8,6 +8,7 @@ import (
 	describe "github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/store"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
+	"github.com/verge-runtime/verge/runtime/internal/wol"
 	"github.com/verge-runtime/verge/runtime/internal/worker"
 )
 
@@ -27,6 +28,11 @@ type machine struct {
 	unknowable  bool
 	sleepFailed bool
 
+	card            wol.Card // if its sleep is built in
+	suspending      bool     // its agent has begun that
+	cardWasRecorded bool
+	leavesToSuspend int // that gateways have given, and it has yet to use
+
 	wires            wires
 	cutOff, diskFull bool
 	broken           bool // for good
@@ -40,10 +46,14 @@ var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWat
 func newMachine(w *world, spec *cluster.Node) *machine {
 	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w)}
 	m.wipe()
-	w.disk.nodes = append(w.disk.nodes, store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description})
-	if spec.Sleep == nil || w.chance(0.5) {
+	m.card = drawCard(w, spec)
+	record := store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description}
+	if !m.canSleep() || w.chance(0.5) {
 		m.powerOn()
+	} else {
+		record.Machine.Card, m.cardWasRecorded = m.card, true
 	}
+	w.disk.nodes = append(w.disk.nodes, record)
 	return m
 }
 
@@ -77,7 +87,7 @@ func (m *machine) powerOn() {
 // powerOff stops a paid machine, as a VM, and suspends any other.
 func (m *machine) powerOff() {
 	m.say(m.spec.Name, "is off")
-	m.on, m.unknowable = false, false
+	m.on, m.unknowable, m.suspending = false, false, false
 	m.checks.nodes[m.spec.Name].knownOn = 0
 	if m.spec.PricePerHour > 0 {
 		m.killAgent()

@@ -146,7 +146,11 @@ func (c *checks) checkSettled(status *api.Nodes) {
 	for _, m := range c.machines {
 		joined := c.disk.node(m.spec.Name)
 		excused := m.unknowable && (joined == nil || joined.Drained)
-		if m.spec.Sleep == nil || !m.on || excused {
+		if m.hasBuiltInSleep() {
+			c.checkSuspended(m, status, overdue)
+			excused = joined == nil || joined.Drained // it may have been cut off, and then seemed to be woken by hand
+		}
+		if !m.canSleep() || !m.on || excused {
 			continue
 		}
 		c.settled = false

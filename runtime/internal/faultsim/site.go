@@ -61,8 +61,10 @@ func drawAgent(w *world, name string) cluster.Node {
 		return n
 	}
 	n.Sleep = &cluster.Sleep{AfterS: pick(w, 0.0, 2, 5), WakeS: pick(w, 0.0, 1, 3), SleepCommand: "sleep", WakeCommand: "wake"}
-	if w.chance(0.7) {
+	if w.chance(0.55) {
 		n.Tier, n.PricePerHour = cluster.Cloud, 3600*paidPerS
+	} else if w.chance(0.7) {
+		n.Sleep.SleepCommand, n.Sleep.WakeCommand = "", ""
 	}
 	return n
 }

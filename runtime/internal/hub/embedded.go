@@ -32,7 +32,8 @@ func (h *Hub) embed(options ...nats.Option) (*wire.Route, *nats.Conn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	route := &wire.Route{Addresses: h.addresses(host, port)}
+	h.addressesNow = func() []string { return h.addresses(host, port) }
+	route := &wire.Route{Addresses: h.addressesNow()}
 	certificate, err := identity.Certificate(h.StateDir, Hosts(route.Addresses))
 	if err != nil {
 		return nil, nil, err
@@ -106,7 +107,7 @@ func (h *Hub) choosePort() (host string, port int, err error) {
 func (h *Hub) addresses(host string, port int) (all []string) {
 	hosts := h.Advertise
 	if len(hosts) == 0 && net.ParseIP(host).IsUnspecified() {
-		interfaces, _ := net.InterfaceAddrs() // loopback is left, at least
+		interfaces, _ := h.ownAddresses() // loopback is left, at least
 		for _, a := range interfaces {
 			if network, ok := a.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
 				hosts = append(hosts, network.IP.String())

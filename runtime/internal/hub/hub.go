@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -58,7 +59,12 @@ type Hub struct {
 	kick     func(user string)
 	link     atomic.Pointer[link]
 	mending  atomic.Bool
+	shortage atomic.Pointer[error]
 	outbox   outbox
+
+	ownAddresses func() ([]net.Addr, error)
+	// addressesNow, if set, lists those of the embedded server, which come and go with the machine's own.
+	addressesNow func() []string
 }
 
 type link struct {
@@ -68,10 +74,10 @@ type link struct {
 
 // New returns a hub that has opened nothing.
 func New(c Config, s Site) *Hub {
-	return &Hub{Config: c, site: s, stop: func() {}, kick: func(string) {}}
+	return &Hub{Config: c, site: s, stop: func() {}, kick: func(string) {}, ownAddresses: net.InterfaceAddrs}
 }
 
-// Start connects, if it has not yet, and returns the way in for agents.
+// Start connects, if it has not yet, and returns the way in for agents as it is now.
 func (h *Hub) Start() (wire.Route, error) {
 	h.starting.Lock()
 	defer h.starting.Unlock()
@@ -92,6 +98,9 @@ func (h *Hub) Start() (wire.Route, error) {
 		}
 		h.route = route
 		h.mend()
+	}
+	if h.addressesNow != nil {
+		h.route.Addresses = h.addressesNow()
 	}
 	return *h.route, nil
 }
@@ -132,13 +141,6 @@ func respond[T any](m *nats.Msg, s wire.Secret, answer *T) {
 	}
 }
 
-func (l *link) replicas() int {
-	if l.ConnectedClusterName() != "" {
-		return 3
-	}
-	return 1
-}
-
 // heartbeatTTL is how long a heartbeat stays in its bucket, for a gateway that restarts.
 const heartbeatTTL = 10 * time.Second
 
@@ -150,24 +152,35 @@ func (h *Hub) mend() {
 	}
 	go func() {
 		defer time.AfterFunc(time.Second, func() { h.mending.Store(false) })
-		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-		defer cancel()
-		_, err := l.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-			Name: wire.RequestStream, Subjects: []string{wire.RequestSubject("*")}, Retention: jetstream.WorkQueuePolicy,
-			Storage: jetstream.MemoryStorage, Replicas: l.replicas(), MaxAge: time.Minute, MaxBytes: 32 << 20, Duplicates: time.Second,
-		})
-		if err == nil {
-			err = h.readHeartbeats(ctx, l)
-		}
-		if err != nil && !l.IsClosed() {
-			h.Log.Warn("setting up JetStream", "error", err)
+		if err := h.setUp(l); !l.IsClosed() {
+			h.reportSetUp(err)
 		}
 	}()
 }
 
+func (h *Hub) setUp(l *link) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	err := l.replicate(func(replicas int) error {
+		_, err := l.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+			Name: wire.RequestStream, Subjects: []string{wire.RequestSubject("*")}, Retention: jetstream.WorkQueuePolicy,
+			Storage: jetstream.MemoryStorage, Replicas: replicas, MaxAge: time.Minute, MaxBytes: requestStreamBytes, Duplicates: time.Second,
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return h.readHeartbeats(ctx, l)
+}
+
 func (h *Hub) readHeartbeats(ctx context.Context, l *link) error {
-	bucket, err := l.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: wire.HeartbeatBucket, TTL: heartbeatTTL, Storage: jetstream.MemoryStorage, Replicas: l.replicas(), MaxBytes: 16 << 20,
+	var bucket jetstream.KeyValue
+	err := l.replicate(func(replicas int) (err error) {
+		bucket, err = l.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: wire.HeartbeatBucket, TTL: heartbeatTTL, Storage: jetstream.MemoryStorage, Replicas: replicas, MaxBytes: heartbeatBucketBytes,
+		})
+		return err
 	})
 	if err != nil {
 		return err

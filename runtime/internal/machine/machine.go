@@ -4,13 +4,13 @@ package machine
 import (
 	"os"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/runtime/internal/wol"
 )
 
 // Description is what a node says of itself.
@@ -22,23 +22,7 @@ type Description struct {
 	IdleWatts   float64           `json:"idle_watts"`
 	BusyWatts   float64           `json:"busy_watts"`
 	Labels      map[string]string `json:"labels"`
-}
-
-type board struct {
-	model                string
-	idleWatts, busyWatts float64
-}
-
-// boards are known by their device tree's model. Their watts are from Jeff Geerling's sbc-reviews.
-var boards = []board{{"raspberry pi 4", 1.6, 5}, {"raspberry pi 5", 2.8, 9.7}, {"orange pi 5", 1, 10}, {"rock 5c", 1.6, 9.5}}
-
-func findBoard(model string) (board, bool) {
-	for _, b := range boards {
-		if strings.Contains(strings.ToLower(model), b.model) {
-			return b, true
-		}
-	}
-	return board{}, false
+	Card        wol.Card          `json:"card,omitzero"`
 }
 
 // Describe returns this machine with a speed of 1. If it is not a known board, it
@@ -54,8 +38,8 @@ func Describe() (d Description) {
 			d.MemoryBytes = float64(*memory.MemTotalBytes)
 		}
 	}
-	model, _ := os.ReadFile("/proc/device-tree/model") // only boards have one
-	if b, known := findBoard(string(model)); known {
+	b, known := identifyBoard(os.DirFS("/sys"))
+	if known {
 		d.IdleWatts = b.idleWatts
 		d.BusyWatts = b.busyWatts
 	}

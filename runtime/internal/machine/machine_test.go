@@ -27,17 +27,3 @@ func TestThisMachineIsAUsableNode(t *testing.T) {
 		t.Error("a cloud machine is at the edge")
 	}
 }
-
-func TestABoardIsKnownByItsDeviceTree(t *testing.T) {
-	for model, wantIdleWatts := range map[string]float64{
-		"Raspberry Pi 4 Model B Rev 1.4\x00": 1.6,
-		"Raspberry Pi 5 Model B Rev 1.0\x00": 2.8,
-		"Radxa ROCK 5C\x00":                  1.6,
-		"Some Other Board\x00":               0,
-		"":                                   0,
-	} {
-		if b, known := findBoard(model); b.idleWatts != wantIdleWatts || known != (wantIdleWatts > 0) {
-			t.Errorf("%q is taken for %+v", model, b)
-		}
-	}
-}

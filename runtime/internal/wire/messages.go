@@ -55,6 +55,8 @@ type Request struct {
 	Receive *Receive `json:"receive,omitzero"`
 	// Identify asks for the Ref of each, as a Response's Outputs.
 	Identify []OldOutput `json:"identify,omitempty"`
+	// Suspend asks the agent to suspend its box. It has no workflow.
+	Suspend bool `json:"suspend,omitzero"`
 }
 
 // OldOutput is one that an earlier release has left on a node.
@@ -136,6 +138,8 @@ type Report struct {
 	Log      *Log           `json:"log,omitzero"`
 	Response *Response      `json:"answer,omitzero"`
 	Holding  []string       `json:"holding,omitempty"` // the workflows whose files it has
+	// Suspending, in place of those, asks leave to carry out a Suspend.
+	Suspending bool `json:"suspending,omitzero"`
 }
 
 // Log is a piece of an attempt's log.

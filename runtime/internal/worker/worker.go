@@ -37,6 +37,8 @@ type Host interface {
 	ShipLog(r *wire.Request, done func())
 	// Serve carries out a Check, a Send or a Receive.
 	Serve(r *wire.Request, done func(*wire.Response)) (stop func(cause error))
+	// Suspend suspends the box, unless it could not be woken. It may call done before that, or after.
+	Suspend(done func(error))
 }
 
 // Record is what the agent keeps of an attempt, for its own next start and the gateway's.
@@ -109,6 +111,10 @@ func (w *Worker) Take(r *wire.Request) {
 		if r.Recall != nil && r.Recall.Stop {
 			j.halt(ErrRecalled)
 		}
+		return
+	}
+	if r.Suspend {
+		w.takeSuspend(r)
 		return
 	}
 	if w.leaving || !IsPlainName(r.Key) || !IsPlainName(r.Workflow) {

@@ -22,6 +22,7 @@ type host struct {
 	asks      []ask
 	heartbeat *wire.Heartbeat
 	shipped   int
+	suspends  int
 
 	pending []func() // calls that the host has yet to make
 	timers  []func()

@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/verge-runtime/verge/runtime/internal/suspend"
+)
+
+func (a *agent) Suspend(done func(error)) {
+	then(a, func() error {
+		connection, err := a.connection()
+		if err != nil {
+			return err
+		}
+		a.Log.Info("the gateway asks this box to suspend")
+		return a.box.Suspend(a.talking, connection)
+	}, done)
+}
+
+// inspectBox finds out whether the gateway could wake this box, by the way that it is now connected.
+func (a *agent) inspectBox() {
+	if connection, err := a.connection(); err == nil {
+		a.box.Inspect(a.talking, connection)
+	}
+}
+
+// watchObstacle notices when what kept this box from sleeping has been mended.
+func (a *agent) watchObstacle() {
+	for a.pause(time.Minute) {
+		if a.box.Card().Check() != nil {
+			a.inspectBox()
+		}
+	}
+}
+
+func (a *agent) connection() (suspend.Connection, error) {
+	local, localErr := netip.ParseAddrPort(a.conn.LocalAddr())
+	gateway, gatewayErr := netip.ParseAddrPort(a.conn.ConnectedAddr())
+	if localErr != nil || gatewayErr != nil {
+		return suspend.Connection{}, errors.New("its agent has lost its connection")
+	}
+	return suspend.Connection{Local: local.Addr().WithZone(""), Gateway: gateway.Addr().WithZone("")}, nil
+}

@@ -1,0 +1,45 @@
+package worker
+
+import (
+	"errors"
+
+	"github.com/verge-runtime/verge/runtime/internal/wire"
+)
+
+// takeSuspend asks for leave first, as an attempt does, so that a stale request suspends nothing.
+// While there is work in hand the request is passed over, and the gateway sends it again.
+func (w *Worker) takeSuspend(r *wire.Request) {
+	if w.leaving || w.hasWork() {
+		return
+	}
+	j := &job{request: r}
+	w.inHand[r.Key] = j
+	wanted := func() bool { return j.cause == nil }
+	w.Report(&wire.Report{Key: r.Key, Suspending: true}, wanted, func(ack *wire.Ack) {
+		switch {
+		case j.cause != nil || ack.Refused:
+			w.respondToSuspend(j, ErrRecalled)
+		case w.leaving || w.hasWork():
+			w.respondToSuspend(j, errors.New("its agent is busy"))
+		default:
+			w.host.Suspend(func(err error) { w.respondToSuspend(j, err) })
+		}
+	})
+}
+
+func (w *Worker) hasWork() bool {
+	for _, j := range w.inHand {
+		if !j.request.Suspend {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *Worker) respondToSuspend(j *job, err error) {
+	response := &wire.Response{}
+	if err != nil {
+		response.Error = err.Error()
+	}
+	w.respond(j, response)
+}
