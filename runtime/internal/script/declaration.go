@@ -12,14 +12,14 @@ import (
 // every value before it assigns any, so each goes to a variable of its own first.
 func (e *editor) splitDeclaration(s *syntax.Stmt) {
 	declaration, ok := s.Cmd.(*syntax.DeclClause)
-	if !ok || len(s.Redirs) > 0 || !slices.ContainsFunc(declaration.Args, runsCommand) {
+	if !ok || len(s.Redirs)+len(declaration.Assigns) > 0 || !slices.ContainsFunc(declaration.Args, runsCommand) {
 		return
 	}
 	// The assignments would change the status that a later value reads.
 	if slices.ContainsFunc(declaration.Args[1:], func(a *syntax.Assign) bool { return readsStatus(e.source(a)) }) {
 		return
 	}
-	if slices.ContainsFunc(declaration.Args, func(a *syntax.Assign) bool { return !isScalar(a) && !isLiteral(a) }) {
+	if slices.ContainsFunc(declaration.Args, func(a *syntax.Assign) bool { return !isScalar(a) && !isList(a) && !isLiteral(a) || isAssociative(a) }) {
 		return
 	}
 	words := []string{declaration.Variant.Value}
@@ -31,7 +31,11 @@ func (e *editor) splitDeclaration(s *syntax.Stmt) {
 		}
 		temporary := fmt.Sprintf("verge_value%d", i)
 		temporaries = append(temporaries, temporary)
-		words = append(words, e.text[offset(arg.Pos()):offset(arg.Value.Pos())]+`"$`+temporary+`"`)
+		value := `"$` + temporary + `"`
+		if isList(arg) {
+			value = fmt.Sprintf(`(${%s[@]+"${%[1]s[@]}"})`, temporary) // an older bash takes an empty one for unset
+		}
+		words = append(words, e.text[offset(arg.Pos()):valueStart(arg)]+value)
 	}
 	closing := " " + strings.Join(words, " ") + "; unset " + strings.Join(temporaries, " ") + "; }"
 	e.wrap(offset(declaration.Pos()), offset(declaration.End()), "{", closing)
@@ -43,13 +47,30 @@ func (e *editor) splitDeclaration(s *syntax.Stmt) {
 			continue
 		}
 		e.wrap(start, end, temporaries[0]+"=", ";")
-		e.replace(start, offset(arg.Value.Pos()), "")
+		e.replace(start, valueStart(arg), "")
 		temporaries = temporaries[1:]
 	}
 }
 
 // isScalar is true of NAME=value.
 func isScalar(a *syntax.Assign) bool { return !a.Naked && a.Index == nil && a.Value != nil }
+
+// isList is true of NAME=(values), if those have no subscripts.
+func isList(a *syntax.Assign) bool {
+	return a.Array != nil && !slices.ContainsFunc(a.Array.Elems, func(e *syntax.ArrayElem) bool { return e.Index != nil })
+}
+
+// isAssociative is true of the option -A.
+func isAssociative(a *syntax.Assign) bool {
+	return a.Naked && a.Value != nil && strings.HasPrefix(a.Value.Lit(), "-") && strings.Contains(a.Value.Lit(), "A")
+}
+
+func valueStart(a *syntax.Assign) int {
+	if a.Array != nil {
+		return offset(a.Array.Pos())
+	}
+	return offset(a.Value.Pos())
+}
 
 // isLiteral is true of an option, of NAME and of NAME=.
 func isLiteral(a *syntax.Assign) bool {
@@ -60,11 +81,8 @@ func isLiteral(a *syntax.Assign) bool {
 }
 
 func runsCommand(a *syntax.Assign) bool {
-	found := false
-	syntax.Walk(a, func(node syntax.Node) bool {
+	return contains(a, func(node syntax.Node) bool {
 		_, substitutes := node.(*syntax.CmdSubst)
-		found = found || substitutes
-		return !found
+		return substitutes
 	})
-	return found
 }

@@ -13,8 +13,25 @@ type editor struct {
 	text  string
 	edits []edit
 
+	functions   map[string]bool // that the script defines
+	waitsForAll bool            // it leaves its jobs to a bare `wait`
+	readsStages bool            // it looks at PIPESTATUS
+
 	conditions   map[*syntax.Stmt]bool // whose failure is not the script's
 	escapedUntil int                   // the end of backquotes within which the parser's offsets are not the text's
+}
+
+func newEditor(text string, statements []*syntax.Stmt) *editor {
+	e := &editor{text: text, functions: map[string]bool{}, conditions: map[*syntax.Stmt]bool{}}
+	e.readsStages = strings.Contains(text, "PIPESTATUS")
+	whole := &syntax.File{Stmts: statements}
+	e.waitsForAll = contains(whole, isBareWait) && !contains(whole, managesJobs)
+	for node := range syntax.Preorder(whole) {
+		if f, ok := node.(*syntax.FuncDecl); ok && f.Name != nil {
+			e.functions[f.Name.Value] = true
+		}
+	}
+	return e
 }
 
 // edit puts text in the place of the bytes from start to end.

@@ -69,12 +69,7 @@ func (e *editor) beginsLine(s *syntax.Stmt) bool {
 }
 
 func changesParsing(s *syntax.Stmt) bool {
-	found := false
-	syntax.Walk(s, func(node syntax.Node) bool {
-		found = found || slices.Contains(parserCommands, commandName(node))
-		return !found
-	})
-	return found
+	return contains(s, func(node syntax.Node) bool { return slices.Contains(parserCommands, commandName(node)) })
 }
 
 // commandName returns "" unless a node is a simple command whose name is written out.

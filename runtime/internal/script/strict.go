@@ -2,7 +2,6 @@ package script
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -18,13 +17,10 @@ const (
 	// success. An ERR trap could forgive that too, but only after `if yes | grep -q y` had taken the wrong branch.
 	beforeWriter = "{ trap '[ $? != 141 ] || exit 0' EXIT; ( "
 	afterWriter  = " ); } "
-	// These make a check such as `! grep ERROR log` stop the script, which set -e does not.
-	beforeNegation = "{ "
-	afterNegation  = " || false; }"
 )
 
 // mayNeedEdits matches any one line to which more than the options must be added.
-var mayNeedEdits = regexp.MustCompile("[|!(`]|\\[\\[")
+var mayNeedEdits = regexp.MustCompile("[|!(`]|\\[\\[|&&.*;|&.*wait")
 
 // strict returns a bash script that fails when any line of it, or any stage of a pipe, fails.
 func strict(text string) string {
@@ -33,8 +29,8 @@ func strict(text string) string {
 		return options + text
 	}
 	prelude := options
-	e := editor{text: text, conditions: map[*syntax.Stmt]bool{}}
-	statements, unparsed := parse(text)
+	text, statements, unparsed := parse(text)
+	e := newEditor(text, statements)
 	if !isOneLine {
 		prelude += nameLine
 		e.group(statements, unparsed)
@@ -43,26 +39,6 @@ func strict(text string) string {
 		syntax.Walk(s, e.visit)
 	}
 	return prelude + e.apply()
-}
-
-// timedNegation is bash that the parser takes only the other way round.
-var timedNegation = regexp.MustCompile(`\b(time(?:[ \t]+-p)?)([ \t]+)!([ \t])`)
-
-// parse returns the statements before the first that it cannot read, and whether the rest may be grouped with them.
-func parse(text string) (statements []*syntax.Stmt, unparsed bool) {
-	text = timedNegation.ReplaceAllString(text, "!$2$1$3")
-	for s, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
-		if err != nil {
-			exit := slices.IndexFunc(statements, func(s *syntax.Stmt) bool { return commandName(s.Cmd) == "exit" })
-			if exit >= 0 { // what follows may be data
-				return statements[:exit+1], false
-			}
-			// A here-document with no end would take a closing brace for its text.
-			return statements, !strings.Contains(err.Error(), "here-doc")
-		}
-		statements = append(statements, s)
-	}
-	return statements, false
 }
 
 func (e *editor) visit(node syntax.Node) bool {
@@ -82,6 +58,8 @@ func (e *editor) visit(node syntax.Node) bool {
 		}
 	case *syntax.Stmt:
 		if offset(n.Pos()) >= e.escapedUntil {
+			e.checkJobs(n)
+			e.checkSteps(n)
 			e.checkNegation(n)
 			e.checkArithmetic(n)
 			e.splitDeclaration(n)
@@ -124,10 +102,4 @@ func (e *editor) wrapWriter(pipe *syntax.BinaryCmd) {
 
 func readsStatus(command string) bool {
 	return strings.Contains(command, "$?") || strings.Contains(command, "${?}") || strings.Contains(command, "PIPESTATUS")
-}
-
-func (e *editor) checkNegation(s *syntax.Stmt) {
-	if s.Negated && !s.Background && !e.conditions[s] {
-		e.wrap(offset(s.Pos()), commandEnd(s), beforeNegation, afterNegation)
-	}
 }
