@@ -18,7 +18,7 @@ export GOEXPERIMENT := simd
 endif
 
 .PHONY: build onnxruntime demo test race test-system test-packages test-qemu test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
-	check-onnx experiments unseen wasm test-guests models example-estimator dist install clean
+	check-onnx survey-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
 # A copy is as an installed program is, and has about 15 MB less resident. The tag leaves
@@ -105,6 +105,10 @@ bench: onnxruntime
 
 bench-gateway: build
 	go run ./bench/gateway
+
+# With a fixed threshold, malloc gives large blocks back, so each operator's show anew.
+survey-onnx: onnxruntime
+	MALLOC_MMAP_THRESHOLD_=131072 go test -v -count 1 -timeout 0 -run OutsideTheArena ./models/ort -survey .
 
 # Needs a Python with the onnx package.
 check-onnx: build

@@ -15,12 +15,15 @@ const cutStart, cutEnd = cutPrefix + "start", cutPrefix + "end"
 // rankOperands gives the operand that has a value for each axis that an operator makes.
 var rankOperands = map[string]int{"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Unsqueeze": 1}
 
-func withShapesCut(data []byte) ([]byte, error) {
+// confine changes a model, if need be, so that it takes little memory outside the arena.
+func confine(data []byte) ([]byte, error) {
 	model, err := parse(data)
 	if err != nil {
 		return nil, err
 	}
-	if !cutShapes(model) {
+	isCut := cutShapes(model)
+	isLimited := limitScratch(model.Graph)
+	if !isCut && !isLimited {
 		return data, nil
 	}
 	return proto.Marshal(model)

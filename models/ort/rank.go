@@ -56,10 +56,6 @@ func operand(n *onnxpb.NodeProto, i int) string {
 
 // checkRanks bounds the number of axes of each tensor, given that cutShapes will be applied.
 func checkRanks(g *onnxpb.GraphProto) error {
-	b := rankBounds{
-		known: constants(g), makers: map[string]*onnxpb.NodeProto{},
-		ranks: map[string]int{"": 0}, made: map[*onnxpb.NodeProto]int{}, // "" is an operand that is left out
-	}
 	for _, v := range slices.Concat(g.Input, g.Output, g.ValueInfo) {
 		if len(v.GetType().GetTensorType().GetShape().GetDim()) > maxStatedRank {
 			return fmt.Errorf("tensor %q has more than %d axes", v.GetName(), maxStatedRank)
@@ -68,17 +64,7 @@ func checkRanks(g *onnxpb.GraphProto) error {
 			return fmt.Errorf("tensor %q has a name that Verge keeps for itself", v.GetName())
 		}
 	}
-	for _, v := range g.Input {
-		b.ranks[v.GetName()] = maxStatedRank
-	}
-	for name, t := range b.known {
-		b.ranks[name] = len(t.GetDims())
-	}
-	for _, n := range g.Node {
-		for _, name := range n.Output {
-			b.makers[name] = n
-		}
-	}
+	b := newRankBounds(g)
 	for _, n := range g.Node {
 		if b.ofNode(n) > maxDerivedRank {
 			return fmt.Errorf("its %s may make a tensor of more than %d axes", n.GetOpType(), maxDerivedRank)
@@ -93,6 +79,28 @@ type rankBounds struct {
 	makers map[string]*onnxpb.NodeProto
 	ranks  map[string]int // of inputs and constants
 	made   map[*onnxpb.NodeProto]int
+}
+
+func newRankBounds(g *onnxpb.GraphProto) *rankBounds {
+	b := &rankBounds{
+		known: constants(g), makers: map[string]*onnxpb.NodeProto{},
+		ranks: map[string]int{"": 0}, made: map[*onnxpb.NodeProto]int{}, // "" is an operand that is left out
+	}
+	for _, v := range g.Input {
+		b.ranks[v.GetName()] = maxStatedRank
+		if shape := v.GetType().GetTensorType().GetShape(); shape != nil { // which ONNX Runtime holds it to
+			b.ranks[v.GetName()] = len(shape.Dim)
+		}
+	}
+	for name, t := range b.known {
+		b.ranks[name] = len(t.GetDims())
+	}
+	for _, n := range g.Node {
+		for _, name := range n.Output {
+			b.makers[name] = n
+		}
+	}
+	return b
 }
 
 func (b *rankBounds) ofTensor(name string) int {
@@ -121,10 +129,14 @@ func (b *rankBounds) derive(n *onnxpb.NodeProto) int {
 	switch n.GetOpType() {
 	case "Shape", "Size":
 		return 1
-	case "Reshape", "ConstantOfShape":
-		return maxStatedRank
+	case "Flatten":
+		return 2
+	case "ConstantOfShape":
+		return b.lengthOf(operand(n, 0))
+	case "Reshape":
+		return b.lengthOf(operand(n, 1))
 	case "Expand":
-		return max(most, maxStatedRank)
+		return max(most, b.lengthOf(operand(n, 1)))
 	case "Gather", "GatherND":
 		return max(most, sum-1)
 	case "Einsum":
@@ -135,10 +147,15 @@ func (b *rankBounds) derive(n *onnxpb.NodeProto) int {
 		if len(n.Input) == 1 { // before opset 13
 			return most + len(attributeInts(n, "axes"))
 		}
-		added, _ := shortLength(b.known[operand(n, 1)])
-		return most + added
+		return most + b.lengthOf(operand(n, 1))
 	}
 	return max(most, 1)
+}
+
+// lengthOf bounds the length of an operand that lists axes.
+func (b *rankBounds) lengthOf(name string) int {
+	length, _ := shortLength(b.known[name])
+	return length
 }
 
 // einsumLetters counts the axes that an equation names. Any others are under its dots.

@@ -22,7 +22,7 @@ func NewSession(model []byte, inputs, outputs []string) (*Session, error) {
 	if _, err := Load(); err != nil {
 		return nil, err
 	}
-	model, err := withShapesCut(model)
+	model, err := confine(model)
 	if err != nil {
 		return nil, err
 	}
