@@ -51,7 +51,7 @@ type limiter struct {
 	names  int
 }
 
-// limitScratch reports whether it has changed the graph. One of matrices alone, as most scorers are, needs no change.
+// limitScratch reports whether it has changed the graph. Layers of constant weights over matrices, as most scorers are, need no change.
 func limitScratch(g *onnxpb.GraphProto) bool {
 	l := limiter{graph: g, bounds: newRankBounds(g)}
 	nodes := g.Node
@@ -70,10 +70,7 @@ func (l *limiter) limitOperator(n *onnxpb.NodeProto) {
 	needs := scratchOf[n.GetOpType()]
 	switch kind := n.GetOpType(); {
 	case kind == "MatMul" && len(n.Input) == 2:
-		isFlattened := len(l.bounds.known[n.Input[1]].GetDims()) == 2 // into one product
-		if !isFlattened && l.rankOf(n.Input...) > 2 {
-			n.Input[0] = l.limit(n, n.Input, 2, scratchBytes/productBytes)
-		}
+		l.limitProduct(n)
 	case kind == "Einsum":
 		needs.bytesPerValue = reductionBytes
 		for i := range n.Input {
@@ -90,6 +87,19 @@ func (l *limiter) limitOperator(n *onnxpb.NodeProto) {
 		if name != "" && !l.isConstantWithin(name, most) {
 			n.Input[i] = l.limit(n, []string{name}, 0, most)
 		}
+	}
+}
+
+func (l *limiter) limitProduct(n *onnxpb.NodeProto) {
+	const most = scratchBytes / productBytes
+	if len(l.bounds.known[n.Input[1]].GetDims()) == 2 { // it is then one product, whatever the other's shape
+		return
+	}
+	if l.rankOf(n.Input...) > 2 {
+		n.Input[1] = l.limit(n, []string{n.Input[1], n.Input[0]}, 2, most)
+	}
+	if l.rankOf(n.Input[0]) > 1 { // the other may be a vector, and then each row is a product
+		n.Input[0] = l.limit(n, n.Input[:1], 1, most)
 	}
 }
 

@@ -19,7 +19,7 @@ func TestAnOperatorThatWouldTakeMuchScratchFailsTheRun(t *testing.T) {
 		shape         []int64
 	}{
 		{"TopK", "a 2", []int64{many}}, {"MatMul", "a a", []int64{1 << 20, 1, 1}},
-		{"ArgMax", "a axis=1", []int64{many, 1, 1}}, {"ReduceSum", "a 1", []int64{1 << 40, 2, 0}}, {"GatherND", "c i", []int64{many, 2, 0}},
+		{"MatMul", "a u", []int64{1 << 20, 1}}, {"ArgMax", "a axis=1", []int64{many, 1, 1}}, {"ReduceSum", "a 1", []int64{1 << 40, 2, 0}}, {"GatherND", "c i", []int64{many, 2, 0}},
 		{"Slice", "c j j j j", []int64{2 << 20}}, {"Einsum", "a equation=ijk->ik", []int64{2, many / 4, 2}},
 	} {
 		_, err := run(t, graphOf(t, c.operator, c.use, onnxpb.TensorProto_FLOAT, c.shape))
@@ -60,8 +60,8 @@ func TestLimitedOperatorsComputeWhatTheyDid(t *testing.T) {
 	}
 }
 
-func TestAGraphOfMatricesIsLeftAsItIs(t *testing.T) {
-	data := model(t, 20, nodes{op("p = MatMul x x"), op("m = ReduceMean p axis"), op("y = Sub p m")}, tensors{ints("axis", []int64{0}, 1)})
+func TestAnOrdinaryLayerIsLeftAsItIs(t *testing.T) {
+	data := model(t, 20, nodes{op("p = MatMul x w"), op("m = ReduceMean p axis"), op("y = Sub p m")}, tensors{floats("w", make([]float32, 4), 2, 2), ints("axis", []int64{0}, 1)})
 	if confined, err := ort.Confine(data); !bytes.Equal(confined, data) || err != nil {
 		t.Errorf("it was changed (%v)", err)
 	}

@@ -24,7 +24,7 @@ var survey = flag.String("survey", "", "measure the memory outside the arena of 
 // The zeros i (int64) and j (int32) have the shape of a. The vectors c and d are as long as its second axis and
 // its last. 0, 1 and 2 are lists of that one number, and NAME=N is an attribute.
 var (
-	usualUses   = []string{"a", "a a", "a u", "a b"}
+	usualUses   = []string{"a", "a a", "a u", "u a", "a b"}
 	reductions  = []string{"a", "a 0", "a 1", "a 2", "a outer", "u i"}
 	alongAnAxis = []string{"a axis=0", "a axis=1", "a axis=-1"}
 	pools       = []string{"a kernel_shape=[1]", "a kernel_shape=[1,1]", "a kernel_shape=[2] dilations=[2]"}
