@@ -72,14 +72,16 @@ func (s *source) maskAround(fault int) bool {
 		if start > fault {
 			continue
 		}
-		end := closerOf(s.masked[:min(open+reachBytes, len(s.masked))], open)
+		within := s.masked[:min(open+reachBytes, len(s.masked))]
+		end := closerOf(within, open)
 		isDouble := strings.HasSuffix(s.masked[start:open+1], "((")
-		if isDouble && end >= 0 && !strings.HasPrefix(s.masked[end:], "))") {
+		if isDouble && closerOf(within, open-1) >= fault && !strings.HasPrefix(s.masked[end:], "))") {
 			// As bash finds by going back, this is no arithmetic but a subshell within another.
 			s.text, s.masked = s.text[:open]+" "+s.text[open:], s.masked[:open]+" "+s.masked[open:]
 			return true
 		}
-		if end >= fault && s.mask(open+1, end, isDouble && strings.HasSuffix(strings.TrimRight(s.masked[:start], " \t"), "for")) {
+		isLoop := isDouble && strings.HasSuffix(strings.TrimRight(s.masked[:start], " \t"), "for")
+		if end >= fault && s.mask(open+1, end, isLoop) {
 			return true
 		}
 	}

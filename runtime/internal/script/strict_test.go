@@ -109,7 +109,7 @@ func TestScriptsThatDoNotFailRunAsInPlainBash(t *testing.T) {
 		"set -au\n. /dev/null; true &\nwait\n[ -e no ] && . ./no\necho on;",
 		"echo a\ncat <<A; cat <<B # c\n1\nA\n2\nB", "true\nf() { cat; } <<E\nx\nE", "true\necho a \\\n", "# only\n# comments",
 		"echo a\nexit\n) data (", "op=+\necho $((1 $op 2))\necho b # c", "shopt -s extglob\nop=+\necho $((1 $op 2)) @(a)",
-		"true\ncat <<E\nno end", "echo 'time ! x'\ntrap 'echo bye' EXIT",
+		"true\ncat <<E\nno end", "echo '((a) b)'\n! ! true\ncat <<$x\n((c) d)\n$x", "echo 'time ! x'\ntrap 'echo bye' EXIT",
 		"for ((i=0, j=5; i<3; i++)); do ((i % 2)) || echo $i $j; done\nfor ((;;)); do break; done",
 		"declare -A n; k='a b'\n((++n[$k])); (( (n[$k] += 2) > 1 )); echo ${n[$k]}\n[[ $u -eq 0 && ! ${#k} -lt 3 ]] && echo y",
 		"m=08\n[[ $m -gt 1 ]] 2>/dev/null || echo no\n((m)) 2>/dev/null || echo no",
