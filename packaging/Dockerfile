@@ -1,5 +1,6 @@
 # From the repository's root: docker build -f packaging/Dockerfile -t verge .
-# An agent: docker run -v verge:/data verge agent --data /data --join TOKEN --name NAME
+# An agent: docker run -v verge:/data verge agent --data /data --no-sandbox --join TOKEN --name NAME
+# Docker allows no namespaces by default. Tasks run as nobody, which cannot read the data folder.
 FROM golang:1.26-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends npm
 WORKDIR /src
@@ -12,4 +13,4 @@ COPY LICENSE packaging/onnxruntime-LICENSE /usr/local/share/doc/verge/
 VOLUME /data
 EXPOSE 7411 7412
 ENTRYPOINT ["verge"]
-CMD ["serve", "--data", "/data", "--listen", "0.0.0.0:7411"]
+CMD ["serve", "--data", "/data", "--listen", "0.0.0.0:7411", "--no-sandbox"]

@@ -50,6 +50,7 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		m.Cloud, m.MemoryBytes, c.Grace, c.MonitorEvery = strings.EqualFold(tier, "cloud"), float64(memory), service.grace, service.monitorEvery
+		c.NoSandbox = service.noSandbox
 		maps.Copy(m.Labels, labels)
 		if c.SecretsDir = service.secrets; c.Join == "" {
 			c.Join = os.Getenv("VERGE_JOIN")

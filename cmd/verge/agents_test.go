@@ -128,7 +128,7 @@ func TestALostNodesWorkIsDoneAgainAndItsLateResultIsFenced(t *testing.T) {
 		slow := s.submit(`tasks: [{name: t, where: {labels: {pool: x}}, outputs: [f], run: "echo x > $SHARED/on-$VERGE_NODE; ` + until("go-$VERGE_NODE") + `; echo $VERGE_NODE | tee f > $SHARED/wrote"}]`)
 		once := s.submit(`tasks:
   - {name: kept, where: {labels: {pool: x}}, repeatable: false, run: echo first > f, outputs: [f]}
-  - {name: cut, after: kept, where: {labels: {pool: x}}, repeatable: false, run: "echo $$ > $SHARED/cut; sleep 600"}
+  - {name: cut, after: kept, where: {labels: {pool: x}}, repeatable: false, run: "` + holding("$SHARED/cut") + `; sleep 600"}
   - {name: gate, where: {node: local}, run: "` + until("open") + `"}
   - {name: reader, after: [kept, gate], run: cp f g, outputs: [g]}`)
 		s.appears("early", "on-a", "cut")
@@ -221,7 +221,7 @@ func TestNodesAreDrainedReloadedAndRemoved(t *testing.T) {
 	s.ends(id, "succeeded: t succeeded 1")
 	contains(t, s.output(id, "f"), "a")
 
-	id = s.submit("tasks: [{name: t, run: echo $$ > $SHARED/pid; exec sleep 600}]")
+	id = s.submit("tasks: [{name: t, run: " + holding("$SHARED/pid") + "; exec sleep 600}]")
 	s.appears("pid")
 	noError(t, os.WriteFile(file, []byte("nodes: [{name: a, cores: 2, speed: 3, idle_watts: 1, busy_watts: 2, labels: {k: file}}]"), 0o600))
 	contains(t, must(s.Reload(t.Context())).Nodes, "[{a edge awake false  2 3 ", "k:file")

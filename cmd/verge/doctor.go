@@ -66,6 +66,10 @@ func doctorCommand() *cobra.Command {
 		})
 		examine("ONNX Runtime", checkLibrary)
 		examine("bash", func() (string, error) { return agent.FindBash(c.TaskPath) })
+		survey := agent.TakeSurvey()
+		examine("sandbox", func() (string, error) { return checkSandbox(&survey) })
+		examine("memory limits", func() (string, error) { return checkMemoryLimits(&survey) })
+		examine("process limits", func() (string, error) { return checkProcessLimits(&survey) })
 		examine("clock", checkClock)
 		examine("disk", func() (string, error) { return checkDisk(cmp.Or(c.DataDir, os.TempDir())) })
 		if c.DataDir != "" && gateway.IsGatewayFolder(c.DataDir) {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -35,14 +34,14 @@ func TestARestartTakesUpWhatWasInterrupted(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		t.Run(sig.String(), func(t *testing.T) {
 			r := wide(t, "--policy", "eft")
-			// The second attempt fails if the first one's processes are more than zombies.
+			// The second attempt fails if the first one's processes still hold their lock.
 			id := r.submit(`tasks:
 - {name: done, run: echo x >> $SHARED/runs; echo kept > f, outputs: [f]}
 - name: cut
   after: done
   run: |
-    if [ $VERGE_ATTEMPT = 1 ]; then sleep 100 & echo $$,$! > $SHARED/cut; wait; fi
-    ! ps -o stat= -p $(cat $SHARED/cut) | grep -v Z && grep kept f
+    if [ $VERGE_ATTEMPT = 1 ]; then ` + holding("$SHARED/cut") + `; sleep 100 & wait; fi
+    flock -n $SHARED/cut grep kept f
 - {name: once, repeatable: false, run: echo x >> $SHARED/once; sleep 100}
 - {name: child, after: once, run: "true"}`)
 			r.appears("cut", "once")
@@ -53,21 +52,6 @@ func TestARestartTakesUpWhatWasInterrupted(t *testing.T) {
 				t.Errorf("done and once ran as %q", runs)
 			}
 		})
-	}
-}
-
-func TestAProcessThatOnlySharesAnIDIsLeftAlone(t *testing.T) {
-	for _, field := range []string{"start_ticks', 1", "boot_id', 'another'"} {
-		r := newRig(t, "--policy", "eft").start()
-		id := r.submit("tasks: [{name: a, run: 'test $VERGE_ATTEMPT = 2 || { echo $$ > $SHARED/pid; exec env -i sleep 100; }'}]")
-		r.appears("pid")
-		r.stop(syscall.SIGKILL)
-		must(r.database().Exec("UPDATE tasks SET status = json_set(status, '$.process." + field + ")"))
-		r.start().ends(id, "succeeded: a succeeded 2")
-		if state := string(must(exec.Command("ps", "-o", "stat=", "-p", readFile(r.path("pid"))).Output())); !strings.HasPrefix(state, "S") {
-			t.Errorf("with %s, the stranger is in state %s", field, state)
-		}
-		_ = syscall.Kill(must(strconv.Atoi(readFile(r.path("pid")))), syscall.SIGKILL)
 	}
 }
 

@@ -37,7 +37,7 @@ func TestTheMonitorSeesTheWholeTree(t *testing.T) {
 	if got := slices.Max(orphan["wchar"]); got != 5e6+1 {
 		t.Errorf("the orphan wrote %g bytes", got)
 	}
-	if samples := len(long["t_s"]); len(long) != 15 || samples < 8 || samples > 32 ||
+	if samples := len(long["t_s"]); len(long) != 16 || samples < 8 || samples > 32 ||
 		slices.Max(long["procs"]) < 5 || slices.Max(long["rss_mb"]) < 15 || slices.Max(long["utime_s"]) == 0 || !slices.IsSorted(long["rchar"]) {
 		t.Errorf("the long task's usage: %v", long)
 	}

@@ -36,26 +36,23 @@ func TestRetriesBackOffAndTimeoutsCount(t *testing.T) {
 	}
 }
 
-// tree starts a child, one that ignores SIGTERM, one that leaves the session and is
-// orphaned, and one that does that and also drops its environment but keeps its parent.
-const tree = `
-    sleep 100 & echo $! > $SHARED/child
-    sh -c 'trap "" TERM; echo $$ > $SHARED/deaf; sleep 100' &
-    (setsid sh -c 'echo $$ > $SHARED/daemon; exec sleep 100' >/dev/null 2>&1 &)
+// tree starts a child, one that ignores SIGTERM, and one that leaves the session and is orphaned.
+var tree = `
+    sh -c '` + holding("$SHARED/child") + `; sleep 100' &
+    sh -c 'trap "" TERM; ` + holding("$SHARED/deaf") + `; sleep 100' &
+    (setsid sh -c '` + holding("$SHARED/daemon") + `; exec env -i sleep 100' 3<&- >/dev/null 2>&1 &)
 `
 
 func TestNoProcessOutlivesItsAttempt(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux lets a gateway follow a process out of its group")
 	}
-	for name, ending := range map[string]string{"cancel": "env -i setsid sleep 100 & echo $! > $SHARED/bare; wait", "exit": "until [ -e $SHARED/go ]; do sleep 0.01; done"} {
+	for name, ending := range map[string]string{"cancel": "wait", "exit": "until [ -e $SHARED/go ]; do sleep 0.01; done"} {
 		t.Run(name, func(t *testing.T) {
 			r := serve(t, "--policy", "eft")
 			id := r.submit("tasks:\n- {name: later, after: tree, run: 'true'}\n- name: tree\n  run: |" + tree + "    " + ending)
 			processes := []string{"child", "deaf", "daemon"}
 			if r.appears(processes...); name == "cancel" {
-				r.appears("bare")
-				processes = append(processes, "bare")
 				r.cli("cancel", id)
 				r.ends(id, "cancelled: later cancelled 0, tree cancelled 1")
 			} else {
@@ -63,7 +60,7 @@ func TestNoProcessOutlivesItsAttempt(t *testing.T) {
 				r.ends(id, "succeeded: later succeeded 1, tree succeeded 1")
 			}
 			for _, p := range processes {
-				eventually(t, p+" has been killed and reaped", func() bool { return !alive(r.path(p)) })
+				eventually(t, p+" has been killed", func() bool { return !alive(r.path(p)) })
 			}
 		})
 	}
@@ -78,10 +75,10 @@ func TestALogKeepsItsStartAndItsEnd(t *testing.T) {
 	}
 }
 
-func TestTasksGetNothingOfTheGateways(t *testing.T) {
-	r := newRig(t, "--policy", "eft")
+func TestTasksGetNothingOfTheGatewaysEvenWithoutASandbox(t *testing.T) {
+	r := newRig(t, "--policy", "eft", "--no-sandbox")
 	r.data = r.path("data") // which the tasks' user can enter
-	w := r.start().wait(r.submit(`tasks: [{name: a, run: 'set +e; id -u; env; cat /proc/$PPID/environ; cd $SHARED/data && echo entered; cat token state/verge.db'}]`))
+	w := r.start().wait(r.submit(`tasks: [{name: a, run: 'set +e; id -u; env; cat /proc/$PPID/environ /proc/$(ps -o ppid:1= -p $PPID)/environ; cd $SHARED/data && echo entered; cat token state/verge.db'}]`))
 	log := string(must(r.Log(t.Context(), w.ID, "a", 0, 0)))
 	contains(t, log, "VERGE_TASK=a", "entered")
 	if strings.Contains(log, "GATEWAY_SECRET") {

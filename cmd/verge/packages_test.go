@@ -32,12 +32,13 @@ done > proc/cpuinfo`)
 
 func TestPackagedARM64GatewayServesAndSwaps(t *testing.T) {
 	t.Parallel()
-	s := &site{rig: newRig(t)}
+	s := &site{rig: newRig(t, "--no-sandbox")} // the emulator makes no namespaces
 	s.program = emulated(t)
 	s.start()
 	s.token = must(s.JoinToken(t.Context(), api.DefaultTokenLife))
 	arm := s.worker("pi-zero")
 	arm.args = append([]string{"qemu-arm-static", "-cpu", "arm1176", unpack(t, "static-arm")}, arm.args[1:]...)
+	arm.args = append(arm.args, "--no-sandbox")
 	arm.start()
 	s.becomes("pi-zero", api.Awake)
 	for _, policy := range []string{"default onnx", "thrift wasm", "default onnx"} {

@@ -11,8 +11,8 @@ func TestAKilledGatewaysCommandsAreEndedByTheNext(t *testing.T) {
 	dir := t.TempDir()
 	noError(t, os.Chmod(dir, 0o777))
 	// Only its first run hangs, so that a later one cannot be taken for it.
-	hangOnce := func(pidFile string) string {
-		return fmt.Sprintf("if [ ! -e %s ]; then echo $$ > %[1]s; sleep 600; true; fi", pidFile)
+	hangOnce := func(file string) string {
+		return fmt.Sprintf("if [ ! -e %s ]; then %s; sleep 600; true; fi", file, holding(file))
 	}
 	cluster := fmt.Sprintf(`nodes:
   - {name: gw, local: true, cores: 1, idle_watts: 1, busy_watts: 2}
@@ -21,13 +21,13 @@ func TestAKilledGatewaysCommandsAreEndedByTheNext(t *testing.T) {
 	s := newSite(t, "--cluster", dir+"/cluster.yaml", "--lease", "4s")
 	s.worker("box").start()
 	s.submit(fmt.Sprintf("on_failure: %q\ntasks: [{name: t, where: {node: gw}, run: 'false'}]", hangOnce("$SHARED/hook")))
-	pidFiles := []string{dir + "/sleep", s.path("hook")}
-	for _, file := range pidFiles {
+	files := []string{dir + "/sleep", s.path("hook")}
+	for _, file := range files {
 		eventually(t, file+" is written", func() bool { return readFile(file) != "" })
 	}
 	s.stop(syscall.SIGKILL)
 	s.start()
-	for _, file := range pidFiles {
+	for _, file := range files {
 		eventually(t, "the process in "+file+" has gone", func() bool { return !alive(file) })
 	}
 }
@@ -35,7 +35,7 @@ func TestAKilledGatewaysCommandsAreEndedByTheNext(t *testing.T) {
 func TestACancelSaysWhenANodeCannotBeReached(t *testing.T) {
 	s := newSite(t, "--lease", "10m")
 	a := s.join("a")
-	id := s.submit("tasks: [{name: t, where: {node: a}, run: 'echo $$ > $SHARED/pid; sleep 600'}]")
+	id := s.submit("tasks: [{name: t, where: {node: a}, run: '" + holding("$SHARED/pid") + "; sleep 600'}]")
 	s.appears("pid")
 	a.cut(true)
 	_, err := try("cancel", id, "--data", s.data)

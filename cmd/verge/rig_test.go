@@ -85,8 +85,16 @@ func readFile(path string) string {
 	return strings.TrimSpace(string(data))
 }
 
-// alive reports whether the process whose id a task wrote to a file exists, if only as a zombie.
-func alive(pidFile string) bool { return syscall.Kill(must(strconv.Atoi(readFile(pidFile))), 0) == nil }
+// holding is a command that locks a file for as long as its shell or any later child of that lives.
+// A sandbox has its own process ids, so those would say nothing.
+func holding(file string) string { return "exec 8>>" + file + "; flock 8; echo held >&8" }
+
+// alive reports whether a process is still holding a file.
+func alive(file string) bool {
+	f := must(os.Open(file))
+	defer f.Close()
+	return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
+}
 
 type rig struct {
 	*testing.T

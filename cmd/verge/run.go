@@ -22,7 +22,7 @@ import (
 type runFlags struct {
 	cluster, policy, out, secrets string
 	params                        []string
-	asJSON                        bool
+	asJSON, noSandbox             bool
 }
 
 func runCommand() *cobra.Command {
@@ -41,6 +41,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.out, "out", "", "`folder` for the final outputs (default: a new one, verge-ID)")
 	cmd.Flags().StringVar(&f.secrets, "secrets", "secrets", "`folder` with a file for each secret")
 	cmd.Flags().StringArrayVar(&f.params, "param", nil, paramHelp)
+	cmd.Flags().BoolVar(&f.noSandbox, "no-sandbox", false, noSandboxHelp)
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -59,6 +60,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	config.Policy, config.CacheDir = choosePolicy(cmd, f.policy), policies.UserCacheDir()
 	config.SecretsDir = f.secrets
+	config.NoSandbox = f.noSandbox
 	config.Volatile, config.TaskPath = true, cmp.Or(os.Getenv("PATH"), config.TaskPath)
 	config.Limits = gateway.Limits{FilesBytes: math.MaxInt64 / 2, Tasks: math.MaxInt, QueuedWorkflows: 1, QueuedTasks: math.MaxInt}
 	config.AttemptEnded = func(t api.Task, logPath string) { printAttempt(cmd.ErrOrStderr(), t, logPath) }
@@ -79,6 +81,10 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}()
 	interrupted := interruptible(cmd)
 	g, err := gateway.Open(config)
+	if errors.Is(err, gateway.ErrNoSandbox) { // the workflow is the user's own, and there is no token to keep from it
+		config.NoSandbox = true
+		g, err = gateway.Open(config)
+	}
 	if err != nil {
 		return err
 	}

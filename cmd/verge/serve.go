@@ -90,6 +90,8 @@ func (f *serveFlags) configure() (err error) {
 		c.TrustedKeys = append(c.TrustedKeys, key)
 	}
 	c.MonitorEvery, c.Agents.Listen, f.access.Advertise = f.monitorEvery, f.agentsAddress(), c.Agents.Advertise
+	c.NoSandbox = f.noSandbox
+	c.Private = []string{f.access.KeyFile, f.journal}
 	if c.SecretsDir = f.secrets; f.cluster != "" {
 		c.ReadCluster = func() (*cluster.Cluster, error) { return formats.ReadCluster(f.cluster) }
 		c.Cluster, err = c.ReadCluster()

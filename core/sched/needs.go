@@ -29,6 +29,10 @@ func (s *Scheduler) learnedNeeds(t *Task) Needs {
 	if !learnsMemory {
 		needs.PeakBytes, needs.MemoryBytes = 0, 0
 	}
+	if limit := t.Spec.MemoryLimitBytes; limit > 0 {
+		needs.PeakBytes = min(needs.PeakBytes, limit)
+		needs.MemoryBytes = min(needs.MemoryBytes, limit)
+	}
 	return needs
 }
 

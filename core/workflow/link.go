@@ -44,7 +44,7 @@ func (w *Workflow) validate() error {
 		switch t := &w.Tasks[i]; {
 		case !cluster.Amounts(t.RuntimeS, t.ActualRuntimeS):
 			return w.Errorf(i, "its run time (%g) must be finite and not negative", min(t.RuntimeS, t.ActualRuntimeS))
-		case !cluster.Amounts(t.MemoryBytes, t.TimeoutS, float64(t.Retries)):
+		case !cluster.Amounts(t.MemoryBytes, t.MemoryLimitBytes, t.TimeoutS, float64(t.Retries)):
 			return w.Errorf(i, "memory, timeout and retries must be finite and not negative")
 		case t.Cores < 1:
 			return w.Errorf(i, "cores must be at least 1")

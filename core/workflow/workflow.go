@@ -94,29 +94,30 @@ func (f *File) IsSent() bool { return f.Producer == NoTask && f.PublishedS == 0 
 
 // Task is one command.
 type Task struct {
-	Name           string
-	Type           string // the estimator's key; see Workflow.TaskType
-	Line           int    // in Source, or 0
-	Run            string
-	Restored       bool // Run has a part that the release which accepted it had dropped
-	Env            []Variable
-	RuntimeS       float64 // expected, on reference cores
-	RuntimeAssumed bool    // the file gave none
-	GuessS         float64 // what the file gave, once an estimator has replaced RuntimeS
-	ActualRuntimeS float64 // simulator only: what it takes on reference cores
-	ActualFailures int     // simulator only: how many of its attempts fail
-	Cores          int
-	MemoryBytes    float64
-	TimeoutS       float64 // 0 if not given
-	Retries        int
-	Unrepeatable   bool // must never start twice
-	Partial        bool // it goes ahead if any of its parents has succeeded
-	Secrets        []string
-	Each           *Each
-	Where          *Where
-	Parents        []int
-	Inputs         []int // each is the workflow's own or a parent's output
-	DefaultInputs  bool  // the file lists none, so it gets all that it could read
+	Name             string
+	Type             string // the estimator's key; see Workflow.TaskType
+	Line             int    // in Source, or 0
+	Run              string
+	Restored         bool // Run has a part that the release which accepted it had dropped
+	Env              []Variable
+	RuntimeS         float64 // expected, on reference cores
+	RuntimeAssumed   bool    // the file gave none
+	GuessS           float64 // what the file gave, once an estimator has replaced RuntimeS
+	ActualRuntimeS   float64 // simulator only: what it takes on reference cores
+	ActualFailures   int     // simulator only: how many of its attempts fail
+	Cores            int
+	MemoryBytes      float64
+	MemoryLimitBytes float64 // a hard cap; 0 for none
+	TimeoutS         float64 // 0 if not given
+	Retries          int
+	Unrepeatable     bool // must never start twice
+	Partial          bool // it goes ahead if any of its parents has succeeded
+	Secrets          []string
+	Each             *Each
+	Where            *Where
+	Parents          []int
+	Inputs           []int // each is the workflow's own or a parent's output
+	DefaultInputs    bool  // the file lists none, so it gets all that it could read
 
 	// The file states the default, so no learned amount takes its place.
 	StatesOneCore, StatesNoMemory bool

@@ -11,7 +11,10 @@ import (
 	"github.com/verge-runtime/verge/formats/units"
 )
 
-const maxRetries = 1000
+const (
+	maxRetries            = 1000
+	leastMemoryLimitBytes = 4e6
+)
 
 var (
 	workflowKeys = []string{
@@ -21,7 +24,7 @@ var (
 	taskKeys = []string{
 		"name", "type", "run", "env", "after", "inputs", "outputs", "runtime", "actual_runtime",
 		"cores", "memory", "timeout", "retries", "repeatable", "where", "each", "gather", "secrets", "keep", "actual_failures",
-		"actual_cores", "actual_memory",
+		"memory_limit", "actual_cores", "actual_memory",
 	}
 )
 
@@ -141,6 +144,11 @@ func (d Dialect) readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 		case "memory":
 			t.MemoryBytes = v.Amount(units.Bytes)
 			t.StatesNoMemory = t.MemoryBytes == 0
+		case "memory_limit":
+			t.MemoryLimitBytes = v.Amount(units.Bytes)
+			if t.MemoryLimitBytes < leastMemoryLimitBytes {
+				v.Failf("no shell starts in so little; give at least 4MB, with its unit")
+			}
 		case "actual_cores":
 			t.ActualCores = v.Amount(units.Number)
 		case "actual_memory":
@@ -166,6 +174,8 @@ func (d Dialect) readTask(item yamlnode.Value, w *workflow.Workflow) reference {
 	switch {
 	case t.Name == "":
 		item.Failf("a task needs a name")
+	case t.MemoryLimitBytes > 0 && t.MemoryBytes > t.MemoryLimitBytes:
+		item.Failf("task %q is expected to hold more memory than its memory_limit allows", t.Name)
 	case t.Unrepeatable && t.Retries > 0:
 		item.Failf("task %q has retries, but is not repeatable", t.Name)
 	}

@@ -182,6 +182,7 @@ func taskEntry(w *workflow.Workflow, task int, taskNames, fileNames []string) ma
 	if !t.LearnsMemory() {
 		m.set("memory", number(t.MemoryBytes))
 	}
+	m.number("memory_limit", t.MemoryLimitBytes, 0)
 	m.number("actual_cores", t.ActualCores, 0)
 	m.number("actual_memory", t.ActualMemoryBytes, 0)
 	if m.number("timeout", t.TimeoutS, 0); t.Where != nil {

@@ -37,6 +37,7 @@ type Config struct {
 	TaskUser   string // empty for the agent's own user
 	TaskPath   string
 	SecretsDir string // default: in the data folder
+	NoSandbox  bool   // runs tasks without one, which a machine that offers none needs
 	CacheBytes int64  // of content that is kept for later workflows
 	Heartbeat  time.Duration
 	// MonitorEvery is the interval at which running tasks are sampled.
@@ -62,6 +63,12 @@ func MeasureSpeed() float64 { return machine.Speed() }
 
 // FindBash returns the bash that would run scripts, given the tasks' PATH.
 func FindBash(taskPath string) (string, error) { return process.FindBash(taskPath) }
+
+// Survey is what this machine can enforce on tasks.
+type Survey = process.Survey
+
+// TakeSurvey finds that out, for this user.
+func TakeSurvey() Survey { return process.TakeSurvey() }
 
 type agent struct {
 	Config
@@ -98,6 +105,7 @@ func Run(ctx context.Context, c Config) error {
 
 // Join is Run, but stops once the node has its credential.
 func Join(ctx context.Context, c Config) error {
+	c.NoSandbox = true // it runs no task
 	return cmp.Or(with(ctx, c, func(*agent) error { return nil }), context.Cause(ctx))
 }
 
@@ -115,10 +123,17 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 	if err != nil {
 		return err
 	}
+	driver, err := process.ForTasks(process.TaskConfig{
+		Dir: dir, User: user, Private: []string{c.SecretsDir}, IsService: true, NoSandbox: c.NoSandbox, SampleEvery: c.MonitorEvery,
+	})
+	if err != nil {
+		return err
+	}
+	defer driver.Close()
 	a := &agent{
 		Config: c, dir: dir, files: files, sweeper: sweeper{released: true}, reconnected: make(chan struct{}, 1),
 		runner: &runner.Runner{
-			Driver: &process.Driver{SampleEvery: c.MonitorEvery}, Blobs: files.blobs,
+			Driver: driver, Blobs: files.blobs,
 			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()), IsDiskFull: dir.IsFull,
 		},
 	}

@@ -69,13 +69,12 @@ func (a *agent) recover() {
 	for _, workflow := range datadir.List(a.files.root) {
 		entries, _ := os.ReadDir(a.files.folder(workflow)) // what cannot be listed cannot be helped
 		for _, e := range entries {
-			key, isRecord := strings.CutSuffix(e.Name(), recordSuffix)
-			if !isRecord {
+			if !strings.HasSuffix(e.Name(), recordSuffix) {
 				continue
 			}
 			record := readRecord(filepath.Join(a.files.folder(workflow), e.Name()))
 			if record != nil && record.Response == nil {
-				a.runner.Recover(record.Process, key)
+				a.runner.Recover(record.Process)
 			}
 		}
 	}

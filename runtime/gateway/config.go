@@ -10,7 +10,11 @@ import (
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/process"
 )
+
+// ErrNoSandbox is explained at Config.NoSandbox.
+var ErrNoSandbox = process.ErrNoSandbox
 
 // Config sets up a gateway. Start from Defaults.
 type Config struct {
@@ -37,7 +41,11 @@ type Config struct {
 	TaskUser   string // empty for the gateway's own user
 	TaskPath   string
 	SecretsDir string // default: in the data folder
-	Limits     Limits
+	// Private lists further files that tasks must not read, such as a TLS key.
+	Private []string
+	// NoSandbox runs tasks without one. Otherwise Open fails with ErrNoSandbox on a machine that offers none.
+	NoSandbox bool
+	Limits    Limits
 	// MonitorEvery is the interval at which running tasks are sampled. With 0 only their totals are kept.
 	MonitorEvery time.Duration
 

@@ -46,7 +46,8 @@ type Gateway struct {
 	blobs           *blob.Store
 	loop            *loop
 	queue           *queue
-	tasks, commands *runner.Runner // the second runs the operator's own
+	tasks, commands *runner.Runner    // the second runs the operator's own
+	drivers         []*process.Driver // of those
 	learner         *learner
 	retention       *retention.Sweeper
 	published       *published.Folders
@@ -73,7 +74,7 @@ func open(config Config) (*Gateway, error) {
 		return nil, err
 	}
 	if err := g.openDispatcher(); err != nil {
-		return nil, errors.Join(err, g.store.Close(), g.folder.Close())
+		return nil, errors.Join(err, g.store.Close(), g.closeFolder())
 	}
 	// The trained estimator comes with the rollout, and must see the rows that are caught up on.
 	for _, open := range []func() error{g.doubtRecords, g.Nodes.load, g.openRollout, g.learner.catchUp, g.openServices} {
@@ -96,26 +97,47 @@ func (g *Gateway) openFolder() error {
 		return err
 	}
 	g.folder = folder{dir, config.Volatile}
+	if err := g.fillFolder(user); err != nil {
+		return errors.Join(err, g.closeFolder())
+	}
+	return nil
+}
+
+// fillFolder opens what lives in the data folder.
+func (g *Gateway) fillFolder(user *runner.User) (err error) {
+	config, dir := &g.config, g.folder.Dir
+	driver, err := process.ForTasks(process.TaskConfig{
+		Dir: dir, User: user, Private: append([]string{config.SecretsDir}, config.Private...),
+		IsService: !config.Volatile, NoSandbox: config.NoSandbox, SampleEvery: config.MonitorEvery,
+	})
+	if err != nil {
+		return err
+	}
+	g.drivers = []*process.Driver{driver, {}}
 	if _, err := backup.Finish(dir.Root); err != nil {
-		return errors.Join(err, g.folder.Close())
+		return err
 	}
 	g.blobs, err = blob.Open(blob.Config{Dir: dir.State(), Volatile: config.Volatile, Log: config.Log})
 	if err != nil {
-		return errors.Join(err, g.folder.Close())
+		return err
 	}
 	g.queue.blobs = g.blobs
 	g.tasks = &runner.Runner{
-		Driver: &process.Driver{SampleEvery: config.MonitorEvery}, Blobs: g.blobs, WorkDir: dir.Work, User: user, Path: config.TaskPath,
+		Driver: driver, Blobs: g.blobs, WorkDir: dir.Work, User: user, Path: config.TaskPath,
 		SecretsDir: cmp.Or(config.SecretsDir, dir.Secrets()), Volatile: config.Volatile, IsDiskFull: dir.IsFull,
 	}
-	g.commands = &runner.Runner{Driver: &process.Driver{}, Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
+	g.commands = &runner.Runner{Driver: g.drivers[1], Blobs: g.blobs, WorkDir: dir.Work, Path: config.TaskPath, Volatile: true}
 	if err := g.folder.commands().Recover(g.commands); err != nil {
-		return errors.Join(err, g.folder.Close())
+		return err
 	}
-	if err := g.openStore(); err != nil {
-		return errors.Join(err, g.folder.Close())
+	return g.openStore()
+}
+
+func (g *Gateway) closeFolder() error {
+	for _, driver := range g.drivers {
+		driver.Close()
 	}
-	return nil
+	return g.folder.Close()
 }
 
 func (g *Gateway) openDispatcher() (err error) {
@@ -223,7 +245,7 @@ func (g *Gateway) Close(grace time.Duration) error {
 	if g.Rollout != nil {
 		err = errors.Join(err, g.Rollout.Close())
 	}
-	if err = errors.Join(err, g.folder.Close()); err != nil {
+	if err = errors.Join(err, g.closeFolder()); err != nil {
 		return fmt.Errorf("closing the gateway: %w", err)
 	}
 	return nil

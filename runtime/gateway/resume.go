@@ -35,7 +35,7 @@ func (a *Admission) recover() (all []recovered, err error) {
 		}
 		for i := range s.Tasks {
 			if t := &s.Tasks[i]; t.State == api.Running && t.Order == "" {
-				a.g.tasks.Recover(t.Process, dispatch.AttemptName(s.ID, i, t.Attempts))
+				a.g.tasks.Recover(t.Process)
 			}
 		}
 		a.g.learner.revise(s)

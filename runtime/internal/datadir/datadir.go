@@ -26,6 +26,8 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
+const lockName = "lock"
+
 // Dir is an open data folder.
 type Dir struct {
 	Root, Work string
@@ -46,6 +48,7 @@ func Open(root string, user *runner.User) (*Dir, error) {
 		return nil, err
 	}
 	d.releaseReserveIfFull()
+	d.closeSecretsToOthers()
 	if err := d.makeWork(user); err != nil {
 		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
 	}
@@ -93,6 +96,14 @@ const ResultsList = "results"
 // Secrets is where secrets are, unless another folder is named.
 func (d *Dir) Secrets() string { return filepath.Join(d.Root, "secrets") }
 
+// closeSecretsToOthers mends a folder that the operator has made, and that the tasks of another Verge on this machine could enter.
+func (d *Dir) closeSecretsToOthers() {
+	info, err := os.Lstat(d.Secrets())
+	if err == nil && info.IsDir() && info.Mode()&0o007 != 0 {
+		_ = os.Chmod(d.Secrets(), info.Mode()&^0o007) // it may be a read-only mount
+	}
+}
+
 // ClearWork removes the folders of attempts that no longer run.
 func (d *Dir) ClearWork() {
 	for _, name := range List(d.Work) {
@@ -102,7 +113,7 @@ func (d *Dir) ClearWork() {
 
 // takeLock waits a moment, since a process that has just been killed may still hold it.
 func (d *Dir) takeLock() (err error) {
-	if d.lock, err = os.OpenFile(filepath.Join(d.State(), "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	if d.lock, err = os.OpenFile(filepath.Join(d.State(), lockName), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
 	for range 50 {

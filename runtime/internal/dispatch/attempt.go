@@ -116,7 +116,8 @@ func (a *Attempt) Command() *wire.Run {
 		"VERGE_ATTEMPT="+strconv.Itoa(a.Number), "VERGE_NODE="+a.node.name, "VERGE_CORES="+strconv.Itoa(t.Cores))
 	run := &wire.Run{
 		Command: t.Run, Env: append(env, w.Spec.Variables(w.Params, t.Env)...), Secrets: slices.Concat(w.Spec.Secrets, t.Secrets),
-		TimeoutS: DefaultTimeout.Seconds(), Cores: a.holds.Cores, MemoryBytes: a.holds.MemoryBytes, Inputs: a.inputs,
+		TimeoutS: DefaultTimeout.Seconds(), Cores: a.holds.Cores, Inputs: a.inputs,
+		Memory: runner.Memory{ReservedBytes: int64(a.holds.MemoryBytes), LimitBytes: int64(t.MemoryLimitBytes)},
 	}
 	for _, i := range t.Outputs {
 		run.Outputs = append(run.Outputs, runner.Output{Name: w.Spec.Files[i].Name, Pattern: w.Spec.Files[i].Pattern})

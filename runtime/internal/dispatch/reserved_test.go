@@ -30,7 +30,7 @@ func TestTheNextTaskReservesWhatTheLastUsedBeforeThatIsOnTheDisk(t *testing.T) {
 	r.submit(twoOnPi)
 	succeedA(r)
 	run := r.wantSent("run on pi")[0].Run
-	if run.Cores != 2 || run.MemoryBytes != 150e6 || !slices.Contains(run.Env, workflow.Literals("VERGE_CORES=1")[0]) {
+	if run.Cores != 2 || run.Memory.ReservedBytes != 150e6 || !slices.Contains(run.Env, workflow.Literals("VERGE_CORES=1")[0]) {
 		t.Errorf("it is sent as %+v", run)
 	}
 	explained := r.d.Explanations.Of("w", "b")[0].Reserved
@@ -68,7 +68,7 @@ func TestOnlyAFailureForLackOfMemoryTeaches(t *testing.T) {
 			t.Errorf("killed %v: the batch is %+v", killed, batch)
 		}
 		r.wait(2)
-		got := r.wantSent("run on pi")[0].Run.MemoryBytes
+		got := float64(r.wantSent("run on pi")[0].Run.Memory.ReservedBytes)
 		if got != wantBytes {
 			t.Errorf("killed %v: its retry reserves %g bytes", killed, got)
 		}

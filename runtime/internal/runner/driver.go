@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MarkerVariable holds an attempt's id in its environment, by which a driver may find its processes.
-	MarkerVariable = "VERGE_ATTEMPT_ID"
+	// IDVariable holds an attempt's id in its environment.
+	IDVariable = "VERGE_ATTEMPT_ID"
 	// ScriptFile is where a driver may write the command, in the attempt's folder. No pattern matches it.
 	ScriptFile = ".verge-script"
 	// MaxSamples bounds each series of an attempt's usage.
@@ -35,7 +35,7 @@ type Driver interface {
 	// If this program dies first, it never does.
 	Prepare(job *Job) (Instance, error)
 	// Recover ends whatever is left of an instance that an earlier run of this program prepared.
-	Recover(handle Handle, attemptID string)
+	Recover(handle Handle)
 }
 
 // Instance is a job that a driver has prepared. It must be stopped, whether or not it was started.
@@ -61,12 +61,21 @@ type Job struct {
 	Env     []string // NAME=value
 	Path    string   // where to look for an interpreter, whatever PATH the attempt sets itself
 	User    *User    // nil for this process's own
+	Memory  Memory
 	// Layers are folders that the command sees merged beneath Dir, the first on top. Their files
 	// belong to User, and must not change while the job has them. The command's changes go to Dir,
 	// where a regular file is always whole, but a folder may lack entries or hold marks of deleted ones.
 	Layers []string
 	// Output is a pipe for all that the command prints. It is closed once Prepare returns.
 	Output *os.File
+}
+
+// Memory is how much an attempt may hold.
+type Memory struct {
+	// ReservedBytes is what it is expected to hold. When memory runs short, the attempt furthest over that is killed.
+	ReservedBytes int64 `json:"reserved_bytes,omitzero"`
+	// LimitBytes, if set, is the most that it may hold.
+	LimitBytes int64 `json:"limit_bytes,omitzero"`
 }
 
 // Handle lets a driver find an instance again after a restart. It is JSON that only the

@@ -51,7 +51,7 @@ func (l Ledger) Recover(r *Runner) error {
 		}
 		var entry ledgerEntry
 		if json.Unmarshal(text, &entry) == nil && entry.Format == ledgerFormat { // if it was cut short, its command never began
-			r.Recover(entry.Handle, file.Name())
+			r.Recover(entry.Handle)
 		}
 		l.Remove(file.Name())
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/verge-runtime/verge/internal/durable"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/redact"
+	"github.com/verge-runtime/verge/runtime/internal/runner/ration"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
@@ -45,11 +46,12 @@ type Output struct {
 
 // Attempt is one run of a task's command.
 type Attempt struct {
-	ID      string // unique on this machine; names its folder and marks its processes
+	ID      string // unique on this machine; names its folder
 	Command string
 	Env     []workflow.Variable // the last of a name wins
 	Secrets []string            // names of further variables, whose values the log hides
 	Timeout time.Duration
+	Memory  Memory
 	Inputs  []tree.Entry // which the caller holds; folders of one name are merged
 	Outputs []Output
 	Hold    *blob.Hold // gets the outputs, if the command succeeds
@@ -114,9 +116,9 @@ func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) (result Res
 
 // Recover ends what an attempt of an earlier run of this program has left running, and
 // returns when that is gone.
-func (r *Runner) Recover(handle Handle, attemptID string) {
+func (r *Runner) Recover(handle Handle) {
 	if handle != "" {
-		r.Driver.Recover(handle, attemptID)
+		r.Driver.Recover(handle)
 	}
 }
 
@@ -166,12 +168,12 @@ func (r *Runner) prepare(w *workspace, a *Attempt, mayLayer bool) error {
 // environment sets first what an attempt's variables may refer to, and last what they may not.
 func (r *Runner) environment(dir string, a *Attempt, secrets []workflow.Variable) ([]string, error) {
 	var env workflow.Environment
-	marker := workflow.Variable{Name: MarkerVariable, Value: a.ID}
-	base := []workflow.Variable{{Name: "PATH", Value: r.Path}, {Name: "HOME", Value: dir}, marker}
+	id := workflow.Variable{Name: IDVariable, Value: a.ID}
+	base := []workflow.Variable{{Name: "PATH", Value: r.Path}, {Name: "HOME", Value: dir}, id}
 	if err := env.Set(slices.Concat(base, a.Env, secrets)...); err != nil {
 		return nil, err
 	}
-	if err := env.Set(marker); err != nil {
+	if err := env.Set(id); err != nil {
 		return nil, err
 	}
 	user := r.User.name()
@@ -187,7 +189,7 @@ func (r *Runner) execute(ctx context.Context, a *Attempt, w *workspace) Result {
 		return Result{Err: fmt.Errorf("starting the command: %w", err)}
 	}
 	defer printed.Close()
-	instance, err := r.Driver.Prepare(&Job{ID: a.ID, Dir: w.dir, Command: a.Command, Env: w.env, Path: r.Path, User: r.User, Layers: w.layers, Output: output})
+	instance, err := r.Driver.Prepare(&Job{ID: a.ID, Dir: w.dir, Command: a.Command, Env: w.env, Path: r.Path, User: r.User, Memory: a.Memory, Layers: w.layers, Output: output})
 	_ = output.Close() // nothing was written through this copy
 	if err != nil {
 		return Result{Err: err}
@@ -216,7 +218,8 @@ func supervise(ctx context.Context, a *Attempt, instance Instance) Result {
 	defer cancel()
 	instance.Start()
 	exitCode, err := instance.Wait(ctx)
-	return Result{Err: err, ExitCode: exitCode, Runtime: time.Since(began)}
+	_, isForMemory := errors.AsType[ration.MemoryError](err)
+	return Result{Err: err, ExitCode: exitCode, Runtime: time.Since(began), OutOfMemory: isForMemory}
 }
 
 // flush puts what an attempt has left on the disk, ahead of any record that vouches for it.

@@ -37,8 +37,8 @@ func (f *fake) Prepare(job *Job) (Instance, error) {
 func (f *fake) CanLayer(string, *User) bool { return false }
 func (f *fake) Folder() *os.Root            { return nil }
 
-func (f *fake) Recover(handle Handle, attemptID string) {
-	f.calls = append(f.calls, fmt.Sprint("recover ", handle, " ", attemptID))
+func (f *fake) Recover(handle Handle) {
+	f.calls = append(f.calls, fmt.Sprint("recover ", handle))
 }
 
 func (f *fake) Handle() Handle { return `{"fake":1}` }
@@ -230,9 +230,9 @@ func TestSecretsReachTheJobAndNotTheLog(t *testing.T) {
 	r.write(r.runner.SecretsDir, "KEY", "open-sesame\n")
 	r.printed = "it is open-sesame."
 	r.attempt.Secrets = []string{"KEY"}
-	r.attempt.Env = workflow.Literals(MarkerVariable + "=forged")
+	r.attempt.Env = workflow.Literals(IDVariable + "=forged")
 	r.run(t.Context(), wholeRun)
-	for _, pair := range []string{"KEY=open-sesame", "PATH=/tools", MarkerVariable + "=a.0.1"} {
+	for _, pair := range []string{"KEY=open-sesame", "PATH=/tools", IDVariable + "=a.0.1"} {
 		if !slices.Contains(r.job.Env, pair) {
 			t.Errorf("the job lacks %s: %q", pair, r.job.Env)
 		}
@@ -265,9 +265,9 @@ func TestAHandleIsStoredAsTheDriversOwnJSON(t *testing.T) {
 		if written, err := json.Marshal(read); string(written) != want {
 			t.Errorf("%s is written back as %s, with error %v", stored, written, err)
 		}
-		r.runner.Recover(read.Process, "id")
+		r.runner.Recover(read.Process)
 	}
-	if want := []string{`recover {"pid":7,"start_ticks":18446744073709551615,"boot_id":"b"} id`}; !slices.Equal(r.calls, want) {
+	if want := []string{`recover {"pid":7,"start_ticks":18446744073709551615,"boot_id":"b"}`}; !slices.Equal(r.calls, want) {
 		t.Errorf("the driver got %q", r.calls)
 	}
 }

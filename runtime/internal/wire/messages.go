@@ -75,20 +75,20 @@ type Content struct {
 
 // Run is an attempt. The request's key is its id.
 type Run struct {
-	Command     string              `json:"command"`
-	Env         []workflow.Variable `json:"env"`
-	Secrets     []string            `json:"secrets,omitempty"` // their names
-	TimeoutS    float64             `json:"timeout_s"`
-	Cores       int                 `json:"cores"`                 // that are reserved for it, as stated or as learned
-	MemoryBytes float64             `json:"memory_bytes,omitzero"` // likewise
-	Inputs      []tree.Entry        `json:"inputs,omitempty"`
-	Outputs     []runner.Output     `json:"outputs,omitempty"`
+	Command  string              `json:"command"`
+	Env      []workflow.Variable `json:"env"`
+	Secrets  []string            `json:"secrets,omitempty"` // their names
+	TimeoutS float64             `json:"timeout_s"`
+	Cores    int                 `json:"cores"` // that are reserved for it, as stated or as learned
+	Memory   runner.Memory       `json:"memory,omitzero"`
+	Inputs   []tree.Entry        `json:"inputs,omitempty"`
+	Outputs  []runner.Output     `json:"outputs,omitempty"`
 }
 
 // Attempt is what a runner needs of it.
 func (r *Run) Attempt(id, logPath string, hold *blob.Hold) *runner.Attempt {
 	return &runner.Attempt{
-		ID: id, Command: r.Command, Env: r.Env, Secrets: r.Secrets, Timeout: Duration(r.TimeoutS),
+		ID: id, Command: r.Command, Env: r.Env, Secrets: r.Secrets, Timeout: Duration(r.TimeoutS), Memory: r.Memory,
 		Inputs: r.Inputs, Outputs: r.Outputs, Hold: hold, Log: logPath,
 	}
 }

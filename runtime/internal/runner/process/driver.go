@@ -1,61 +1,90 @@
-// Package process is the runner's driver for plain processes. Each attempt is a shell in a
-// session of its own, which is sampled while it runs and ended with all its descendants.
+// Package process is the runner's driver for plain processes. Each attempt is a shell under a shim, which
+// holds it in a sandbox and ends it with all its descendants. A monitor samples it, and holds it to its limits.
 package process
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/process/shim"
 )
 
-// Driver runs commands as processes of this machine. Its zero value is ready for use.
+// overlaySuffix names an overlay's work folder after the attempt's. Package datadir knows it too.
+const overlaySuffix = ".overlay"
+
+// Driver runs commands as processes of this machine. Its zero value runs them with no sandbox and no limits.
 type Driver struct {
 	// SampleEvery is the interval of each attempt's series. With 0 they hold only its totals.
 	SampleEvery time.Duration
+	Sandbox     *Sandbox
+	Limits      *Limits
 
+	pool    pool
 	monitor monitor
 	probes  probes
 	bashes  sync.Map // the path of bash, by the PATH on which it was found
 }
 
-// identity tells one process from every other. Ids are reused, so that takes the boot
-// and the start time too. A shell's identity is its attempt's handle.
-type identity struct {
-	PID        int    `json:"pid"`
-	StartTicks uint64 `json:"start_ticks"`
-	BootID     string `json:"boot_id"`
-}
-
 // Prepare starts a job's shell, and holds it at the gate.
 func (d *Driver) Prepare(job *runner.Job) (runner.Instance, error) {
-	if len(job.Layers) > 0 {
-		return d.prepareLayered(job)
-	}
-	args, err := d.arguments(job, "")
-	if err != nil {
+	i := &instance{driver: d, memory: job.Memory, ended: make(chan struct{}), condemned: make(chan struct{})}
+	if err := d.prepare(i, job); err != nil {
+		i.discard()
 		return nil, err
 	}
-	s, err := d.spawn(job, &launch{program: args[0], args: args, dir: job.Dir, env: job.Env, system: runAs(job.User)})
+	go i.await()
+	return i, nil
+}
+
+func (d *Driver) prepare(i *instance, job *runner.Job) (err error) {
+	i.tree, err = d.treeFor(filepath.Dir(job.Dir), job.User, job.Memory)
 	if err != nil {
-		return nil, fmt.Errorf("starting the command: %w", err)
+		return startError(err)
+	}
+	root := ""
+	if len(job.Layers) > 0 {
+		root, err = i.mount(job)
+		if err != nil {
+			return fmt.Errorf("%w: %w", runner.ErrNoLayers, err)
+		}
+	}
+	args, err := d.arguments(job, root)
+	if err != nil {
+		return err
+	}
+	command := &shim.Command{Dir: job.Dir, Args: args, Env: job.Env, OOMScoreAdj: d.Limits.oomScoreAdj(job.Memory), PIDPlace: nextPIDPlace()}
+	if err := i.spawn(command, job); err != nil {
+		return startError(err)
+	}
+	return nil
+}
+
+// treeFor does without a shim where this program cannot start itself: on macOS, and under some emulators.
+func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory) (processTree, error) {
+	s, err := d.pool.take(d, shimKind{workDir, user, d.Sandbox.covers(), d.Limits.kernelLimitBytes(memory)})
+	if d.Sandbox == nil && (errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOEXEC)) {
+		return &processGroup{user: user}, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	return s, nil
 }
 
-// Recover kills an attempt's processes, and returns when they are gone.
-func (d *Driver) Recover(handle runner.Handle, attemptID string) {
-	var leader identity
-	if err := json.Unmarshal([]byte(handle), &leader); err != nil {
-		return // it names no process
+// Close ends the shims that wait for work. Call it once no attempt is running.
+func (d *Driver) Close() { d.pool.close() }
+
+func giveTo(user *runner.User, f *os.File) error {
+	if user == nil {
+		return nil
 	}
-	if leader.PID > 0 && leader.BootID == bootID() {
-		killTree(leader, markerOf(attemptID), nil)
-	}
+	return f.Chown(int(user.UID), int(user.GID))
 }
 
-// markerOf returns the entry of the environment that finds an attempt's processes once they have left its session.
-func markerOf(attemptID string) string { return runner.MarkerVariable + "=" + attemptID }
+func startError(err error) error { return fmt.Errorf("starting the command: %w", err) }

@@ -57,7 +57,9 @@ func withoutLayers(t *testing.T) {
 }
 
 func newLayerRig(t *testing.T) *layerRig {
-	r := &layerRig{rig: newRig(t), driver: &Driver{}}
+	state := t.TempDir()
+	r := &layerRig{rig: newRig(t), driver: &Driver{Sandbox: &Sandbox{Hidden: func() []string { return []string{state} }}}}
+	t.Cleanup(r.driver.Close)
 	if os.Geteuid() == 0 {
 		r.user = &runner.User{Name: "task", UID: taskID, GID: taskID, Groups: []uint32{extraGroup}}
 	}
@@ -65,7 +67,6 @@ func newLayerRig(t *testing.T) *layerRig {
 	if !r.driver.CanLayer(r.work, r.user) {
 		withoutLayers(t)
 	}
-	state := t.TempDir()
 	r.check(os.Chmod(state, 0o700))
 	r.layers = []string{filepath.Join(state, `a,b: c\`), filepath.Join(state, "second")}
 	r.fill(r.layers[0], map[string]string{
@@ -97,7 +98,7 @@ func (r *layerRig) job(command string, env ...string) *runner.Job {
 	output, err := os.Create(filepath.Join(r.shared, id))
 	r.check(err)
 	r.Cleanup(func() { r.check(output.Close()) })
-	env = append(env, "HOME="+dir, "PATH="+dir+"/bin:"+runner.SystemPath, markerOf(id))
+	env = append(env, "HOME="+dir, "PATH="+dir+"/bin:"+runner.SystemPath, runner.IDVariable+"="+id)
 	return &runner.Job{ID: id, Dir: dir, Layers: r.layers, Command: command, Env: env, Path: runner.SystemPath, User: r.user, Output: output}
 }
 
@@ -109,6 +110,11 @@ func (r *layerRig) prepare(job *runner.Job) runner.Instance {
 		r.Cleanup(func() { _ = folder.Close() })
 	}
 	return instance
+}
+
+// rootOf is the path by which this program sees the files as an attempt does.
+func rootOf(i runner.Instance) string {
+	return fmt.Sprintf("/proc/%d/root", i.(*instance).tree.root().PID)
 }
 
 // finish runs a job that must succeed.
@@ -195,7 +201,7 @@ func TestLayersAreMountedForOneAttemptOnly(t *testing.T) {
 	events, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	r.check(err)
 	defer unix.Close(events)
-	_, err = unix.InotifyAddWatch(events, instance.(*layered).root()+job.Dir, unix.IN_UNMOUNT)
+	_, err = unix.InotifyAddWatch(events, rootOf(instance)+job.Dir, unix.IN_UNMOUNT)
 	r.check(err)
 	isUnmounted := func() bool {
 		n, _ := unix.Read(events, make([]byte, 256))
@@ -260,7 +266,7 @@ func TestLayersHoldPrograms(t *testing.T) {
 	job := r.job("tool")
 	instance := r.prepare(job)
 	defer instance.Stop(0)
-	if _, plain := forPOSIXShell(job, instance.(*layered).root()); !plain {
+	if _, plain := forPOSIXShell(job, rootOf(instance)); !plain {
 		t.Error("a program in a layer is left to bash")
 	}
 }
@@ -284,7 +290,10 @@ func TestLayersThatCannotBeMountedRunNothing(t *testing.T) {
 func TestLayersAreNotBlamedForACommandThatCannotStart(t *testing.T) {
 	r := newLayerRig(t)
 	job := r.job("true", "HUGE="+strings.Repeat("x", 4<<20))
-	_, err := r.driver.Prepare(job)
+	instance := r.prepare(job)
+	instance.Start()
+	_, err := instance.Wait(r.Context())
+	instance.Stop(0)
 	if err == nil || errors.Is(err, runner.ErrNoLayers) || !strings.Contains(err.Error(), syscall.E2BIG.Error()) {
 		t.Errorf("got %v", err)
 	}
@@ -298,7 +307,7 @@ func TestLayersAreClearedAfterACrash(t *testing.T) {
 	defer instance.Stop(0)
 	instance.Start()
 	r.eventually("it has begun", func() bool { return r.read(job.ID) == "begun" })
-	new(Driver).Recover(instance.Handle(), job.ID)
+	new(Driver).Recover(instance.Handle())
 	if _, err := instance.Wait(r.Context()); err == nil {
 		t.Error("it was not killed")
 	}
@@ -313,7 +322,7 @@ func TestLayersAreRefusedWhereTheWorkFolderCannotHoldThem(t *testing.T) {
 	job := r.job("true")
 	instance := r.prepare(job)
 	defer instance.Stop(0)
-	if r.driver.CanLayer(instance.(*layered).root()+job.Dir, r.user) {
+	if r.driver.CanLayer(rootOf(instance)+job.Dir, r.user) {
 		t.Error("the probe passed")
 	}
 }
@@ -330,8 +339,8 @@ func TestLayersServeRootItself(t *testing.T) {
 	}
 }
 
-// TestAnUnprivilegedUserHasLayers runs the tests above again, in a copy of this program that is not root.
-func TestAnUnprivilegedUserHasLayers(t *testing.T) {
+// TestAsAnUnprivilegedUser runs the tests of layers, sandboxes, trees and limits again, in a copy of this program that is not root.
+func TestAsAnUnprivilegedUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the other tests are unprivileged already")
 	}
@@ -340,10 +349,10 @@ func TestAnUnprivilegedUserHasLayers(t *testing.T) {
 	r.check(err)
 	dir := r.openFolder()
 	r.fill(dir, map[string]string{"test": string(program)})
-	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "test"), "-test.run=^TestLayers", "-test.v")
+	cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "test"), "-test.run=^Test(Layers|Sandbox|Tree|Limits)", "-test.v")
 	cmd.Dir = dir
 	cmd.Env = []string{"CI=" + os.Getenv("CI"), "TMPDIR=" + dir, groupFileVariable + "=" + r.groupFile()}
-	cmd.SysProcAttr = new(runAs(r.user))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: taskID, Gid: taskID, Groups: r.user.Groups}}
 	printed, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, printed)

@@ -30,8 +30,11 @@ type probeKey struct {
 	user    string // empty for this process's own
 }
 
-// CanLayer runs a small job with a layer the first time that it is asked.
+// CanLayer runs a small job with a layer the first time that it is asked. Only a sandbox can have mounts.
 func (d *Driver) CanLayer(workDir string, user *runner.User) bool {
+	if d.Sandbox == nil {
+		return false
+	}
 	key := probeKey{workDir: workDir}
 	if user != nil {
 		key.user = user.Name

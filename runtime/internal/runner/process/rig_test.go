@@ -26,7 +26,9 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &rig{T: t, shared: t.TempDir(), runner: &runner.Runner{Driver: &Driver{}, Blobs: blobs, WorkDir: t.TempDir(), Path: runner.SystemPath, Volatile: true}}
+	driver := &Driver{}
+	t.Cleanup(driver.Close)
+	return &rig{T: t, shared: t.TempDir(), runner: &runner.Runner{Driver: driver, Blobs: blobs, WorkDir: t.TempDir(), Path: runner.SystemPath, Volatile: true}}
 }
 
 func (r *rig) check(err error) {

@@ -2,11 +2,11 @@ package process
 
 import (
 	"math"
-	"syscall"
 	"time"
 
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/process/shim"
 )
 
 // The metrics of a process tree: Table I of the run-time paper. Those from userS on
@@ -41,9 +41,35 @@ func (r *reading) add(other *reading) {
 	}
 }
 
-func (r *reading) addTimes(u *syscall.Rusage) {
-	r[userS] += time.Duration(u.Utime.Nano()).Seconds()
-	r[systemS] += time.Duration(u.Stime.Nano()).Seconds()
+// totalsOf returns what a command that has ended used.
+func totalsOf(report *shim.Report) (r reading) {
+	r[userS] = time.Duration(report.UserNS).Seconds()
+	r[systemS] = time.Duration(report.SystemNS).Seconds()
+	for i, count := range report.IO {
+		r[readChars+i] = float64(count)
+	}
+	return r
+}
+
+// readingOf counts live processes, with the children that they have waited for.
+func readingOf(members []member) (r reading) {
+	const ticksPerS = 100
+	for _, m := range members {
+		io, _ := m.IO() // zeros, if it is not ours to read
+		r.add(&reading{
+			userS: float64(int(m.stat.UTime)+m.stat.CUTime) / ticksPerS, systemS: float64(int(m.stat.STime)+m.stat.CSTime) / ticksPerS,
+			ioWaitS:   float64(m.stat.DelayAcctBlkIOTicks) / ticksPerS,
+			readChars: float64(io.RChar), writeChars: float64(io.WChar), readCalls: float64(io.SyscR), writeCalls: float64(io.SyscW),
+			readBytes: float64(io.ReadBytes), writeBytes: float64(io.WriteBytes),
+		})
+		if m.stat.State != "Z" {
+			r[procs]++
+			r[threads] += float64(m.stat.NumThreads)
+			r[rssMB] += float64(m.stat.ResidentMemory()) / 1e6
+			r[vmMB] += float64(m.stat.VirtualMemory()) / 1e6
+		}
+	}
+	return r
 }
 
 // series holds one attempt's samples. When it is full, every other sample is dropped
@@ -91,9 +117,10 @@ func (s *series) truncate(samples int) {
 	s.readings = s.readings[:samples]
 }
 
-// finish adds a last sample with the exact totals. A process that has ended has no
+// finish adds a last sample with the exact totals, and a peak that fell between the samples.
+// A process that has ended has no
 // memory or threads to read, so those repeat the sample before, if there is one.
-func (s *series) finish(runtimeS float64, totals reading) workflow.Usage {
+func (s *series) finish(runtimeS float64, totals reading, peakBytes int64) workflow.Usage {
 	for len(s.timesS) > 0 && s.timesS[len(s.timesS)-1] >= runtimeS {
 		s.truncate(len(s.timesS) - 1)
 	}
@@ -104,13 +131,18 @@ func (s *series) finish(runtimeS float64, totals reading) workflow.Usage {
 	}
 	s.record(runtimeS, totals)
 
-	u := make(workflow.Usage, metricCount+2)
+	u := make(workflow.Usage, metricCount+3)
 	add := func(name string, v, per float64) { u[name] = append(u[name], math.Round(v*per)/per) }
-	var beforeS, busyBeforeS float64
+	var beforeS, busyBeforeS, peakMB float64
 	for k, r := range s.readings {
 		for i, name := range metricNames {
 			add(name, r[i], 1000)
 		}
+		peakMB = max(peakMB, r[rssMB])
+		if k == len(s.readings)-1 {
+			peakMB = max(peakMB, float64(peakBytes)/1e6)
+		}
+		add(workflow.PeakResidentMB, peakMB, 1000)
 		atS := s.timesS[k]
 		busyS := r[userS] + r[systemS]
 		add(workflow.SampleTimes, atS, 1000)

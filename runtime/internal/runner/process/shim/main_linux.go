@@ -1,0 +1,164 @@
+package shim
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// The descriptors that a shim starts with.
+const (
+	socketFD = 3
+	stopFD   = 4
+)
+
+// init runs locked to the main thread. That matters, as capabilities belong to a thread.
+func init() {
+	if len(os.Args) != 1 || os.Args[0] != Name {
+		return
+	}
+	s := &shim{socket: socket{fd: socketFD}}
+	s.serve()
+	syscall.Exit(0)
+}
+
+type shim struct {
+	socket     socket
+	credential *syscall.Credential
+	view       *view       // nil outside a sandbox
+	pids       *pidCounter // likewise
+	tree       tree
+	io         ioCounters
+	memory     memoryCounters
+
+	oomScoreFile, oomScoreAdj int
+}
+
+// serve returns when the driver has gone, or has been told of a failure.
+func (s *shim) serve() {
+	syscall.CloseOnExec(socketFD)
+	syscall.CloseOnExec(stopFD)
+	var plan Plan
+	if Decode(&s.socket, &plan) != nil {
+		return
+	}
+	err := s.setUp(&plan)
+	if err == nil {
+		go s.tree.obey(stopFD)
+		s.socket.report(&Report{})
+	}
+	for err == nil {
+		var request Request
+		if Decode(&s.socket, &request) != nil {
+			return
+		}
+		if request.Mount != nil {
+			err = s.mount(request.Mount)
+		} else {
+			err = s.run(request.Run)
+		}
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	s.socket.report(&Report{Failed: err.Error(), Errno: errno})
+}
+
+func (s *shim) setUp(plan *Plan) (err error) {
+	s.credential = credentialOf(plan.User)
+	s.tree.isNamespace = plan.Sandbox != nil
+	if plan.Sandbox != nil && plan.Sandbox.Self != nil {
+		if err := mapUser(plan.Sandbox.Self); err != nil {
+			return err
+		}
+	}
+	// Once the shim is sealed, only root can open these. It does without those that it cannot open.
+	s.io = ioCounters(openOwn("io", syscall.O_RDONLY))
+	s.memory = memoryCounters(openOwn("statm", syscall.O_RDONLY))
+	s.oomScoreFile = openOwn("oom_score_adj", syscall.O_WRONLY)
+	if plan.Sandbox != nil {
+		s.view, err = enter(plan.Sandbox)
+		if err != nil {
+			return err
+		}
+		if err := withholdCapabilities(plan); err != nil {
+			return err
+		}
+		s.pids = openPIDCounter()
+		dropSignalHandlers()
+	} else {
+		adoptOrphans()
+	}
+	if plan.MaxProcesses > 0 {
+		limitProcesses(plan.MaxProcesses)
+	}
+	return seal()
+}
+
+func (s *shim) mount(o *Overlay) error {
+	if s.view == nil {
+		return errors.New("there is no mount namespace")
+	}
+	if err := s.view.showOverlay(o); err != nil {
+		return err
+	}
+	s.socket.report(&Report{})
+	return nil
+}
+
+func (s *shim) run(c *Command) error {
+	if s.view != nil && s.view.shown == "" {
+		if err := s.view.show(c.Dir); err != nil {
+			return err
+		}
+	}
+	s.adjustOOMScore(c.OOMScoreAdj)
+	s.pids.moveTo(c.PIDPlace)
+	before := s.io.read()
+	if err := s.start(c); err != nil {
+		return err
+	}
+	report := s.tree.wait()
+	report.IO = s.io.since(before)
+	if s.memory.couldExplain(report.MaxRSSBytes) {
+		report.MaxRSSBytes = 0
+	}
+	if s.view != nil {
+		if err := s.view.withdraw(); err != nil {
+			return err
+		}
+	}
+	s.socket.report(&report)
+	return nil
+}
+
+// adjustOOMScore sets the shim's own, which a command inherits.
+func (s *shim) adjustOOMScore(adj int) {
+	if adj != s.oomScoreAdj {
+		_, _ = syscall.Write(s.oomScoreFile, []byte(strconv.Itoa(adj))) // the driver's monitor does not depend on it
+		s.oomScoreAdj = adj
+	}
+}
+
+// start waits out a shortage of processes, which lasts until the driver has stopped the task that caused it.
+func (s *shim) start(c *Command) (err error) {
+	files := s.socket.received
+	s.socket.received = nil
+	if len(files) != 2 {
+		return errors.New("the command came without its descriptors")
+	}
+	defer syscall.Close(files[0])
+	defer syscall.Close(files[1])
+	attributes := &syscall.ProcAttr{
+		Dir: c.Dir, Env: c.Env, Files: []uintptr{0, uintptr(files[0]), uintptr(files[0]), uintptr(files[1])},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: s.credential},
+	}
+	for range 20 {
+		err = s.tree.start(c.Args, attributes)
+		if err != syscall.EAGAIN {
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
+}

@@ -1,0 +1,206 @@
+package shim
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const (
+	oPath = 0x200000
+	// inert is for mounts that hold nothing to run.
+	inert = syscall.MS_NOSUID | syscall.MS_NODEV | syscall.MS_NOEXEC
+)
+
+// view is the files as a sandbox's commands see them.
+type view struct {
+	workDir  string
+	work     int            // a descriptor of that as it was
+	isMapped bool           // in a user namespace
+	covered  map[string]int // a descriptor of each folder as it was, by its path
+	slots    int            // the cover of the work folder, in which only the shim can make mount points
+	shown    string         // the attempt's folder that is mounted, if any
+}
+
+// enter sets up the shim's mount namespace.
+func enter(s *Sandbox) (*view, error) {
+	// No mount goes out to the host, but a disk that the host mounts later still comes in.
+	if err := mount("", "/", "", syscall.MS_REC|syscall.MS_SLAVE, ""); err != nil {
+		return nil, err
+	}
+	if err := mount("proc", "/proc", "proc", inert, ""); err != nil {
+		return nil, err
+	}
+	work, err := openPath(s.WorkDir)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{workDir: s.WorkDir, work: work, isMapped: s.Self != nil, covered: map[string]int{}}
+	for _, path := range s.Hidden {
+		if err := v.hide(path); err != nil {
+			return nil, err
+		}
+	}
+	if err := v.coverWork(); err != nil {
+		return nil, err
+	}
+	for path := range v.covered {
+		if err := makeReadOnly(path); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range s.ReadOnly {
+		if err := makeReadOnly(path); err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+func mount(source, target, kind string, flags uintptr, options string) error {
+	if err := syscall.Mount(source, target, kind, flags, options); err != nil {
+		return &os.PathError{Op: "mount", Path: target, Err: err}
+	}
+	return nil
+}
+
+func openPath(path string) (int, error) {
+	fd, err := syscall.Open(path, oPath|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
+func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// restrictions returns those of a path's mount. Statfs gives these flags the same values as mount.
+func restrictions(path string) (uintptr, error) {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(path, &disk); err != nil {
+		return 0, &os.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return uintptr(disk.Flags) & inert, nil
+}
+
+func makeReadOnly(mountPoint string) error {
+	flags, err := restrictions(mountPoint)
+	if err != nil {
+		return err
+	}
+	return mount("", mountPoint, "", flags|syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, "")
+}
+
+// hide covers a folder with an empty one that cannot be listed, and a file with an empty one.
+func (v *view) hide(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil // as when it lies in one that is covered already
+	}
+	if err != nil {
+		return err
+	}
+	fd, err := openPath(path) // which also keeps its inode's number from being used again
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return mount(os.DevNull, path, "", syscall.MS_BIND, "")
+	}
+	v.covered[path] = fd
+	return mount("verge", path, "tmpfs", inert, "mode=111")
+}
+
+func (v *view) coverWork() (err error) {
+	umask := syscall.Umask(0)
+	defer syscall.Umask(umask)
+	if err := os.MkdirAll(v.workDir, 0o111); err != nil {
+		return err
+	}
+	if err := mount("verge", v.workDir, "tmpfs", inert, "mode=111"); err != nil {
+		return err
+	}
+	v.slots, err = openPath(v.workDir)
+	if err != nil {
+		return err
+	}
+	if err := mount(v.workDir, v.workDir, "", syscall.MS_BIND, ""); err != nil {
+		return err
+	}
+	return makeReadOnly(v.workDir)
+}
+
+// real returns the path by which the shim reaches a file, whether or not it is hidden.
+func (v *view) real(path string) string {
+	if name, isWithin := strings.CutPrefix(path, v.workDir+"/"); isWithin {
+		return pathOf(v.work) + "/" + name
+	}
+	for dir, fd := range v.covered {
+		if name, isWithin := strings.CutPrefix(path, dir+"/"); isWithin {
+			return pathOf(fd) + "/" + name
+		}
+	}
+	return path
+}
+
+// slot returns the path by which the shim makes and removes the mount point of an attempt's folder.
+func (v *view) slot(dir string) string { return pathOf(v.slots) + strings.TrimPrefix(dir, v.workDir) }
+
+func (v *view) makeSlot(dir string) error {
+	v.shown = dir
+	if err := syscall.Mkdir(v.slot(dir), 0); err != nil {
+		return &os.PathError{Op: "mkdir", Path: dir, Err: err}
+	}
+	return nil
+}
+
+// show puts an attempt's folder at its own path.
+func (v *view) show(dir string) error {
+	if err := v.makeSlot(dir); err != nil {
+		return err
+	}
+	return mount(v.real(dir), dir, "", syscall.MS_BIND, "")
+}
+
+// showOverlay is show for a folder with layers.
+func (v *view) showOverlay(o *Overlay) error {
+	// Folders are named by descriptor, so that no path needs escaping or overfills the options.
+	var paths []string
+	for _, dir := range append([]string{o.Dir, o.WorkDir}, o.Layers...) {
+		fd, err := openPath(v.real(dir))
+		if err != nil {
+			return err
+		}
+		defer syscall.Close(fd)
+		paths = append(paths, pathOf(fd))
+	}
+	options := "upperdir=" + paths[0] + ",workdir=" + paths[1] + ",lowerdir=" + strings.Join(paths[2:], ":")
+	// Without metacopy and index, a file in the upper layer is always whole.
+	// With volatile, unmounting does not sync the disk.
+	options += ",metacopy=off,index=off,volatile"
+	if v.isMapped {
+		options += ",userxattr" // the kernel allows no redirect_dir with it
+	} else {
+		options += ",redirect_dir=on"
+	}
+	flags, err := restrictions(paths[0]) // the overlay must allow no more than the disk under it
+	if err != nil {
+		return err
+	}
+	if err := v.makeSlot(o.Dir); err != nil {
+		return err
+	}
+	return mount("overlay", o.Dir, "overlay", flags, options)
+}
+
+// withdraw takes the attempt's folder away again. The driver can go on reading one that it has open.
+func (v *view) withdraw() error {
+	dir := v.shown
+	v.shown = ""
+	if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
+		return &os.PathError{Op: "unmount", Path: dir, Err: err}
+	}
+	return syscall.Rmdir(v.slot(dir))
+}
