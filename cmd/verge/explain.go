@@ -22,7 +22,9 @@ func explainCommand() *cobra.Command {
 }
 
 func printExplanations(w io.Writer, list *api.Explanations) (err error) {
-	if len(list.Placements) == 0 {
+	if list.Waiting != "" {
+		err = printLines(w, "Now "+list.Waiting+".")
+	} else if len(list.Placements) == 0 {
 		return printLines(w, "No such placement is kept. The gateway keeps the last 4,096 since it started.")
 	}
 	for _, e := range list.Placements {

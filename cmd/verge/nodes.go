@@ -83,6 +83,10 @@ func printNodes(out io.Writer, list *api.Nodes) error {
 		if remark == "" && n.StaysAwake != "" {
 			remark = "stays awake: " + n.StaysAwake
 		}
+		if n.Unhealthy != "" {
+			state += ", unhealthy"
+			remark = strings.TrimSuffix(n.Unhealthy+"; "+remark, "; ")
+		}
 		var labels []string
 		for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 			labels = append(labels, key+"="+n.Labels[key])

@@ -141,6 +141,10 @@ func (c *Control) attemptEnded(now float64, e *AttemptEnded) {
 		c.interrupt(now, w, task, e.Error)
 	case e.Error == "":
 		c.fail(now, w, task, "its agent answered for a command that it had no leave to begin")
+	case e.Trouble.Interpreter != "" && a.phase == requested:
+		c.lackedInterpreter(now, w, task, e.Error, &e.Trouble)
+	case e.Trouble.Disk:
+		c.metDisk(now, w, task, e.Error, &e.Trouble)
 	default:
 		c.fail(now, w, task, e.Error)
 	}
@@ -218,12 +222,16 @@ func (w *run) endAttempt(task int) {
 
 // fail ends an attempt by the task's own fault, and has it tried again if it has retries left.
 func (c *Control) fail(now float64, w *run, task int, cause string) {
+	c.failAttempt(now, w, task, cause, true)
+}
+
+func (c *Control) failAttempt(now float64, w *run, task int, cause string, mayRetry bool) {
 	a, t := &w.attempts[task], &w.Tasks[task]
 	if a.phase < begun {
 		a.count++
 	}
 	a.failures++
-	again := int(a.failures) <= t.Spec.Retries
+	again := mayRetry && int(a.failures) <= t.Spec.Retries
 	c.forgetOutputs(now, w, task)
 	w.endAttempt(task)
 	c.tell(now, sched.Fail{Task: t.ID(), Again: again})

@@ -47,6 +47,8 @@ type Control struct {
 	nodes    []*node
 	sleepers []*node
 	cluster  *cluster.Cluster
+	// gatewayHealth is that of every local node.
+	gatewayHealth Health
 
 	timers   timers
 	watch    watch

@@ -43,6 +43,11 @@ type (
 	}
 	// Release lets the unrepeatable tasks of a workflow that is in doubt run.
 	Release struct{ Workflow int }
+	// NeedInterpreters says, by task, which interpreter a node must have. It is "" where none is known.
+	NeedInterpreters struct {
+		Workflow     int
+		Interpreters []string
+	}
 	// Cancel stops a workflow.
 	Cancel struct{ Workflow int }
 	// Concluded says that the End of a workflow has been recorded.
@@ -57,12 +62,14 @@ type (
 		Interrupted bool  // the error is no fault of the task's
 		Missing     []int // files that it did not find on its node
 		OutputBytes []int64
+		Trouble     Trouble `json:",omitzero"` // with an Error; what it shows of its node is Checked first
 	}
 	// CopyEnded says that a Copy is complete, or has failed for a lasting cause.
 	CopyEnded struct {
 		Copy    CopyID
 		Error   string
-		Missing bool // its source does not have the file
+		Missing bool    // its source does not have the file
+		Trouble Trouble `json:",omitzero"` // of its destination
 	}
 )
 
@@ -106,6 +113,12 @@ type (
 		ForeignCores float64
 		Fault        string // why the gateway cannot use it
 		Incompatible bool   // the Fault is that one of the two is too old for the other
+		Health       Health
+	}
+	// Checked gives a machine's health at once. Its Place is a node with an agent, or Gateway.
+	Checked struct {
+		Place  int
+		Health Health
 	}
 	// CommandEnded says how a node's Command went.
 	CommandEnded struct {
@@ -133,27 +146,30 @@ type (
 var EventKinds = []Event{
 	Submit{}, Release{}, Cancel{}, Concluded{}, AttemptStarted{}, AttemptEnded{}, CopyEnded{}, Reconfigure{}, Joined{}, Removed{}, Drain{},
 	Heartbeat{}, CommandEnded{}, Woke{}, Arrived{}, Listening{}, SetClock{}, RestoreDay{}, Stopping{},
+	NeedInterpreters{}, Checked{},
 }
 
-func (Submit) isEvent()         {}
-func (Release) isEvent()        {}
-func (Cancel) isEvent()         {}
-func (Concluded) isEvent()      {}
-func (AttemptStarted) isEvent() {}
-func (AttemptEnded) isEvent()   {}
-func (CopyEnded) isEvent()      {}
-func (Reconfigure) isEvent()    {}
-func (Joined) isEvent()         {}
-func (Removed) isEvent()        {}
-func (Drain) isEvent()          {}
-func (Heartbeat) isEvent()      {}
-func (CommandEnded) isEvent()   {}
-func (Woke) isEvent()           {}
-func (Arrived) isEvent()        {}
-func (Listening) isEvent()      {}
-func (SetClock) isEvent()       {}
-func (RestoreDay) isEvent()     {}
-func (Stopping) isEvent()       {}
+func (Submit) isEvent()           {}
+func (Release) isEvent()          {}
+func (NeedInterpreters) isEvent() {}
+func (Cancel) isEvent()           {}
+func (Concluded) isEvent()        {}
+func (AttemptStarted) isEvent()   {}
+func (AttemptEnded) isEvent()     {}
+func (CopyEnded) isEvent()        {}
+func (Reconfigure) isEvent()      {}
+func (Joined) isEvent()           {}
+func (Removed) isEvent()          {}
+func (Drain) isEvent()            {}
+func (Heartbeat) isEvent()        {}
+func (Checked) isEvent()          {}
+func (CommandEnded) isEvent()     {}
+func (Woke) isEvent()             {}
+func (Arrived) isEvent()          {}
+func (Listening) isEvent()        {}
+func (SetClock) isEvent()         {}
+func (RestoreDay) isEvent()       {}
+func (Stopping) isEvent()         {}
 
 // Step takes in an event. What follows from it waits for Ready, so that all the events of one
 // instant are known before anything is placed. News of an attempt or a copy that has been
@@ -164,6 +180,8 @@ func (c *Control) Step(now float64, event Event) {
 		c.submit(now, &e)
 	case Release:
 		c.release(c.workflows.Get(e.Workflow))
+	case NeedInterpreters:
+		c.needInterpreters(now, &e)
 	case Cancel:
 		c.cancel(now, c.workflows.Get(e.Workflow))
 	case Concluded:
@@ -184,6 +202,8 @@ func (c *Control) Step(now float64, event Event) {
 		c.drain(now, c.nodes[e.Node], e.Drained)
 	case Heartbeat:
 		c.heartbeat(now, c.nodes[e.Node], &e)
+	case Checked:
+		c.checked(now, e.Place, e.Health)
 	case CommandEnded:
 		c.commandEnded(now, c.nodes[e.Node], e.Error)
 	case Woke:

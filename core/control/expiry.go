@@ -9,6 +9,9 @@ import (
 
 // parked deals with a task that no node can take now.
 func (c *Control) parked(now float64, w *run, task int) {
+	if c.waiveConstraints(now, &w.Tasks[task]) {
+		return
+	}
 	if c.modelled {
 		c.effects.Parked = append(c.effects.Parked, w.Tasks[task].ID())
 	} else {

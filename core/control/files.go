@@ -187,7 +187,7 @@ func (c *Control) copyEnded(now float64, e *CopyEnded) {
 		c.beginTry(now, cp)
 	case e.Error != "":
 		cause := fmt.Sprintf("sending %q: %s", spec.Name, e.Error)
-		c.removeCopy(now, cp, func(task int) { c.fail(now, w, task, cause) })
+		c.removeCopy(now, cp, func(task int) { c.notReceived(now, w, task, cause, &e.Trouble) })
 		if cp.isHomebound() && w.isMade(cp.file) {
 			c.revoke(now, w, spec.Producer, cause)
 		}
@@ -195,6 +195,14 @@ func (c *Control) copyEnded(now float64, e *CopyEnded) {
 		f.add(cp.to)
 		c.removeCopy(now, cp, func(task int) { c.received(now, w, task) })
 	}
+}
+
+func (c *Control) notReceived(now float64, w *run, task int, cause string, trouble *Trouble) {
+	if trouble.Disk && w.attempts[task].phase == fetching {
+		c.metDisk(now, w, task, cause, trouble)
+		return
+	}
+	c.fail(now, w, task, cause)
 }
 
 func (c *Control) received(now float64, w *run, task int) {

@@ -25,6 +25,7 @@ type node struct {
 	foreignCores          float64
 	fault                 string
 	power
+	condition
 
 	ready     bool // it can be sent requests
 	available bool // tasks may be placed on it
@@ -54,9 +55,15 @@ func (c *Control) reconfigure(now float64, changed *cluster.Cluster) {
 		if i == len(c.nodes) {
 			c.nodes = append(c.nodes, &node{index: i, available: true})
 		} else if old := c.nodes[i]; old.spec.Name != spec.Name {
-			c.nodes[i] = &node{index: i, available: old.available}
+			c.nodes[i] = &node{index: i, available: old.available, condition: condition{barred: old.barred}}
 		}
-		c.nodes[i].spec = spec
+		n := c.nodes[i]
+		if spec.Local {
+			n.health = c.gatewayHealth
+		} else if !n.joined {
+			n.health = Health{}
+		}
+		n.spec = spec
 	}
 	c.tell(now, sched.Reconfigure{Cluster: *changed})
 	c.listSleepers()
@@ -90,6 +97,7 @@ func (c *Control) remove(now float64, n *node, sleep *cluster.Sleep) {
 	isAsleep := n.sleeps() && !n.mayBeOn()
 	n.joined, n.drained, n.fault = false, false, ""
 	n.present, n.heard = false, false
+	n.condition = condition{barred: n.barred}
 	n.power = power{command: n.command, commandedAt: n.commandedAt, stopped: n.stopped, on: n.on, retiring: sleep}
 	if isAsleep {
 		c.settleDebt(n)
@@ -111,11 +119,12 @@ func (c *Control) drain(now float64, n *node, drained bool) {
 
 // review brings whether a node takes requests, and new tasks, into line with what is known of it.
 func (c *Control) review(now float64, n *node) {
+	c.reviewHealth(now, n)
 	ready := n.spec.Local || n.present && (!n.sleeps() || n.phase == awake)
 	if ready != n.ready {
 		c.setReady(now, n, ready)
 	}
-	available := !n.drained && !n.awaitsUpgrade() && (ready || n.sleeps() && n.phase != awake && now >= n.wakeAfter)
+	available := !n.drained && !n.awaitsUpgrade() && n.barred.Disk == "" && (ready || n.sleeps() && n.phase != awake && now >= n.wakeAfter)
 	if available != n.available {
 		c.setAvailable(now, n, available)
 	}
@@ -168,6 +177,7 @@ func (c *Control) heartbeat(now float64, n *node, e *Heartbeat) {
 		n.session, n.lastSession = e.Session, n.session
 		c.heardInSession(now, n)
 	}
+	c.setHealth(now, n, e.Health)
 	fault := e.Fault
 	if fault == "" && now < n.twinsUntil {
 		fault = "two agents are using its credential; give each a data folder that has not joined yet"
@@ -258,6 +268,7 @@ func (c *Control) lookForSilence(now float64) {
 	for _, n := range c.nodes {
 		if n.joined {
 			c.checkSilence(now, n)
+			c.rescueFiles(now, n)
 		}
 	}
 	c.startWatching(now)

@@ -125,7 +125,8 @@ func (s *site) printChange(c control.Change) {
 func (s *site) printStatus() {
 	for i, n := range s.cluster.Nodes {
 		status := s.control.Node(s.now, i)
-		s.printf("%s is %s%s%s", n.Name, status.State, when(status.Drained, ", drained"), when(status.Fault != "", " ("+status.Fault+")"))
+		unhealthy := when(status.Health.Reason() != "", ", unhealthy: "+status.Health.Reason())
+		s.printf("%s is %s%s%s%s", n.Name, status.State, unhealthy, when(status.Drained, ", drained"), when(status.Fault != "", " ("+status.Fault+")"))
 	}
 	if s.cluster.DailyCostCap != nil {
 		s.printf("today has cost %.2f", s.control.Scheduler().SpentToday(s.now))

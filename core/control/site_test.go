@@ -32,6 +32,7 @@ type site struct {
 	now, downtimeS, clockOffsetS float64
 
 	beating   map[int]string // the session of each node that sends heartbeats
+	health    map[int]control.Health
 	attempts  map[string]control.AttemptID
 	copies    []control.Copy
 	startedOn map[control.AttemptID]int
@@ -59,7 +60,7 @@ type run struct {
 func newSite(t *testing.T) *site {
 	return &site{
 		t: t, specs: map[string]*workflow.Workflow{}, beating: map[int]string{}, attempts: map[string]control.AttemptID{}, removed: map[int]bool{},
-		startedOn: map[control.AttemptID]int{}, commanded: map[int]bool{},
+		startedOn: map[control.AttemptID]int{}, commanded: map[int]bool{}, health: map[int]control.Health{},
 	}
 }
 
@@ -158,7 +159,7 @@ func (s *site) succeed(id control.AttemptID) {
 const tooOld = "the agent is too old"
 
 func (s *site) heartbeat(node int) {
-	e := control.Heartbeat{Node: node, Session: s.beating[node], EveryS: heartbeatS, Listening: true}
+	e := control.Heartbeat{Node: node, Session: s.beating[node], EveryS: heartbeatS, Listening: true, Health: s.health[node]}
 	if e.Session == tooOld {
 		e.Fault, e.Incompatible = tooOld, true
 	}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/verge-runtime/verge/core/sched"
@@ -25,12 +26,13 @@ type NodeStatus struct {
 	Drained      bool
 	Fault        string
 	ForeignCores float64
+	Health       Health
 }
 
 // Node returns a real node's status.
 func (c *Control) Node(now float64, index int) NodeStatus {
 	n := c.nodes[index]
-	status := NodeStatus{NodeStatus: c.sched.Status(now, index), State: Awake, Drained: n.drained, Fault: n.fault, ForeignCores: n.foreignCores}
+	status := NodeStatus{NodeStatus: c.sched.Status(now, index), State: Awake, Drained: n.drained, Fault: n.fault, ForeignCores: n.foreignCores, Health: n.health}
 	switch {
 	case n.spec.Local && status.Asleep, n.sleeps() && (n.phase == falling || n.phase == asleep):
 		status.State = Asleep
@@ -47,7 +49,7 @@ func (c *Control) Node(now float64, index int) NodeStatus {
 
 // WhyNot says why a real node cannot take a task now.
 func (c *Control) WhyNot(now float64, t *sched.Task, node int) string {
-	n := c.nodes[node]
+	n, constraints := c.nodes[node], t.Constraints()
 	switch misfit := t.Spec.Misfit(n.spec, t.Workflow.Spec.Priority); {
 	case misfit != "":
 		return misfit
@@ -55,8 +57,14 @@ func (c *Control) WhyNot(now float64, t *sched.Task, node int) string {
 		return "drained"
 	case !n.available && n.fault != "":
 		return "out of use: " + n.fault
+	case n.barred.Disk != "" && (n.ready || n.sleeps()):
+		return "unhealthy: " + Health{Disk: n.barred.Disk}.Reason()
 	case !n.available:
 		return "offline"
+	case slices.Contains(n.barred.MissingInterpreters, constraints.Interpreter):
+		return "unhealthy: it has no " + constraints.Interpreter
+	case slices.Contains(constraints.Avoid, n.spec.Name):
+		return "short of the disk space or the interpreter that the task needs"
 	case n.spec.PricePerHour > 0 && c.sched.CapReached(now) && c.sched.Status(now, node).Asleep:
 		return "asleep, at the daily cost cap"
 	case c.sched.TooSmall(node):
@@ -94,6 +102,14 @@ func (c *Control) HoldUp(now float64, workflow int) string {
 	if w.firstParked() < 0 {
 		return c.awaitedUpgrade(w)
 	}
-	t := &w.Tasks[w.firstParked()]
+	return c.TaskHoldUp(now, w.Tasks[w.firstParked()].ID())
+}
+
+// TaskHoldUp says why a task of an unfinished workflow cannot be placed, if it cannot.
+func (c *Control) TaskHoldUp(now float64, id sched.TaskID) string {
+	t := c.sched.Task(id)
+	if !t.Parked() {
+		return ""
+	}
 	return fmt.Sprintf("task %q waits: %s", t.Spec.Name, c.obstacle(now, t))
 }

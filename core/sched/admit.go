@@ -27,7 +27,7 @@ func (s *Scheduler) submit(now float64, e *Submit) {
 	}
 	w := s.newWorkflow(e, ranks)
 	if old := s.Workflow(e.ID); old != nil {
-		w.sizes = old.sizes
+		w.sizes, w.constraints = old.sizes, old.constraints
 		s.forget(now, e.ID)
 	}
 	s.workflows.Put(w.ID, w)

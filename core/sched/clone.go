@@ -48,6 +48,7 @@ func (w *Workflow) clone() *Workflow {
 	c := *w
 	c.Tasks = slices.Clone(w.Tasks)
 	c.sizes = slices.Clone(w.sizes)
+	c.constraints = slices.Clone(w.constraints)
 	c.files = slices.Clone(w.files)
 	c.overLimit = slices.Clone(w.overLimit)
 	for i := range c.Tasks {

@@ -59,6 +59,16 @@ type (
 		Node      int
 		Available bool
 	}
+	// SetLacking says which interpreters a node is known to lack. Tasks that wait on it for one are placed again.
+	SetLacking struct {
+		Node         int
+		Interpreters []string
+	}
+	// Constrain replaces a task's constraints, from its next placement on.
+	Constrain struct {
+		Task        TaskID
+		Constraints Constraints
+	}
 	// Hold keeps a node awake until Release, and wakes it if need be.
 	Hold struct{ Node int }
 	// Release undoes one Hold.
@@ -104,6 +114,8 @@ func (Retry) isEvent()          {}
 func (Arrived) isEvent()        {}
 func (Reconfigure) isEvent()    {}
 func (SetAvailable) isEvent()   {}
+func (SetLacking) isEvent()     {}
+func (Constrain) isEvent()      {}
 func (Hold) isEvent()           {}
 func (Release) isEvent()        {}
 func (Woke) isEvent()           {}
@@ -135,6 +147,10 @@ func (s *Scheduler) Step(now float64, event Event) {
 		s.reconfigure(now, &e.Cluster)
 	case SetAvailable:
 		s.setAvailable(now, e.Node, e.Available)
+	case SetLacking:
+		s.setLacking(now, &s.nodes[e.Node], e.Interpreters)
+	case Constrain:
+		s.constrain(s.Task(e.Task), e.Constraints)
 	case Hold:
 		s.hold(now, e.Node)
 	case Release:

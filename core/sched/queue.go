@@ -51,6 +51,7 @@ type node struct {
 	unfinished   int
 	claimedCores int
 	foreignCores float64
+	lacking      []string // interpreters
 	waking       bool
 	unavailable  bool
 	startable    bool
@@ -86,7 +87,8 @@ func wholeOf(spec *cluster.Node) resources {
 
 // takes reports whether a task may be placed on a node.
 func (s *Scheduler) takes(now float64, n *node, t *Task) bool {
-	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) && !(s.spending.capped && n.spec.PricePerHour > 0 && n.power.Asleep(now))
+	return !n.unavailable && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) && !(s.spending.capped && n.spec.PricePerHour > 0 && n.power.Asleep(now)) &&
+		(t.Workflow.constraints == nil || n.allows(t.Constraints()))
 }
 
 // queue returns the queue of a priority, which holds until another is made.

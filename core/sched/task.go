@@ -37,6 +37,8 @@ type Workflow struct {
 	placed    int
 	workCoreS float64 // in tasks that are Blocked or Ready
 	overLimit taskHeap
+
+	constraints []Constraints // by task, once any has some
 }
 
 // HasEnded reports whether the workflow is among the effects of this step or an earlier one, as ended.

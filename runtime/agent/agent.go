@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
+	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/runner/process"
@@ -81,6 +82,7 @@ type agent struct {
 	sweeper    sweeper
 	load       loadMeter
 	box        suspend.Box
+	health     *health.Monitor
 
 	requested   atomic.Bool // since the last sweep
 	reconnected chan struct{}
@@ -150,7 +152,10 @@ func (a *agent) work(ctx context.Context) {
 	a.talking = talking
 	a.bulk = newBulkLink(a)
 	a.worker = worker.New(a, rand.Text()[:12], a.Heartbeat.Seconds())
+	a.health = a.newMonitor()
+	a.health.Start()
 	a.do((*worker.Worker).Start)
+	a.background.Go(a.watchHealth)
 	a.background.Go(a.listen)
 	a.background.Go(a.sweepEnded)
 	a.background.Go(a.watchObstacle)

@@ -104,6 +104,7 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 	held := a.files.of(r.Workflow)
 	held.hold.Add(tree.Refs(r.Run.Inputs)...)
 	a.makeRoom(ctx, 0)
+	visit := a.health.Enter()
 	heldCores := 0
 	attempt := r.Run.Attempt(r.Key, a.files.ofRequest(r, logSuffix), held.hold)
 	attempt.Started = func(handle runner.Handle) error {
@@ -114,7 +115,6 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 		a.load.hold(heldCores)
 		return nil
 	}
-	before, _ := a.dir.Disk.Recent() // then any room is more
 	stopShipping := a.followLog(ctx, r)
 	result := a.runner.Run(ctx, attempt)
 	a.load.hold(-heldCores)
@@ -124,10 +124,6 @@ func (a *agent) run(ctx context.Context, r *wire.Request, askLeave func(runner.H
 			result.Err = fmt.Errorf("flushing its outputs: %w", err)
 		}
 	}
-	response := worker.ResponseOf(&result)
-	if result.DiskFull && ctx.Err() == nil {
-		response.Error += "; a disk of its node was full"
-		response.Interrupted = a.giveUpCache(ctx, before.FreeBytes)
-	}
-	return response
+	trouble := a.health.Leave(ctx, visit, &result)
+	return worker.ResponseOf(&result, trouble)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
@@ -19,7 +20,7 @@ func (a *agent) check(ctx context.Context, request *wire.Request) *wire.Response
 	a.files.expect(request.Workflow, *request.Check)
 	wanted, err := a.wanted(ctx, request.Check.Ref)
 	if err != nil {
-		return failure(err, false)
+		return a.failureToStore(err)
 	}
 	return &wire.Response{Wanted: wanted}
 }
@@ -34,7 +35,7 @@ func (a *agent) wanted(ctx context.Context, ref tree.Ref) ([]blob.Piece, error) 
 	a.makeRoom(ctx, bytes)
 	space, err := datadir.SpaceOf(a.files.root)
 	if err == nil && bytes > space.FreeBytes {
-		return nil, fmt.Errorf("the disk of node %s has %d bytes free, and it needs %d", a.Name, space.FreeBytes, bytes)
+		return nil, fmt.Errorf("the disk of node %s has %d bytes free, and it needs %d: %w", a.Name, space.FreeBytes, bytes, syscall.ENOSPC)
 	}
 	return wanted, nil
 }
@@ -72,7 +73,7 @@ func (a *agent) receive(ctx context.Context, request *wire.Request) *wire.Respon
 		complete, err = part.Store(a.files.blobs)
 	}
 	if err != nil {
-		return failure(err, false)
+		return a.failureToStore(err)
 	}
 	return &wire.Response{Complete: complete}
 }

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -91,16 +90,4 @@ func (a *agent) sweepNow(ctx context.Context, wantedBytes int64) {
 	defer cancel()
 	a.releaseEnded(ctx)
 	a.sweepIf(wantedBytes, func(*sweeper) bool { return true })
-}
-
-// giveUpCache follows an attempt that has filled the disk. It reports whether there is now more room than that
-// began with, so that its failure was the cache's fault.
-func (a *agent) giveUpCache(ctx context.Context, hadBytes int64) bool {
-	const leastGainBytes = 1 << 20
-	if hadBytes > 2*a.CacheBytes { // the cache would make little difference, or it has met some other disk
-		return false
-	}
-	a.sweepNow(ctx, math.MaxInt64/4)
-	space, err := a.dir.Disk.Measure()
-	return err == nil && space.FreeBytes > hadBytes+leastGainBytes
 }

@@ -29,6 +29,11 @@ type Node struct {
 	// StaysAwake says why it is never put to sleep, though the cluster file gives it a sleep.
 	StaysAwake string `json:"stays_awake,omitempty"`
 
+	// Unhealthy says in words what the next two do. With a DiskFault it gets no tasks, and otherwise all but those that need what it lacks.
+	Unhealthy           string   `json:"unhealthy,omitempty"`
+	DiskFault           string   `json:"disk_fault,omitempty"`
+	MissingInterpreters []string `json:"missing_interpreters,omitempty"`
+
 	RunningCores int     `json:"running_cores"`
 	ForeignCores float64 `json:"foreign_cores"`
 	RunningTasks int     `json:"running_tasks"`

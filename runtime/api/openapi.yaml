@@ -234,7 +234,12 @@ paths:
           description: Oldest first.
           content:
             application/json:
-              schema: {type: object, required: [placements], properties: {placements: {type: array, items: {$ref: "#/components/schemas/Explanation"}}}}
+              schema:
+                type: object
+                required: [placements]
+                properties:
+                  placements: {type: array, items: {$ref: "#/components/schemas/Explanation"}}
+                  waiting: {type: string, description: "Why the task, or some task, cannot be placed now."}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
   /v1/workflows/{id}/graph:
@@ -674,6 +679,9 @@ components:
         state: {type: string, enum: [awake, asleep, waking, offline]}
         drained: {type: boolean}
         error: {type: string, description: "What is wrong with it, such as a failed sleep_command."}
+        unhealthy: {type: string, description: Its disk_fault and its missing_interpreters in words. It is absent if the node is healthy.}
+        disk_fault: {type: string, enum: [full, out of inodes, read-only, unwritable], description: It gets no tasks while it has one.}
+        missing_interpreters: {type: array, items: {type: string}, description: It gets no tasks that need one of these.}
         cores: {type: integer}
         speed: {type: number}
         memory_bytes: {type: number}

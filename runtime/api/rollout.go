@@ -36,6 +36,7 @@ type Exclusion struct {
 // Explanations lists those that are still kept of a workflow's placements, oldest first.
 type Explanations struct {
 	Placements []Explanation `json:"placements"`
+	Waiting    string        `json:"waiting,omitempty"` // why the task, or some task, cannot be placed now
 }
 
 // Updates says how a gateway that takes only signed bundles is getting them.

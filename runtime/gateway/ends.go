@@ -2,7 +2,8 @@ package gateway
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"syscall"
 
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
@@ -44,7 +45,7 @@ func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 			return o
 		}
 		o.Wanted, o.Err = e.wantedHere()
-		o.Err = wire.AsRefusal(o.Err)
+		o.Err = e.refusal(o.Err)
 		return o
 	}, done)
 }
@@ -59,7 +60,7 @@ func (e *ends) wantedHere() ([]blob.Piece, error) {
 	}
 	bytes := blob.BytesOf(wanted)
 	if bytes > wire.SmallBytes && e.host.retention.MakeRoom(bytes) != nil {
-		return nil, errors.New("the gateway's disk has no room for it")
+		return nil, errNoRoom
 	}
 	return wanted, nil
 }
@@ -90,5 +91,15 @@ func (e *ends) write(ctx context.Context, part wire.Receive) (complete bool, err
 	if complete {
 		err = e.host.blobs.Flush()
 	}
-	return complete, wire.AsRefusal(err)
+	return complete, e.refusal(err)
+}
+
+var errNoRoom = fmt.Errorf("the gateway's disk has no room for it: %w", syscall.ENOSPC)
+
+// refusal makes an error of the gateway's own end final, and says whether its disk was the cause.
+func (e *ends) refusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return wire.DiskRefusal{Refusal: wire.Refusal(err.Error()), Trouble: e.host.health.FailedToStore(err)}
 }

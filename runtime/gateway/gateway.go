@@ -18,6 +18,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
 	"github.com/verge-runtime/verge/runtime/internal/notify"
 	"github.com/verge-runtime/verge/runtime/internal/published"
@@ -54,7 +55,7 @@ type Gateway struct {
 	notifier        *notify.Notifier
 	metrics         *metrics
 	release         *time.Timer
-	company         company
+	health          *health.Monitor
 	earlierUptimeS  float64     // summed over the runs before this one
 	foundLoss       bool        // of records, at this start
 	recovered       []recovered // until Start
@@ -155,6 +156,7 @@ func (g *Gateway) openDispatcher() (err error) {
 		LocalMemoryBytes: machine.Describe().MemoryBytes, Journal: g.config.Journal, Log: g.config.Log,
 	})
 	g.Nodes = newNodes(g)
+	g.health = host{g}.newMonitor()
 	g.Trend = trend.New(g.loop.now, g.Nodes.energyJ)
 	g.notifier = notify.New(g.store, host{g}.runHook, g.config.Log)
 	g.release = time.AfterFunc(time.Hour, g.releaseMemory)
@@ -191,6 +193,7 @@ func (g *Gateway) openServices() (err error) {
 
 // Start goes on with the unfinished work. Call it once, before anything is submitted.
 func (g *Gateway) Start() error {
+	g.health.Start()
 	g.Admission.resume(g.recovered)
 	g.recovered = nil
 	g.loop.start()
@@ -198,6 +201,7 @@ func (g *Gateway) Start() error {
 		return err
 	}
 	g.background.Go(func() { uptime.Keep(g.lifetime, g.store, g.uptimeS) })
+	g.background.Go(func() { host{g}.watchHealth(g.lifetime) })
 	for _, service := range []func(context.Context){g.retain, g.published.Run, g.Schedules.Run, g.notifier.Run, g.Rollout.Bundles.Poll, g.Trend.Run} {
 		g.background.Go(func() { service(g.lifetime) })
 	}

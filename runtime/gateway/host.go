@@ -57,35 +57,22 @@ func (h host) Run(a *dispatch.Attempt) (stop func()) {
 	ctx, cancel := context.WithCancelCause(h.lifetime)
 	h.attempts.Go(func() {
 		defer cancel(nil)
-		result, isStarved := h.runInRoom(ctx, s, a)
-		switch {
-		case errors.Is(result.Err, errInterrupted):
-		case isStarved:
-			h.loop.call(func() { a.Interrupt(result) })
-		default:
-			h.loop.call(func() { a.End(result) })
+		result, trouble := h.runInRoom(ctx, s, a)
+		if !errors.Is(result.Err, errInterrupted) {
+			h.loop.call(func() { a.End(result, trouble) })
 		}
 	})
 	return func() { cancel(errCancelled) }
 }
 
-// runInRoom reports whether the attempt failed on a full disk that it shared with others, or that now has more room.
-// Neither is the task's fault.
-func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt) (result runner.Result, isStarved bool) {
-	const mostAttempts = 5 // or two tasks that are both too large could make room for each other for ever
+func (h host) runInRoom(ctx context.Context, s *submission, a *dispatch.Attempt) (runner.Result, control.Trouble) {
 	if err := h.retention.AwaitRoom(ctx); err != nil {
-		return runner.Result{Err: err}, false
+		return runner.Result{Err: err}, control.Trouble{}
 	}
-	before, _ := h.folder.Disk.Recent() // then any room is more
-	leave := h.company.enter()
-	result = h.runHere(ctx, s, a)
-	hadCompany := leave()
-	if result.Err == nil || ctx.Err() != nil || a.Number >= mostAttempts {
-		return result, false
-	}
-	after, _ := h.folder.Disk.Measure()                             // then it was not crowded
-	wasCrowded := hadCompany && after.FreeBytes < after.DiskBytes/4 // or else it has met some other disk
-	return result, result.DiskFull && (h.retention.Starved(before.FreeBytes) || wasCrowded)
+	visit := h.health.Enter()
+	result := h.runHere(ctx, s, a)
+	trouble := h.health.Leave(ctx, visit, &result)
+	return result, trouble
 }
 
 func (h host) runHere(ctx context.Context, s *submission, a *dispatch.Attempt) runner.Result {

@@ -109,11 +109,12 @@ var (
 	awakeDesc           = prometheus.NewDesc("verge_node_awake_seconds_total", "Time awake, by the model.", []string{"node"}, nil)
 	costDesc            = prometheus.NewDesc("verge_node_cost_total", "Time awake, at its price.", []string{"node"}, nil)
 	upDesc              = prometheus.NewDesc("verge_node_up", "0 if the node is offline or has a fault.", []string{"node"}, nil)
+	unhealthyDesc       = prometheus.NewDesc("verge_node_unhealthy", "1 if the node's disk has a fault, or it lacks an interpreter that a task needed.", []string{"node", "cause"}, nil)
 	energyDesc          = prometheus.NewDesc("verge_node_modelled_energy_joules_total", "Energy by the model, not by a meter.", []string{"node"}, nil)
 )
 
 func (c stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, untakenDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc} {
+	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, untakenDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc, unhealthyDesc} {
 		descs <- d
 	}
 }
@@ -131,13 +132,18 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	for _, n := range c.g.Nodes.List().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)
-		up := 1.0
-		if n.State == api.Offline || n.Error != "" {
-			up = 0
-		}
-		gauge(upDesc, up, n.Name)
+		gauge(upDesc, oneIf(n.State != api.Offline && n.Error == "" && n.DiskFault == ""), n.Name)
+		gauge(unhealthyDesc, oneIf(n.DiskFault != ""), n.Name, "disk")
+		gauge(unhealthyDesc, oneIf(len(n.MissingInterpreters) > 0), n.Name, "interpreter")
 		for desc, total := range map[*prometheus.Desc]float64{energyDesc: n.EnergyJ, awakeDesc: 3600 * n.AwakeHours, costDesc: n.Cost} {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, total, n.Name)
 		}
 	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

@@ -109,7 +109,14 @@ func (r *Records) Explain(id, task string) (list api.Explanations, err error) {
 		_, _, err = r.findTask(w, task)
 	}
 	if err == nil {
-		r.g.loop.do(func(d *dispatch.Dispatcher) { list.Placements = d.Explanations.Of(id, task) })
+		r.g.loop.do(func(d *dispatch.Dispatcher) {
+			list.Placements = d.Explanations.Of(id, task)
+			if task == "" {
+				list.Waiting = d.HoldUp(w.Seq)
+			} else {
+				list.Waiting = d.TaskHoldUp(w.Seq, task)
+			}
+		})
 	}
 	return list, err
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"path/filepath"
-	"sync/atomic"
 
 	"github.com/verge-runtime/verge/policies/wasmhost"
 	"github.com/verge-runtime/verge/runtime/api"
@@ -30,18 +29,6 @@ func (g *Gateway) openRetention() (err error) {
 		Log:         g.config.Log,
 	})
 	return err
-}
-
-// company tells whether an attempt has shared this machine's disk with another.
-type company struct{ entered, left atomic.Int64 }
-
-func (c *company) enter() (leave func() (hadCompany bool)) {
-	gone := c.left.Load()
-	c.entered.Add(1)
-	return func() bool {
-		defer c.left.Add(1)
-		return c.entered.Load() > gone+1
-	}
 }
 
 func (q *queue) isBusy() bool {

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -32,6 +33,7 @@ const lockName = "lock"
 type Dir struct {
 	Root, Work string
 	Disk       *Gauge // of Root
+	workDisk   *Gauge // if Work is not within Root
 	lock       *os.File
 }
 
@@ -49,7 +51,9 @@ func Open(root string, user *runner.User) (*Dir, error) {
 	}
 	d.releaseReserveIfFull()
 	d.closeSecretsToOthers()
-	if err := d.makeWork(user); err != nil {
+	d.placeWork(user)
+	err = d.MakeWork()
+	if err != nil && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.ENOSPC) { // with those, its node is unhealthy
 		return nil, errors.Join(fmt.Errorf("preparing the data folder: %w", err), d.lock.Close())
 	}
 	return d, nil
@@ -65,7 +69,7 @@ func Lock(root string) (d *Dir, err error) {
 		d.Root, err = filepath.EvalSymlinks(d.Root)
 	}
 	if err == nil {
-		err = errors.Join(os.MkdirAll(d.Files(), 0o700), os.Chmod(d.State(), 0o700), os.MkdirAll(d.Secrets(), 0o700))
+		err = errors.Join(os.MkdirAll(d.Files(), 0o700), setMode(d.State(), 0o700), os.MkdirAll(d.Secrets(), 0o700))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("preparing the data folder: %w", err)
@@ -111,9 +115,20 @@ func (d *Dir) ClearWork() {
 	}
 }
 
-// takeLock waits a moment, since a process that has just been killed may still hold it.
-func (d *Dir) takeLock() (err error) {
-	if d.lock, err = os.OpenFile(filepath.Join(d.State(), lockName), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+// takeLock opens the file only for reading where that will do, as one that is open for writing keeps
+// its disk from being remounted read-only.
+func (d *Dir) takeLock() error {
+	err := d.takeLockAs(os.O_RDONLY)
+	if errors.Is(err, unix.EBADF) { // NFS locks no such file
+		_ = d.lock.Close() // it was not written
+		err = d.takeLockAs(os.O_RDWR)
+	}
+	return err
+}
+
+// takeLockAs waits a moment, since a process that has just been killed may still hold it.
+func (d *Dir) takeLockAs(mode int) (err error) {
+	if d.lock, err = os.OpenFile(filepath.Join(d.State(), lockName), mode|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
 	for range 50 {
@@ -125,13 +140,18 @@ func (d *Dir) takeLock() (err error) {
 	return errors.Join(fmt.Errorf("another gateway or agent is using %s; stop it first", d.Root), d.lock.Close())
 }
 
-// makeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach
+// placeWork puts the attempts' folders under /var/tmp if the tasks' user cannot reach
 // the data folder, as when that is in root's home.
-func (d *Dir) makeWork(user *runner.User) error {
+func (d *Dir) placeWork(user *runner.User) {
 	if user != nil && !user.CanEnter(d.Root) {
 		sum := sha256.Sum256([]byte(d.Root))
 		d.Work = fmt.Sprintf("/var/tmp/verge-%x", sum[:8])
+		d.workDisk = &Gauge{dir: d.Work}
 	}
+}
+
+// MakeWork makes the folder for attempts, unless it is there and safe to use.
+func (d *Dir) MakeWork() error {
 	if err := os.Mkdir(d.Work, 0o711); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -142,12 +162,23 @@ func (d *Dir) makeWork(user *runner.User) error {
 	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return fmt.Errorf("%s is not a folder of this user's; remove it", d.Work)
 	}
-	return os.Chmod(d.Work, 0o711)
+	return setMode(d.Work, 0o711)
 }
 
-// Close gives up the folder.
+// setMode writes only if it must, so that an agent can start on a disk that is read-only, and say so.
+func setMode(dir string, mode fs.FileMode) error {
+	info, err := os.Stat(dir)
+	if err != nil || info.Mode().Perm() == mode {
+		return err
+	}
+	return os.Chmod(dir, mode)
+}
+
+// Close gives up the folder. Work stays if it is within that, as the next start may be unable to make it.
 func (d *Dir) Close() error {
-	_ = os.Remove(d.Work) // only if it is empty
+	if d.workDisk != nil {
+		_ = os.Remove(d.Work) // only if it is empty
+	}
 	return d.lock.Close()
 }
 
@@ -167,6 +198,9 @@ type Space struct {
 	DiskBytes, FreeBytes int64
 	// ReserveBytes is kept so that accepted work can finish: 64 MiB, or a twentieth of a small disk.
 	ReserveBytes int64
+
+	ReadOnly      bool
+	ShortOfInodes bool // and they are what limits FreeBytes
 }
 
 // SpareBytes is the free space that new work may take.
@@ -174,9 +208,22 @@ func (s Space) SpareBytes() int64 { return s.FreeBytes - s.ReserveBytes }
 
 // IsFull allows for the little that a file system refuses to hand out, and that others have freed meanwhile.
 func (d *Dir) IsFull() bool {
-	space, err := d.Disk.Measure()
-	return err == nil && space.FreeBytes < space.ReserveBytes/2
+	return slices.ContainsFunc(d.Gauges(), func(g *Gauge) bool {
+		space, err := g.Measure()
+		return err == nil && space.FreeBytes < space.ReserveBytes/2
+	})
 }
+
+// Gauges has one for Root, and one for Work if that is elsewhere.
+func (d *Dir) Gauges() []*Gauge {
+	if d.workDisk == nil {
+		return []*Gauge{d.Disk}
+	}
+	return []*Gauge{d.Disk, d.workDisk}
+}
+
+// readOnlyFlag is ST_RDONLY on Linux, and MNT_RDONLY on macOS.
+const readOnlyFlag = 1
 
 // SpaceOf measures the file system of a folder. One that is running out of inodes counts as running out of space.
 func SpaceOf(dir string) (Space, error) {
@@ -190,8 +237,9 @@ func SpaceOf(dir string) (Space, error) {
 		space.DiskBytes, space.FreeBytes = 1<<50, 1<<50
 	}
 	space.ReserveBytes = min(64<<20, space.DiskBytes/20)
-	if s.Ffree < s.Files/10 {
-		space.FreeBytes = min(space.FreeBytes, int64(s.Ffree)*4096)
+	space.ReadOnly = s.Flags&readOnlyFlag != 0
+	if s.Ffree < s.Files/10 && int64(s.Ffree)*4096 < space.FreeBytes {
+		space.FreeBytes, space.ShortOfInodes = int64(s.Ffree)*4096, true
 	}
 	return space, nil
 }

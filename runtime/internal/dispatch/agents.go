@@ -17,6 +17,7 @@ func (s *Site) Heartbeat(agentID string, h *wire.Heartbeat) {
 	fault := textOf(s.takeMachine(n, h))
 	s.d.step(control.Heartbeat{
 		Node: n.index, Session: h.Session, EveryS: h.EveryS, Listening: h.Listening, Leaving: h.Leaving, ForeignCores: h.ForeignCores, Fault: fault,
+		Health:       s.d.takeHealth(h.Health),
 		Incompatible: h.Version != wire.Version,
 	})
 	if h.Listening && h.Version == wire.Version {
@@ -48,11 +49,15 @@ func (s *Site) Report(agentID string, r *wire.Report, ack func(*wire.Ack)) {
 		ack(wire.NewAck(""))
 		return
 	}
-	if n := s.byID[agentID]; n != nil {
-		n.calls.report(r, ack)
+	n := s.byID[agentID]
+	if n == nil {
+		ack(nil)
 		return
 	}
-	ack(nil)
+	if r.Response != nil && r.Response.Trouble != (control.Trouble{}) && n.calls.byKey[r.Key] != nil {
+		s.d.step(control.Checked{Place: n.index, Health: s.d.takeHealth(r.Health)})
+	}
+	n.calls.report(r, ack)
 }
 
 // Call sends an agent a request until it responds, or cancel is called.

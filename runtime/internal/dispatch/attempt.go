@@ -53,7 +53,7 @@ func (d *Dispatcher) start(s *control.Start) {
 	a := &Attempt{Workflow: w, Task: s.Attempt.Task.Index, Number: s.Number, holds: s.Holds, d: d, id: s.Attempt, node: d.Site.nodes[s.Node], local: s.Local}
 	d.attempts[a.id.Serial] = a
 	if w.misread != nil {
-		a.End(runner.Result{Err: w.misread})
+		a.End(runner.Result{Err: w.misread}, control.Trouble{})
 		return
 	}
 	if s.Adopted {
@@ -72,9 +72,9 @@ func (a *Attempt) launch(inputs []int) {
 	unknown := a.listInputs(inputs)
 	switch {
 	case a.stopped:
-		a.End(runner.Result{Err: ErrGivenUp})
+		a.End(runner.Result{Err: ErrGivenUp}, control.Trouble{})
 	case unknown != nil:
-		a.End(runner.Result{Missing: unknown})
+		a.End(runner.Result{Missing: unknown}, control.Trouble{})
 	case a.local:
 		a.stopLocal = a.d.host.Run(a)
 	default:
@@ -150,15 +150,12 @@ func (a *Attempt) Begin(handle runner.Handle, leave func(error)) {
 }
 
 // End says that nothing of the attempt runs any more.
-func (a *Attempt) End(r runner.Result) { a.end(r, false) }
+func (a *Attempt) End(r runner.Result, trouble control.Trouble) { a.end(r, trouble, false) }
 
-// Interrupt is End for one that has failed through no fault of its task.
-func (a *Attempt) Interrupt(r runner.Result) { a.end(r, true) }
-
-func (a *Attempt) end(r runner.Result, interrupted bool) {
+func (a *Attempt) end(r runner.Result, trouble control.Trouble, interrupted bool) {
 	delete(a.d.attempts, a.id.Serial)
 	a.result = r
-	e := control.AttemptEnded{Attempt: a.id, Error: textOf(r.Err), Interrupted: interrupted}
+	e := control.AttemptEnded{Attempt: a.id, Error: textOf(r.Err), Interrupted: interrupted, Trouble: trouble}
 	for _, k := range r.Missing {
 		e.Missing = append(e.Missing, a.inputFiles[k])
 	}

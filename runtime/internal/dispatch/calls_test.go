@@ -169,7 +169,9 @@ func TestALocalProcessAlsoWaitsForTheCommit(t *testing.T) {
 	if !slices.Equal(leaves, []error{nil}) {
 		t.Fatalf("after the commit it was told %v", leaves)
 	}
-	r.do(func() { r.local[0].End(runner.Result{Err: errors.New("exit status 3"), ExitCode: new(3)}) })
+	r.do(func() {
+		r.local[0].End(runner.Result{Err: errors.New("exit status 3"), ExitCode: new(3)}, control.Trouble{})
+	})
 	task := r.wantTask(api.Failed, 1)
 	if task.ExitCode == nil || *task.ExitCode != 3 || task.Process != "" {
 		t.Errorf("its record is %+v", task)

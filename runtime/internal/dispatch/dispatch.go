@@ -80,16 +80,17 @@ type Dispatcher struct {
 	Site         *Site
 	Explanations *Explanations
 
-	config      Config
-	host        Host
-	control     *control.Control
-	copier      *transfer.Copier
-	workflows   map[int]*Workflow         // by Seq
-	attempts    map[int]*Attempt          // by serial
-	reported    map[sched.TaskID]*Attempt // whose result control has yet to count
-	decisions   []policies.Identity       // since the last Ready
-	records     recorder
-	identifying map[control.CopyID]bool // copies that wait to learn their content
+	config       Config
+	host         Host
+	control      *control.Control
+	copier       *transfer.Copier
+	workflows    map[int]*Workflow         // by Seq
+	attempts     map[int]*Attempt          // by serial
+	reported     map[sched.TaskID]*Attempt // whose result control has yet to count
+	decisions    []policies.Identity       // since the last Ready
+	records      recorder
+	identifying  map[control.CopyID]bool // copies that wait to learn their content
+	readsScripts bool                    // for their interpreters
 
 	now          float64
 	clockOffsetS float64 // as control was last told
@@ -235,7 +236,8 @@ func (d *Dispatcher) beginCopy(w *Workflow, c control.Copy) {
 }
 
 func (d *Dispatcher) copyEnded(id control.CopyID, err error) {
-	d.step(control.CopyEnded{Copy: id, Error: textOf(err), Missing: errors.Is(err, fs.ErrNotExist)})
+	refusal, _ := errors.AsType[wire.DiskRefusal](err)
+	d.step(control.CopyEnded{Copy: id, Error: textOf(err), Missing: errors.Is(err, fs.ErrNotExist), Trouble: refusal.Trouble})
 }
 
 func textOf(err error) string {

@@ -56,7 +56,7 @@ func (a *Attempt) responded(response *wire.Response) {
 	default:
 		r.Outputs = response.Outputs
 	}
-	a.end(r, interrupted)
+	a.end(r, response.Trouble, interrupted)
 }
 
 func (a *Attempt) fitsOutputs(refs []tree.Ref) bool {

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/verge-runtime/verge/core/control"
@@ -88,7 +89,10 @@ func (w *Workflow) Failures() (text string) {
 }
 
 // Submit sets a new workflow going, once it has been stored.
-func (d *Dispatcher) Submit(w *Workflow) { d.step(d.admit(w, 0)) }
+func (d *Dispatcher) Submit(w *Workflow) {
+	d.step(d.admit(w, 0))
+	d.tellInterpreters(w)
+}
 
 // Resume goes on with a workflow from its record, given which of its files are on the gateway's disk.
 // Nothing that an earlier gateway ran for it on this machine may be left.
@@ -109,6 +113,7 @@ func (d *Dispatcher) Resume(w *Workflow, onGateway []bool) {
 		e.Tasks[i] = recorded
 	}
 	d.step(e)
+	d.tellInterpreters(w)
 }
 
 // secondsSince is never negative, though the wall clock may have gone back.
@@ -155,6 +160,19 @@ func (d *Dispatcher) HoldUp(seq int64) string {
 		return d.control.HoldUp(d.now, int(seq))
 	}
 	return fmt.Sprintf("%s; it waits for you: run it with `verge retry --force %s`, or stop with `verge cancel %[2]s`", held, d.workflows[int(seq)].ID)
+}
+
+// TaskHoldUp is HoldUp for the task of a name.
+func (d *Dispatcher) TaskHoldUp(seq int64, name string) string {
+	w := d.workflows[int(seq)]
+	if w == nil {
+		return ""
+	}
+	task := slices.IndexFunc(w.Spec.Tasks, func(t workflow.Task) bool { return t.Name == name })
+	if task < 0 {
+		return ""
+	}
+	return d.control.TaskHoldUp(d.now, sched.TaskID{Workflow: int(seq), Index: task})
 }
 
 func (d *Dispatcher) end(end control.End) {

@@ -4,7 +4,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/transfer"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
@@ -19,6 +21,7 @@ type agent struct {
 	id      string
 	worker  *worker.Worker
 	pipes   [2]*transfer.Pipe // by direction
+	monitor *health.Monitor
 }
 
 func (m *machine) startAgent() {
@@ -30,6 +33,7 @@ func (m *machine) startAgent() {
 	a.worker = worker.New(a, m.newID("session"), m.site.heartbeatS)
 	a.pipes = [2]*transfer.Pipe{transfer.NewPipe(a, transfer.ToGateway), transfer.NewPipe(a, transfer.FromGateway)}
 	m.agent = a
+	a.monitor = m.watch(m.world, &a.process, a.worker.SetHealth)
 	a.worker.Start()
 	a.after(m.between(0.01, 0.3), func() { a.worker.SetListening(true) })
 }
@@ -91,8 +95,8 @@ func (a *agent) ReadRecord(r *wire.Request, done func(*worker.Record)) {
 
 func (a *agent) WriteRecord(r *wire.Request, record worker.Record, done func(error)) {
 	a.after(0.001, func() {
-		if a.machine.diskFull {
-			done(errDiskFull)
+		if a.machine.diskErr != nil {
+			done(a.machine.diskErr)
 			return
 		}
 		a.machine.records[r.Key] = record
@@ -105,11 +109,11 @@ func (a *agent) ShipLog(_ *wire.Request, done func()) { a.after(0.001, done) }
 func (a *agent) Run(r *wire.Request, begin func(runner.Handle, func(error)), done func(*wire.Response)) (stop func(error)) {
 	m := a.machine
 	fields := strings.Split(r.Key, ".") // the workflow, the task, the attempt's number and a nonce
-	e := &execution{world: m.world, process: &a.process, where: m.spec.Name, row: m.disk.rowOf(r.Workflow), diskFull: &m.diskFull, askLeave: begin}
+	e := &execution{world: m.world, process: &a.process, where: m.spec.Name, row: m.disk.rowOf(r.Workflow), system: &m.system, monitor: a.monitor, askLeave: begin}
 	e.task, _ = strconv.Atoi(fields[1])
 	e.number, _ = strconv.Atoi(fields[2])
 	e.inputs, e.blobs = r.Run.Inputs, m.blobs
-	e.done = func(result *runner.Result) { done(worker.ResponseOf(result)) }
+	e.done = func(result *runner.Result, trouble control.Trouble) { done(worker.ResponseOf(result, trouble)) }
 	e.launch()
 	return e.stop
 }
@@ -162,8 +166,8 @@ func (a *agent) serve(r *wire.Request) *wire.Response {
 		return &wire.Response{Wanted: m.blobs.wanted(r.Check.Ref)}
 	case m.storm.raging && m.chance(0.03):
 		return &wire.Response{Error: "the gateway cannot be reached", Transient: true}
-	case r.Receive != nil && m.diskFull:
-		return &wire.Response{Error: errDiskFull.Error()}
+	case r.Receive != nil && m.diskErr != nil:
+		return &wire.Response{Error: m.diskErr.Error(), Trouble: a.monitor.FailedToStore(m.diskErr)}
 	case r.Receive != nil:
 		return &wire.Response{Complete: m.blobs.write(r.Receive)}
 	case m.blobs.read(r.Send.Pieces) != nil:

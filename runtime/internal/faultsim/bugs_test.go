@@ -42,6 +42,10 @@ var bugs = []bug{
 	{"a retry repeats without force", "runtime/internal/dispatch/retry.go", "case t.Attempts > 0:", "case false:"},
 	{"a box is suspended before its card is on the disk", "runtime/internal/dispatch/sleep.go", "u.site.d.afterCommit(u.then(u.ask))", "u.ask()"},
 	{"a stale request suspends a box", "runtime/internal/worker/suspend.go", "j.cause != nil || ack.Refused", "j.cause != nil"},
+	{"a node with a bad disk is given work", "core/control/nodes.go", ` && n.barred.Disk == ""`, ""},
+	{"a bad disk costs a retry", "core/control/attempt.go", "case e.Trouble.Disk:", "case false:"},
+	{"a node stays unhealthy", "runtime/internal/health/health.go", "if !h.HasSameFaults(m.told) ||", "if m.told.Disk != \"\" {\n} else if !h.HasSameFaults(m.told) ||"},
+	{"a missing interpreter fails a task that another node could run", "core/control/trouble.go", "if !c.hasHope(t, constraints) {", "if true {"},
 	{"a schedule forgets its last run", "core/timetable/timetable.go", "s.Through, s.LastID = due, id", "s.LastID = id"},
 }
 

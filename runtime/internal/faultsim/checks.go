@@ -13,18 +13,19 @@ import (
 
 // The rules.
 const (
-	nothingLost   = "nothing that was acknowledged is lost"
-	allEnds       = "all work ends once faults stop"
-	neverTwice    = "no unrepeatable task, attempt or scheduled run happens twice"
-	sameBytes     = "siblings read the same bytes"
-	noneLeftAwake = "no node stays awake unneeded"
-	neverStranded = "no box is suspended unasked, or so that the gateway cannot wake it"
-	allCounted    = "all the time for which a paid node is known to be awake is counted, on its day"
-	onlyForCause  = "a task fails, and a node is lost, only for a cause"
-	neverStarved  = "files never keep a node from being heard"
-	sentOnce      = "no byte that has arrived is sent again, unless it has been lost there"
-	withinNode    = "no task reserves more memory than its node has"
-	notHeldUp     = "a command that hangs holds up no task for long"
+	nothingLost       = "nothing that was acknowledged is lost"
+	allEnds           = "all work ends once faults stop"
+	neverTwice        = "no unrepeatable task, attempt or scheduled run happens twice"
+	sameBytes         = "siblings read the same bytes"
+	noneLeftAwake     = "no node stays awake unneeded"
+	neverStranded     = "no box is suspended unasked, or so that the gateway cannot wake it"
+	allCounted        = "all the time for which a paid node is known to be awake is counted, on its day"
+	onlyForCause      = "a task fails, and a node is lost, only for a cause"
+	neverStarved      = "files never keep a node from being heard"
+	sentOnce          = "no byte that has arrived is sent again, unless it has been lost there"
+	withinNode        = "no task reserves more memory than its node has"
+	notHeldUp         = "a command that hangs holds up no task for long"
+	troubleIsTheNodes = "a node with a bad disk gets no work, and no task pays for that or for a missing interpreter"
 )
 
 // checks compares what the gateway records and does with what has really happened.
@@ -41,6 +42,8 @@ type checks struct {
 	// slotsUnknowable says that the clock had gone back by then, so that nothing showed how far the schedule had come.
 	slotsUnknowable bool
 
+	lackedPython, everRemoved map[string]bool // by node
+
 	mishaps   int // that are not yet over
 	calmSince float64
 	settled   bool
@@ -51,12 +54,13 @@ type history struct {
 	executions [][]*execution // by task, as far as the records go
 	ever       [][]*execution // with those whose records have been lost
 	allowed    []int          // executions of an unrepeatable task, by the operator's forced retries
+	diskFaults []int          // that its executions have met
 	cancelled  bool
 	doubted    bool // it has been through a loss of records
 }
 
 func newChecks(w *world) *checks {
-	c := &checks{world: w, histories: map[*row]*history{}, nodes: map[string]*nodeHistory{}}
+	c := &checks{world: w, histories: map[*row]*history{}, nodes: map[string]*nodeHistory{}, lackedPython: map[string]bool{}, everRemoved: map[string]bool{}}
 	for _, n := range w.site.file.Nodes {
 		c.nodes[n.Name] = &nodeHistory{}
 	}
@@ -74,6 +78,7 @@ func (c *checks) clockJumped(by time.Duration) {
 func (c *checks) admitted(r *row) {
 	tasks := len(r.spec.Tasks)
 	c.histories[r] = &history{executions: make([][]*execution, tasks), ever: make([][]*execution, tasks), allowed: slices.Repeat([]int{1}, tasks)}
+	c.histories[r].diskFaults = make([]int, tasks)
 	if r.ScheduledAt.IsZero() {
 		return
 	}
@@ -149,6 +154,9 @@ func (c *checks) cancelAcknowledged(r *row, wasEnding bool) {
 func (c *checks) taskSaved(r *row, task int, saved *store.Task) {
 	h, old, name := c.histories[r], &r.tasks[task], r.ID+"/"+saved.Name
 	c.checkReserved(name, saved)
+	if saved.Failures > old.Failures {
+		c.checkFailure(r, task, saved)
+	}
 	switch {
 	case saved.State == api.Running && old.State != api.Running && h.cancelled:
 		c.fail(nothingLost, "%s begins after its workflow was cancelled", name)
@@ -177,7 +185,7 @@ func (c *checks) checkCause(r *row, task int, failed *store.Task) {
 			c.fail(onlyForCause, "%s has expired after %.1f s of the gateway's uptime, not %g s", name, waitedS, expiresS)
 		}
 	case says(errExit.Error()) && failed.Failures > spec.Retries:
-	case says(errDiskFull.Error()):
+	case isOfDisk(failed.Error), says("has no python"): // checkFailure has seen to these
 	case says("damaged or no longer kept on the gateway") && c.contents.hasRotted(r.own[0].Ref):
 	case says("and it is not repeatable") && spec.Unrepeatable:
 	case says("would repeat a task") && slices.ContainsFunc(r.spec.Tasks, func(t workflow.Task) bool { return t.Unrepeatable }):

@@ -28,7 +28,7 @@ type disk struct {
 	uptimeS    float64
 	schedule   timetable.State
 
-	full       bool
+	system
 	queue      []write
 	committing bool
 	writesToGo int // before the power fails, if above 0
@@ -51,7 +51,7 @@ type write struct {
 }
 
 func newDisk(w *world) *disk {
-	return &disk{world: w, blobs: newBlobStore(w.contents), schedule: timetable.State{Through: w.wall()}}
+	return &disk{world: w, system: drawSystem(w), blobs: newBlobStore(w.contents), schedule: timetable.State{Through: w.wall()}}
 }
 
 // record is tried until it sticks, and try may be refused. Both are as the store's.
@@ -69,7 +69,7 @@ func (d *disk) commitSoon() {
 	}
 	d.committing = true
 	delayS := d.between(0.002, 0.02)
-	if d.full || d.storm.raging && d.chance(0.02) {
+	if d.isFull() || d.storm.raging && d.chance(0.02) {
 		delayS = d.between(0.5, 2)
 	}
 	d.gateway.after(delayS, d.commit)
@@ -80,9 +80,9 @@ func (d *disk) commit() {
 	d.queue, d.committing = nil, false
 	for _, w := range queue {
 		switch {
-		case d.full && w.mustStick:
+		case d.isFull() && w.mustStick:
 			d.queue = append(d.queue, w)
-		case d.full:
+		case d.isFull():
 			g.later(0, func() { w.done(refusal.ErrDiskFull) })
 		case !d.commitOne(w):
 			return

@@ -1,11 +1,15 @@
 package faultsim
 
 import (
+	"context"
 	"errors"
+	"syscall"
 	"time"
 
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
+	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
@@ -17,37 +21,38 @@ type execution struct {
 	where        string
 	row          *row
 	task, number int
-	diskFull     *bool
+	system       *system
+	monitor      *health.Monitor
+	visit        health.Visit
 
 	inputs   []tree.Entry
 	blobs    *blobStore
 	askLeave func(runner.Handle, func(error))
-	done     func(*runner.Result)
+	done     func(*runner.Result, control.Trouble)
 
 	handle         runner.Handle
 	askedAt        float64 // for leave
 	outputs        []tree.Ref
 	stopped, ended bool
+	stopCause      error
 }
 
-// The errors of an attempt that are the world's doing.
-var (
-	errExit     = errors.New("it exited with status 1")
-	errDiskFull = errors.New("the disk is full")
-)
+var errExit = errors.New("it exited with status 1")
 
 func (e *execution) spec() *workflow.Task { return &e.row.spec.Tasks[e.task] }
 
 func (e *execution) launch() {
+	e.visit = e.monitor.Enter()
 	e.process.after(e.world.between(0.001, 0.3), func() {
 		missing := e.blobs.missingInputs(e.inputs)
 		switch {
 		case e.stopped:
 		case missing != nil:
-			e.ended = true
-			e.done(&runner.Result{Err: blob.ErrMissing, Missing: missing})
-		case *e.diskFull:
-			e.end(errDiskFull)
+			e.endWith(&runner.Result{Err: blob.ErrMissing, Missing: missing})
+		case e.system.diskErr != nil:
+			e.end(e.system.diskErr)
+		case e.system.lacksPython && e.spec().Run == pythonScript:
+			e.end(&runner.MissingInterpreterError{Name: "python3"})
 		default:
 			e.handle, e.askedAt = runner.Handle(e.world.newID("pid")), e.world.now
 			e.askLeave(e.handle, func(err error) { e.process.after(0.001, func() { e.begin(err) }) })
@@ -74,8 +79,10 @@ func (e *execution) exit() {
 	case e.ended:
 	case e.world.storm.raging && e.world.chance(0.08):
 		e.end(errExit)
-	case *e.diskFull && len(e.spec().Outputs) > 0:
-		e.end(errDiskFull)
+	case e.spec().Run == hogScript:
+		e.end(syscall.ENOSPC)
+	case e.system.diskErr != nil && len(e.spec().Outputs) > 0:
+		e.end(e.system.diskErr)
 	default:
 		for _, f := range e.spec().Outputs {
 			ref := e.world.newContent(int64(e.row.spec.Files[f].Bytes), e)
@@ -87,14 +94,26 @@ func (e *execution) exit() {
 }
 
 func (e *execution) stop(cause error) {
-	e.stopped = true
+	e.stopped, e.stopCause = true, cause
 	e.process.after(e.world.between(0.01, 2), func() { e.end(cause) })
 }
 
 func (e *execution) end(err error) {
-	if e.ended {
-		return
+	if !e.ended {
+		e.endWith(&runner.Result{Err: err, Runtime: time.Second, Outputs: e.outputs})
 	}
+}
+
+func (e *execution) endWith(result *runner.Result) {
 	e.ended = true
-	e.done(&runner.Result{Err: err, Runtime: time.Second, Outputs: e.outputs})
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	if e.stopped {
+		cancel(e.stopCause)
+	}
+	trouble := e.monitor.Leave(ctx, e.visit, result)
+	if trouble.Fault != "" {
+		e.world.checks.histories[e.row].diskFaults[e.task]++
+	}
+	e.done(result, trouble)
 }

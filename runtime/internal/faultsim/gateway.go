@@ -12,6 +12,7 @@ import (
 	"github.com/verge-runtime/verge/core/journal"
 	"github.com/verge-runtime/verge/runtime/api"
 	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -27,6 +28,7 @@ type gateway struct {
 	unfinished    map[string]*dispatch.Workflow
 	largeRequests map[string]*wire.Request // by key
 	parcels       []string                 // the keys of the parts that it holds, or waits for
+	monitor       *health.Monitor
 }
 
 func (w *world) startGateway() {
@@ -51,6 +53,7 @@ func (w *world) startGateway() {
 			panic(err)
 		}
 	})
+	g.monitor = w.disk.watch(w, &g.process, g.setHealth)
 	readingS := 0.05
 	if w.storm.raging && w.chance(0.2) { // as with ten thousand workflows to read
 		readingS = w.between(1, 2*w.site.leaseS)
@@ -58,6 +61,9 @@ func (w *world) startGateway() {
 	g.later(readingS/2, g.resume)
 	g.later(readingS, g.listen)
 }
+
+// setHealth may be called from within the loop, so it waits for its turn.
+func (g *gateway) setHealth(h control.Health) { g.later(0, func() { g.dispatcher.Site.SetHealth(h) }) }
 
 func (g *gateway) resume() {
 	for _, r := range g.world.disk.rows {
@@ -104,10 +110,10 @@ func (g *gateway) Save(b *dispatch.Batch, done func(error)) {
 
 func (g *gateway) Run(a *dispatch.Attempt) (stop func()) {
 	r := g.world.disk.rowOf(a.Workflow.ID)
-	e := &execution{world: g.world, process: &g.process, where: "gateway", row: r, task: a.Task, number: a.Number, diskFull: &g.world.disk.full}
+	e := &execution{world: g.world, process: &g.process, where: "gateway", row: r, task: a.Task, number: a.Number, system: &g.world.disk.system, monitor: g.monitor}
 	e.inputs, e.blobs = a.Command().Inputs, g.world.disk.blobs
 	e.askLeave = func(h runner.Handle, leave func(error)) { g.do(func() { a.Begin(h, leave) }) }
-	e.done = func(result *runner.Result) { g.do(func() { a.End(*result) }) }
+	e.done = func(result *runner.Result, trouble control.Trouble) { g.later(0, func() { a.End(*result, trouble) }) }
 	e.launch()
 	return func() { e.stop(context.Canceled) }
 }

@@ -33,18 +33,19 @@ type machine struct {
 	cardWasRecorded bool
 	leavesToSuspend int // that gateways have given, and it has yet to use
 
-	wires            wires
-	cutOff, diskFull bool
-	broken           bool // for good
-	blobs            *blobStore
-	records          map[string]worker.Record
+	wires wires
+	system
+	cutOff  bool
+	broken  bool // for good
+	blobs   *blobStore
+	records map[string]worker.Record
 }
 
 var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWatts: 2}
 
 // newMachine returns one that has joined before the run begins.
 func newMachine(w *world, spec *cluster.Node) *machine {
-	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w)}
+	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w), system: drawSystem(w)}
 	m.wipe()
 	m.card = drawCard(w, spec)
 	record := store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description}

@@ -131,8 +131,8 @@ func (s *step) write(part *wire.Receive, readErr error) {
 		s.done(transfer.Outcome{Err: readErr})
 	case s.to != "":
 		s.call(s.to, wire.Request{Receive: part}, func(r *wire.Response) { s.done(transfer.Outcome{Complete: r.Complete, Err: r.Err()}) })
-	case disk.full:
-		s.done(transfer.Outcome{Err: wire.AsRefusal(errDiskFull)})
+	case disk.diskErr != nil:
+		s.done(transfer.Outcome{Err: wire.DiskRefusal{Refusal: wire.Refusal(disk.diskErr.Error()), Trouble: s.g.monitor.FailedToStore(disk.diskErr)}})
 	case disk.blobs.write(part):
 		disk.blobs.flush()
 		s.done(transfer.Outcome{Complete: true})

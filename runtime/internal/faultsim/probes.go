@@ -79,6 +79,7 @@ func (c *checks) probe() {
 	status := g.dispatcher.Site.Status()
 	for i := range status.Nodes {
 		c.checkNode(&status.Nodes[i])
+		c.checkHealth(&status.Nodes[i])
 	}
 	c.checkDay(&status)
 	// Messages that are late may still be on their way.
@@ -172,7 +173,9 @@ func (c *checks) waitsInVain(r *row, status *api.Nodes) bool {
 		return false
 	}
 	for i := range r.tasks {
-		if !r.tasks[i].State.Ended() && !hasNode(&r.spec.Tasks[i]) {
+		t := &r.spec.Tasks[i]
+		seeksRoom := t.Run == hogScript && r.tasks[i].Attempts > 0 // which may be only on such a node
+		if !r.tasks[i].State.Ended() && (seeksRoom || !hasNode(t)) {
 			return true
 		}
 	}

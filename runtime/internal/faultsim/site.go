@@ -93,6 +93,10 @@ func drawBytes(w *world) float64 { return pick(w, 0.0, 100, 100, wire.SmallBytes
 
 func drawTask(w *world, spec *workflow.Workflow, index int) workflow.Task {
 	t := workflow.Task{Name: fmt.Sprint("t", index), Cores: 1, RuntimeS: pick(w, 0.1, 1, 3, 8), Unrepeatable: w.chance(0.15), Partial: w.chance(0.2)}
+	t.Run = pick(w, plainScript, plainScript, pythonScript)
+	if w.chance(0.02) {
+		t.Run = hogScript
+	}
 	if !t.Unrepeatable {
 		t.Retries = pick(w, 0, 0, 1, 2)
 	}

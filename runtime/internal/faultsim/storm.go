@@ -41,12 +41,13 @@ func (s *storm) kinds() []func() {
 		s.crashGateway, s.crashAtAWrite, s.crashAtAWrite, s.stopGateway, s.stallGateway, s.jumpClock, s.fillGatewayDisk, s.rotOnGateway, s.loseRecords, s.reload,
 		func() { o.cancel(o.pickRow(func(r *row) bool { return !r.State.Ended() })) },
 		func() { o.attend(o.pickRow(func(r *row) bool { return r.InDoubt })) },
+		s.uninstallOnGateway,
 		func() { o.policy = s.rng.IntN(3) },
 	}
 	if len(s.machines) == 0 {
 		return kinds
 	}
-	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.rotOnAgent, s.drain, s.remove, s.wakeByHand, s.loseWakeOnLAN, s.breakDown, s.upgradeLate} {
+	for _, mishap := range []func(*machine){s.crashAgent, s.crashAgent, s.stopAgent, s.cutOff, s.cutOff, s.fillAgentDisk, s.makeReadOnly, s.uninstallOnAgent, s.rotOnAgent, s.drain, s.remove, s.wakeByHand, s.loseWakeOnLAN, s.breakDown, s.upgradeLate} {
 		kinds = append(kinds, func() { mishap(pick(s.world, s.machines...)) })
 	}
 	return kinds
@@ -109,12 +110,6 @@ func (s *storm) jumpClock() {
 	s.say("gateway", "its clock jumps by %v", jump)
 	s.wallOffset += jump
 	s.checks.clockJumped(jump)
-}
-
-func (s *storm) fillGatewayDisk() {
-	s.say("gateway", "its disk is full")
-	s.disk.full = true
-	s.during(s.outageS(), func() { s.disk.full = false })
 }
 
 func (s *storm) rotOnGateway() {
@@ -212,12 +207,6 @@ func (s *storm) cutOff(m *machine) {
 	})
 }
 
-func (s *storm) fillAgentDisk(m *machine) {
-	s.say(m.spec.Name, "its disk is full")
-	m.diskFull = true
-	s.during(s.outageS(), func() { m.diskFull = false })
-}
-
 func (s *storm) drain(m *machine) {
 	s.operator.drain(m, true)
 	if s.chance(0.6) {
@@ -226,6 +215,7 @@ func (s *storm) drain(m *machine) {
 }
 
 func (s *storm) remove(m *machine) {
+	s.checks.everRemoved[m.spec.Name] = true
 	s.operator.remove(m)
 	if s.chance(0.6) {
 		s.during(s.outageS(), func() { s.operator.join(m) })

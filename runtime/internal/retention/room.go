@@ -144,10 +144,7 @@ func (s *Sweeper) AwaitRoom(ctx context.Context) error {
 // IsHoldingTasks reports whether any is in AwaitRoom.
 func (s *Sweeper) IsHoldingTasks() bool { return s.waiting.Load() > 0 }
 
-// Starved makes room for a task that has filled the disk, and has since been cleared away. It reports whether
-// there is more now than that began with.
-func (s *Sweeper) Starved(hadBytes int64) bool {
+// Starved makes room for a task that has filled the disk, and has since been cleared away.
+func (s *Sweeper) Starved(hadBytes int64) {
 	s.ask(evict.Demand{Purpose: evict.Starved, Bytes: 2 * hadBytes}, true)
-	space, err := s.config.Space()
-	return err == nil && space.FreeBytes > hadBytes+hadBytes/8+1<<20
 }

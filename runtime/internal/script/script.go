@@ -22,11 +22,9 @@ type Script struct {
 // Prepare reads a command's #! line, and makes a script for bash strict.
 func Prepare(command string) Script {
 	trimmed := strings.TrimLeft(command, " \t\r\n")
-	firstLine, _, _ := strings.Cut(trimmed, "\n")
-	named, hasLine := strings.CutPrefix(firstLine, "#!")
-	interpreter := strings.Fields(named)
+	interpreter := chosenInterpreter(command)
 	switch {
-	case !hasLine || len(interpreter) == 0:
+	case len(interpreter) == 0:
 		return Script{Interpreter: []string{Bash}, Text: strict(command)}
 	case isBash(interpreter):
 		return Script{Interpreter: interpreter, Text: strict(trimmed), Chosen: true}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/core/workflow"
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/machine"
@@ -37,6 +38,7 @@ type Heartbeat struct {
 	ForeignCores float64             `json:"foreign_cores"`
 	Busy         []string            `json:"busy,omitempty"` // the keys of the requests that it has in hand
 	Machine      machine.Description `json:"machine"`
+	Health       control.Health      `json:"health,omitzero"`
 	// The measured bandwidths from the gateway and to it, or 0.
 	InBps  int64 `json:"in_bps,omitzero"`
 	OutBps int64 `json:"out_bps,omitzero"`
@@ -140,6 +142,8 @@ type Report struct {
 	Holding  []string       `json:"holding,omitempty"` // the workflows whose files it has
 	// Suspending, in place of those, asks leave to carry out a Suspend.
 	Suspending bool `json:"suspending,omitzero"`
+	// Health comes with a Response that has met Trouble, since a heartbeat might arrive after it.
+	Health control.Health `json:"health,omitzero"`
 }
 
 // Log is a piece of an attempt's log.
@@ -169,6 +173,8 @@ type Response struct {
 	// agent stopped, or does not know.
 	Transient   bool `json:"transient,omitzero"`
 	Interrupted bool `json:"interrupted,omitzero"`
+	// Trouble is what a Run, a Check or a Receive that has failed has met on the node.
+	Trouble control.Trouble `json:"trouble,omitzero"`
 	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the part of a Send.
 	Missing  []int        `json:"missing,omitempty"`
 	Wanted   []blob.Piece `json:"wanted,omitempty"`  // what it lacks of a Check's content
@@ -187,13 +193,13 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-// AsRefusal makes any error one.
-func AsRefusal(err error) error {
-	if err == nil {
-		return nil
-	}
-	return Refusal(err.Error())
+// DiskRefusal is the Refusal of a destination that could not keep a file, with what it has found of its disk.
+type DiskRefusal struct {
+	Refusal
+	Trouble control.Trouble
 }
+
+func (r DiskRefusal) Unwrap() error { return r.Refusal }
 
 // Err is the error of a Check, a Send or a Receive. It is fs.ErrNotExist if the node lacks the file.
 func (r *Response) Err() error {
@@ -202,6 +208,8 @@ func (r *Response) Err() error {
 		return fs.ErrNotExist
 	case r.Transient || r.Interrupted:
 		return errors.New(r.Error)
+	case r.Trouble.Disk:
+		return DiskRefusal{Refusal(r.Error), r.Trouble}
 	case r.Error != "":
 		return Refusal(r.Error)
 	}

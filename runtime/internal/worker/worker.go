@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/verge-runtime/verge/core/backoff"
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -61,6 +62,7 @@ type Worker struct {
 	heartbeatS float64
 
 	inHand    map[string]*job // by key
+	health    control.Health
 	listening bool
 	leaving   bool
 	left      func()
@@ -92,9 +94,18 @@ func (w *Worker) SetListening(listening bool) {
 	w.announce()
 }
 
+// SetHealth tells the gateway at once if a fault has come or gone.
+func (w *Worker) SetHealth(h control.Health) {
+	isNews := !h.HasSameFaults(w.health)
+	w.health = h
+	if isNews && w.listening {
+		w.announce()
+	}
+}
+
 func (w *Worker) announce() {
 	w.host.Announce(&wire.Heartbeat{
-		Version: wire.Version, Session: w.session, EveryS: w.heartbeatS, Listening: w.listening, Leaving: w.leaving, Busy: w.keys(),
+		Version: wire.Version, Session: w.session, EveryS: w.heartbeatS, Listening: w.listening, Leaving: w.leaving, Busy: w.keys(), Health: w.health,
 	})
 }
 
@@ -239,6 +250,10 @@ func (w *Worker) tryReport(r *wire.Report, try int, wanted func() bool, done fun
 		done(nil)
 		return
 	}
+	if r.Response != nil && r.Response.Trouble != (control.Trouble{}) {
+		r = new(*r) // the host may still have the last try
+		r.Health = w.health
+	}
 	patience := backoff.Policy{FirstS: w.heartbeatS + 1, LongestS: max(10*w.heartbeatS, w.heartbeatS+1)}
 	w.host.Ask(r, patience.AfterS(try), func(ack *wire.Ack) {
 		if ack != nil && ack.Key == r.Key {
@@ -272,11 +287,11 @@ func (w *Worker) checkLeft() {
 }
 
 // ResponseOf is what the gateway is told of an attempt.
-func ResponseOf(r *runner.Result) *wire.Response {
+func ResponseOf(r *runner.Result, trouble control.Trouble) *wire.Response {
 	response := &wire.Response{
 		Interrupted: errors.Is(r.Err, ErrStopping) || errors.Is(r.Err, ErrRecalled),
 		ExitCode:    r.ExitCode, RuntimeS: r.Runtime.Seconds(), Missing: r.Missing, Outputs: r.Outputs, Usage: r.Usage,
-		OutOfMemory: r.OutOfMemory,
+		OutOfMemory: r.OutOfMemory, Trouble: trouble,
 	}
 	if r.Err != nil {
 		response.Error = r.Err.Error()

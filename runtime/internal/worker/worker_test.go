@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/verge-runtime/verge/core/control"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 	"github.com/verge-runtime/verge/runtime/internal/wire"
 )
@@ -329,7 +330,7 @@ func TestOnlyAStopCountsAsAnInterruption(t *testing.T) {
 	for err, want := range map[error]bool{
 		nil: false, errors.New("exit status 1"): false, ErrRecalled: true, fmt.Errorf("running: %w", ErrStopping): true,
 	} {
-		got := ResponseOf(&runner.Result{Err: err})
+		got := ResponseOf(&runner.Result{Err: err}, control.Trouble{})
 		if got.Interrupted != want || (got.Error == "") != (err == nil) {
 			t.Errorf("%v gave %+v", err, got)
 		}

@@ -27,7 +27,8 @@ export function site() {
 }
 
 const nodeTable = (nodes) => table(["Node", "State", "Tier", "Cores in use", "Waiting", "Power", "Energy"], nodes.map((n) => [
-  [n.name, fault(n.error)], [state(n.state), n.drained && [" ", state("drained")], n.stays_awake && ` It stays awake: ${n.stays_awake}.`], n.tier,
+  [n.name, fault(n.unhealthy), fault(n.error)],
+  [state(n.state), n.drained && [" ", state("drained")], n.unhealthy && [" ", state("unhealthy")], n.stays_awake && ` It stays awake: ${n.stays_awake}.`], n.tier,
   [h("meter", { max: n.cores, value: n.running_cores + n.foreign_cores }), `${n.running_cores} of ${n.cores}`, n.foreign_cores >= 0.1 && `, and ${n.foreign_cores.toFixed(1)} for others`],
   n.waiting_tasks, amount(n.modelled_watts, "W"), amount(n.modelled_energy_j, "J"),
 ]), "There are no nodes. verge nodes token lets one join.");

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -22,7 +23,7 @@ const (
 
 // ErrNoBash is the failure of a script on a machine that lacks bash. Another shell
 // would misread some scripts, and hide failures in others.
-var ErrNoBash = errors.New("this machine has no bash; install it, or begin the script with #!/bin/sh")
+var ErrNoBash error = &runner.MissingInterpreterError{Name: script.Bash, Advice: "begin the script with #!/bin/sh"}
 
 // FindBash looks in the folders of a PATH.
 func FindBash(searchPath string) (string, error) {
@@ -56,8 +57,11 @@ func (d *Driver) bash(searchPath string) (string, error) {
 // arguments returns a program and its arguments, which wait at the gate and then run a job's command.
 // With root before it, a path leads to the file that the job would see there.
 func (d *Driver) arguments(job *runner.Job, root string) ([]string, error) {
-	if text, ok := forPOSIXShell(job, root); ok {
-		return []string{posixShell, "-c", gate + text, "sh"}, nil
+	if plain, ok := forPOSIXShell(job, root); ok {
+		return []string{posixShell, "-c", gate + plain.text, "sh"}, checkInterpreter(job, root, plain.firstHead)
+	}
+	if err := checkInterpreter(job, root, job.Command); err != nil {
+		return nil, err
 	}
 	s := script.Prepare(job.Command)
 	if !s.Chosen {
@@ -84,26 +88,41 @@ var hasSmallShell = sync.OnceValue(func() bool {
 	return slices.Contains([]string{"dash", "busybox"}, filepath.Base(path))
 })
 
+// plainCommand is a job's command for /bin/sh.
+type plainCommand struct {
+	text string
+	// firstHead is the start of the program that it runs first. That may install what later ones need.
+	firstHead string
+}
+
 // forPOSIXShell returns a job's command for /bin/sh, if that would do just what bash would.
-func forPOSIXShell(job *runner.Job, root string) (text string, ok bool) {
+func forPOSIXShell(job *runner.Job, root string) (command plainCommand, ok bool) {
 	if !hasSmallShell() || len(job.Command) > maxInlineBytes {
-		return "", false
+		return plainCommand{}, false
 	}
 	plain, ok := script.AsPlain(job.Command, job.Env)
 	if !ok || len(plain.Text) > maxInlineBytes {
-		return "", false
+		return plainCommand{}, false
 	}
+	command.text = plain.Text
 	for i, name := range plain.Programs {
 		if name == "" {
 			continue
 		}
 		path := findProgram(job, root, name)
 		mayBeRewritten := i > 0 && strings.HasPrefix(path, job.Dir+"/")
-		if path == "" || mayBeRewritten || !kernelRuns(root+path) {
-			return "", false
+		if path == "" || mayBeRewritten {
+			return plainCommand{}, false
+		}
+		head, isRun := kernelRuns(root + path)
+		if !isRun {
+			return plainCommand{}, false
+		}
+		if i == 0 {
+			command.firstHead = head
 		}
 	}
-	return plain.Text, true
+	return command, true
 }
 
 // findProgram returns the file that a job's shell would run for a name, or "".
@@ -134,18 +153,19 @@ func valueOf(env []string, name string) string {
 }
 
 // kernelRuns reports whether a file is a binary or has a #! line. A shell reads any other as
-// a script in its own language.
-func kernelRuns(path string) bool {
+// a script in its own language. The head is the start of one that has such a line.
+func kernelRuns(path string) (head string, ok bool) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO put in its place must not block
 	if err != nil {
-		return false
+		return "", false
 	}
 	defer f.Close()
-	var magic [4]byte
-	if _, err := f.ReadAt(magic[:], 0); err != nil {
-		return false
+	var buffer [256]byte      // as much as the kernel reads
+	n, _ := f.Read(buffer[:]) // with none, it is neither
+	if bytes.HasPrefix(buffer[:n], []byte("#!")) {
+		return string(buffer[:n]), true
 	}
-	return string(magic[:]) == "\x7fELF" || string(magic[:2]) == "#!"
+	return "", bytes.HasPrefix(buffer[:n], []byte("\x7fELF"))
 }
 
 func writeNew(path, text string, owner *runner.User) error {

@@ -1,0 +1,152 @@
+package control
+
+import (
+	"slices"
+
+	"github.com/verge-runtime/verge/core/sched"
+)
+
+// Nodes report what a failed attempt has met, and this file alone decides whose fault that was.
+
+// Trouble is what a failed attempt has met on its node. The zero value is none.
+type Trouble struct {
+	Interpreter string `json:"interpreter,omitempty"` // that could not be found, so that it never began
+	OnOwnPath   bool   `json:"on_own_path,omitzero"`  // the task sets PATH, so that says nothing of the node
+
+	Disk  bool      `json:"disk,omitzero"`   // it could not write, or may not have been able to
+	Fault DiskFault `json:"fault,omitempty"` // that the disk still had afterwards
+	// HadBytes were free when it started. HasBytes are now that its folder has gone, with all that the node could spare.
+	HadBytes   int64 `json:"had_bytes,omitzero"`
+	HasBytes   int64 `json:"has_bytes,omitzero"`
+	DiskBytes  int64 `json:"disk_bytes,omitzero"`
+	WroteBytes int64 `json:"wrote_bytes,omitzero"` // anywhere
+	Shared     bool  `json:"shared,omitzero"`      // other attempts ran beside it
+}
+
+// diskHistory is what disks have done to one task, or it to them.
+type diskHistory struct {
+	excuses   int
+	leftFull  bool
+	fullPlace int32 // the last that it left so
+}
+
+// mostExcuses is how often a task runs again for a disk's sake. Without it, two that are both too
+// large could make room for each other for ever.
+const mostExcuses = 4
+
+// isRoomier allows for what other programs write and remove meanwhile.
+func isRoomier(freeBytes, thanBytes int64) bool { return freeBytes > thanBytes+thanBytes/64+1<<20 }
+
+// tookTheRoom reports whether the attempt wrote about what was free. Much more may have gone to pipes, and little to its log.
+func (t *Trouble) tookTheRoom() bool {
+	return t.HadBytes > 4<<20 && t.WroteBytes > t.HadBytes/4*3 && t.WroteBytes < t.HadBytes/4*5
+}
+
+// wasCrowded is false of a disk with much room, as the attempt must then have met some other.
+func (t *Trouble) wasCrowded() bool { return t.Shared && t.HasBytes < t.DiskBytes/4 }
+
+// metDisk ends an attempt that could not write. If it had not begun and its node is unhealthy, it has been given up already.
+func (c *Control) metDisk(now float64, w *run, task int, cause string, trouble *Trouble) {
+	a, past, fault := &w.attempts[task], w.diskHistoryOf(task), trouble.Fault
+	// What it has written outside its folder stays, so it would put every node out of use in turn.
+	leftFull := fault.IsShortage() && a.phase == begun
+	leftAnotherFull := past.leftFull && past.fullPlace != a.place && !trouble.Shared
+	if leftFull && (trouble.tookTheRoom() || leftAnotherFull) {
+		c.failAttempt(now, w, task, cause+"; it seems to fill disks outside its own folder, so it is not tried again", false)
+		return
+	}
+	if leftFull {
+		past.leftFull, past.fullPlace = true, a.place
+	}
+	isExcused := past.excuses < mostExcuses &&
+		(fault != "" || isRoomier(trouble.HasBytes, trouble.HadBytes) || c.seekRoom(now, &w.Tasks[task], trouble.HadBytes) || trouble.wasCrowded())
+	if !isExcused {
+		c.fail(now, w, task, cause)
+		return
+	}
+	past.excuses++
+	c.interrupt(now, w, task, cause)
+}
+
+func (w *run) diskHistoryOf(task int) *diskHistory {
+	if w.diskHistories == nil {
+		w.diskHistories = map[int]*diskHistory{}
+	}
+	if w.diskHistories[task] == nil {
+		w.diskHistories[task] = &diskHistory{}
+	}
+	return w.diskHistories[task]
+}
+
+// seekRoom keeps a task to the nodes that may have more room than it had, and reports whether any can take it.
+// If none can, it changes nothing.
+func (c *Control) seekRoom(now float64, t *sched.Task, hadBytes int64) bool {
+	constraints := c.avoiding(t, func(n *node) bool { return n.health.FreeBytes > 0 && !isRoomier(n.health.FreeBytes, hadBytes) })
+	found := slices.ContainsFunc(c.nodes, func(n *node) bool { return n.available && c.mayEverRun(n, t, constraints) })
+	if found {
+		c.tell(now, sched.Constrain{Task: t.ID(), Constraints: constraints})
+	}
+	return found
+}
+
+// avoiding adds to a task's constraints the machine that it is on, and the nodes that are no better.
+func (c *Control) avoiding(t *sched.Task, isNoBetter func(*node) bool) sched.Constraints {
+	constraints := t.Constraints()
+	constraints.Avoid = slices.Clone(constraints.Avoid)
+	for _, n := range c.nodes {
+		isBad := c.placeOf(n.index) == c.placeOf(t.Node) || isNoBetter(n)
+		if isBad && !slices.Contains(constraints.Avoid, n.spec.Name) {
+			constraints.Avoid = append(constraints.Avoid, n.spec.Name)
+		}
+	}
+	return constraints
+}
+
+// lackedInterpreter sends a task elsewhere, or fails it if every node that it fits is known to be no better.
+func (c *Control) lackedInterpreter(now float64, w *run, task int, cause string, trouble *Trouble) {
+	t := &w.Tasks[task]
+	constraints := t.Constraints()
+	if !trouble.OnOwnPath && slices.Contains(c.nodes[t.Node].barred.MissingInterpreters, trouble.Interpreter) {
+		constraints.Interpreter = trouble.Interpreter
+	} else {
+		constraints = c.avoiding(t, func(*node) bool { return false })
+	}
+	if !c.hasHope(t, constraints) {
+		c.failAttempt(now, w, task, cause, false)
+		return
+	}
+	c.tell(now, sched.Constrain{Task: t.ID(), Constraints: constraints})
+	c.interrupt(now, w, task, cause)
+}
+
+func (c *Control) mayEverRun(n *node, t *sched.Task, constraints sched.Constraints) bool {
+	return (n.spec.Local || n.joined) && t.Spec.Fits(n.spec, t.Workflow.Spec.Priority) && c.sched.Allows(n.index, constraints)
+}
+
+func (c *Control) hasHope(t *sched.Task, constraints sched.Constraints) bool {
+	return slices.ContainsFunc(c.nodes, func(n *node) bool { return c.mayEverRun(n, t, constraints) })
+}
+
+// waiveConstraints frees a parked task of constraints that no node meets, and reports whether it has. The task
+// then makes one more attempt, which either finds that a node has just been mended or fails with the cause.
+func (c *Control) waiveConstraints(now float64, t *sched.Task) bool {
+	constraints := t.Constraints()
+	hasAny := constraints.Interpreter != "" || constraints.Avoid != nil
+	if !hasAny || c.hasHope(t, constraints) || !c.hasHope(t, sched.Constraints{}) {
+		return false
+	}
+	c.tell(now, sched.Constrain{Task: t.ID()})
+	return true
+}
+
+func (c *Control) needInterpreters(now float64, e *NeedInterpreters) {
+	w := c.workflows.Get(e.Workflow)
+	for task, interpreter := range e.Interpreters {
+		t := &w.Tasks[task]
+		constraints := t.Constraints()
+		if interpreter != "" {
+			constraints.Interpreter = interpreter
+			c.tell(now, sched.Constrain{Task: t.ID(), Constraints: constraints})
+		}
+	}
+}
