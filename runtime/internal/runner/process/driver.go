@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ type Driver struct {
 	Limits      *Limits
 
 	pool    pool
+	era     atomic.Int64
 	monitor monitor
 	probes  probes
 	bashes  sync.Map // the path of bash, by the PATH on which it was found
@@ -67,7 +69,7 @@ func (d *Driver) prepare(i *instance, job *runner.Job) (err error) {
 
 // treeFor does without a shim where this program cannot start itself: on macOS, and under some emulators.
 func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory) (processTree, error) {
-	s, err := d.pool.take(d, shimKind{workDir, user, d.Sandbox.covers(), d.Limits.kernelLimitBytes(memory)})
+	s, err := d.pool.take(d, shimKind{workDir, user, d.Sandbox.covers(), d.Limits.kernelLimitBytes(memory), d.era.Load()})
 	if d.Sandbox == nil && (errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOEXEC)) {
 		return &processGroup{user: user}, nil
 	}
@@ -76,6 +78,9 @@ func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory
 	}
 	return s, nil
 }
+
+// Remounted keeps the present shims from further attempts. One that was started while a disk was read-only sees it so for good.
+func (d *Driver) Remounted() { d.era.Add(1) }
 
 // Close ends the shims that wait for work. Call it once no attempt is running.
 func (d *Driver) Close() { d.pool.close() }

@@ -17,10 +17,11 @@ type shimKind struct {
 	user       *runner.User
 	covers     []cover
 	limitBytes int64 // that the kernel holds it to
+	era        int64 // of the machine's mounts, which it has copied
 }
 
 func (k *shimKind) equal(other *shimKind) bool {
-	return k.workDir == other.workDir && k.user == other.user && k.limitBytes == other.limitBytes && slices.Equal(k.covers, other.covers)
+	return k.workDir == other.workDir && k.user == other.user && k.limitBytes == other.limitBytes && k.era == other.era && slices.Equal(k.covers, other.covers)
 }
 
 // pool keeps the shims that have no command, the latest last.
