@@ -33,9 +33,9 @@ func withAndWithoutSandbox(t *testing.T, test func(*rig)) {
 	t.Run("without", func(t *testing.T) { test(newRig(t)) })
 }
 
-// isLocked reports whether some process still holds the lock of a shared file.
-func (r *rig) isLocked(name string) bool {
-	f, err := os.Open(filepath.Join(r.shared, name))
+// isLocked reports whether some process still holds the shared lock.
+func (r *rig) isLocked() bool {
+	f, err := os.Open(filepath.Join(r.shared, "lock"))
 	r.check(err)
 	defer f.Close()
 	return errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
@@ -59,8 +59,8 @@ const daemons = `cd "$SHARED"; exec 9> lock; flock 9
 func TestTreeEndsWithItsCommand(t *testing.T) {
 	withAndWithoutSandbox(t, func(r *rig) {
 		result, log := r.run(r.attempt(daemons))
-		if result.Err != nil || r.isLocked("lock") {
-			r.Errorf("it ended with %v and %q, and left a process: %v", result.Err, log, r.isLocked("lock"))
+		if result.Err != nil || r.isLocked() {
+			r.Errorf("it ended with %v and %q, and left a process: %v", result.Err, log, r.isLocked())
 		}
 	})
 }
@@ -72,8 +72,8 @@ func TestTreeIsAskedToEndAndThenKilled(t *testing.T) {
 		ended := r.start(ctx, a)
 		cancel()
 		result := <-ended
-		if !errors.Is(result.Err, context.Canceled) || !strings.Contains(r.read(a.ID), "asked") || r.isLocked("lock") {
-			r.Errorf("it ended with %v and %q, and left a process: %v", result.Err, r.read(a.ID), r.isLocked("lock"))
+		if !errors.Is(result.Err, context.Canceled) || !strings.Contains(r.read(a.ID), "asked") || r.isLocked() {
+			r.Errorf("it ended with %v and %q, and left a process: %v", result.Err, r.read(a.ID), r.isLocked())
 		}
 		if next, _ := r.run(r.attempt("true")); next.Err != nil {
 			r.Errorf("the next attempt ended with %v", next.Err)
@@ -87,8 +87,8 @@ func TestTreeEndsWhenItsDriverGoes(t *testing.T) {
 		ended := r.start(r.Context(), a)
 		r.driver().monitor.list()[0].instance.tree.(*shimProcess).stop.Close() // as the kernel does for a process that dies
 		result := <-ended
-		if result.Err == nil || r.isLocked("lock") {
-			r.Errorf("it ended with %v, and left a process: %v", result.Err, r.isLocked("lock"))
+		if result.Err == nil || r.isLocked() {
+			r.Errorf("it ended with %v, and left a process: %v", result.Err, r.isLocked())
 		}
 	})
 }
@@ -151,7 +151,7 @@ func TestRecoverEndsOnlyTheGroupThatAReleasedHandleNames(t *testing.T) {
 		t.Error("the handle of another process has ended this one")
 	}
 	recoverAs(group.leader.StartTicks, bootID())
-	r.eventually("its child has gone", func() bool { return !r.isLocked("lock") })
+	r.eventually("its child has gone", func() bool { return !r.isLocked() })
 	if status := group.wait().Status; status.Signal() != syscall.SIGKILL {
 		t.Errorf("it ended with %v", status)
 	}

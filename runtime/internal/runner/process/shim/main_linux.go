@@ -155,7 +155,7 @@ func (s *shim) start(c *Command) (err error) {
 	}
 	for range 20 {
 		err = s.tree.start(c.Args, attributes)
-		if err != syscall.EAGAIN {
+		if !errors.Is(err, syscall.EAGAIN) {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
