@@ -84,6 +84,12 @@ func TestSandboxOutlastsSignalsToItsShim(t *testing.T) {
 	}
 }
 
+func TestSandboxLeavesTimersPrecise(t *testing.T) {
+	if printed := newRig(t).sandboxed().must("cat /proc/self/timerslack_ns"); printed != "50000" {
+		t.Errorf("its timers may be late by %s ns", printed)
+	}
+}
+
 func TestSandboxGivesEachShellAnIDOfItsOwn(t *testing.T) {
 	first, second := newRig(t).sandboxed(), newRig(t).sandboxed()
 	seen := map[string]bool{}

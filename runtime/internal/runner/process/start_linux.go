@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -106,18 +107,35 @@ func (s *shimProcess) fork(plan *shim.Plan, userProcesses int) error {
 	return nil
 }
 
-// forkShim lowers this program's own limit for that moment. The limit of whoever makes
-// a user namespace bounds the user's processes for as long as they fork within it.
 func forkShim(attributes *syscall.ProcAttr, userProcesses int) (pid int, err error) {
 	forks.Lock()
 	defer forks.Unlock()
-	var own unix.Rlimit
-	if userProcesses > 0 && attributes.Sys.Cloneflags&unix.CLONE_NEWUSER != 0 && unix.Getrlimit(unix.RLIMIT_NPROC, &own) == nil {
-		// Neither can fail, as both are within the hard limit.
-		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: min(own.Cur, uint64(userProcesses)), Max: own.Max})
-		defer func() { _ = unix.Setrlimit(unix.RLIMIT_NPROC, &own) }()
+	if userProcesses > 0 && attributes.Sys.Cloneflags&unix.CLONE_NEWUSER != 0 {
+		defer lowerProcessLimit(userProcesses)()
 	}
+	defer slackenTimers()()
 	return syscall.ForkExec("/proc/self/exe", []string{shim.Name}, attributes) // which works even once an upgrade has replaced the file
+}
+
+// lowerProcessLimit lowers this program's own for a moment. The limit of whoever makes
+// a user namespace bounds the user's processes for as long as they fork within it.
+func lowerProcessLimit(count int) (restore func()) {
+	// None of these can fail, as all are within the hard limit.
+	var own unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &own)
+	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: min(own.Cur, uint64(count)), Max: own.Max})
+	return func() { _ = unix.Setrlimit(unix.RLIMIT_NPROC, &own) }
+}
+
+// slackenTimers does that for the next child. Go's runtime would otherwise wake one of a shim's threads
+// every 20 µs while it waits for a short command, which costs more than all else that it does.
+func slackenTimers() (restore func()) {
+	runtime.LockOSThread()
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(20*time.Millisecond), 0, 0, 0) // it only saves time
+	return func() {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0)
+		runtime.UnlockOSThread()
+	}
 }
 
 func socketPair() (conn *net.UnixConn, peer *os.File, err error) {

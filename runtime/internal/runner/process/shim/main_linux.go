@@ -92,6 +92,7 @@ func (s *shim) setUp(plan *Plan) (err error) {
 	if plan.MaxProcesses > 0 {
 		limitProcesses(plan.MaxProcesses)
 	}
+	restoreTimerSlack()
 	return seal()
 }
 

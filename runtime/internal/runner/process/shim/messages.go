@@ -4,7 +4,7 @@
 // In a sandbox it is the first process of its own PID and mount namespaces.
 //
 // Go initialises a package soon after its imports. This one keeps to a few basic ones, so that it runs
-// ahead of nearly all the rest of the program. That is why it has an encoding of its own.
+// ahead of most of the rest of the program. That is why it has an encoding of its own.
 package shim
 
 import "syscall"

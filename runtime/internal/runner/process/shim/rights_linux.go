@@ -107,6 +107,12 @@ func limitProcesses(count int) {
 	_ = syscall.Setrlimit(rlimitNPROC, &syscall.Rlimit{Cur: uint64(count), Max: uint64(count)}) // it fails only if the limit is lower already
 }
 
+// restoreTimerSlack gives commands the kernel's usual one. The driver has slackened the shim's.
+func restoreTimerSlack() {
+	const usualNS = 50_000
+	_ = prctl(syscall.PR_SET_TIMERSLACK, usualNS) // if it fails, so did the driver's
+}
+
 // seal names the shim for ps, and hides its memory and descriptors from commands that run as the same user.
 func seal() error {
 	name := []byte(Name + "\x00")

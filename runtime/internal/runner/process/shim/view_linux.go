@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unsafe"
 )
 
 const (
@@ -145,12 +146,12 @@ func (v *view) real(path string) string {
 	return path
 }
 
-// slot returns the path by which the shim makes and removes the mount point of an attempt's folder.
-func (v *view) slot(dir string) string { return pathOf(v.slots) + strings.TrimPrefix(dir, v.workDir) }
+// slot returns the name of an attempt's folder within the work folder.
+func (v *view) slot(dir string) string { return dir[len(v.workDir)+1:] }
 
 func (v *view) makeSlot(dir string) error {
 	v.shown = dir
-	if err := syscall.Mkdir(v.slot(dir), 0); err != nil {
+	if err := syscall.Mkdirat(v.slots, v.slot(dir), 0); err != nil {
 		return &os.PathError{Op: "mkdir", Path: dir, Err: err}
 	}
 	return nil
@@ -202,5 +203,15 @@ func (v *view) withdraw() error {
 	if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
 		return &os.PathError{Op: "unmount", Path: dir, Err: err}
 	}
-	return syscall.Rmdir(v.slot(dir))
+	return removeDirAt(v.slots, v.slot(dir))
+}
+
+func removeDirAt(dir int, name string) error {
+	const atRemoveDir = 0x200
+	path := []byte(name + "\x00")
+	_, _, errno := syscall.Syscall(syscall.SYS_UNLINKAT, uintptr(dir), uintptr(unsafe.Pointer(&path[0])), atRemoveDir)
+	if errno != 0 {
+		return &os.PathError{Op: "rmdir", Path: name, Err: errno}
+	}
+	return nil
 }
