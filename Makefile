@@ -17,7 +17,7 @@ ifeq ($(shell go env GOARCH),amd64)
 export GOEXPERIMENT := simd
 endif
 
-.PHONY: build onnxruntime demo test race test-system test-packages test-qemu test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-peers \
+.PHONY: build onnxruntime demo test race test-system test-packages test-qemu test-long test-thin-link simulate simulate-bugs soak fuzz lint bench bench-gateway bench-commands bench-site bench-direct bench-peers \
 	check-onnx survey-onnx experiments unseen wasm test-guests models example-estimator dist install clean
 
 # The linker leaves its output in the page cache in 2 MB pieces, which a process maps whole.
@@ -121,6 +121,10 @@ bench-commands: build
 
 bench-site: build
 	go run ./bench/site
+
+# 1 GB between two agents, against curl. Needs curl.
+bench-direct: build
+	go run ./bench/site direct
 
 # Needs Debian and micromamba. INSTANCES is a pattern of workflow files for SimGrid to judge by.
 bench-peers: build

@@ -21,7 +21,7 @@ import (
 var ctx = context.Background()
 
 func main() {
-	for name, part := range map[string]func(dir string){"three": threeAgents, "many": manyAgents, "model": againstTheModel, "cameras": cameraRuns} {
+	for name, part := range map[string]func(dir string){"direct": againstCurl, "three": threeAgents, "many": manyAgents, "model": againstTheModel, "cameras": cameraRuns} {
 		if len(os.Args) == 1 || slices.Contains(os.Args, name) {
 			dir := rig.TempDir()
 			part(dir)
@@ -31,7 +31,7 @@ func main() {
 }
 
 func join(dir, token, name string, flags ...string) rig.Process {
-	return rig.Start("connected", append([]string{"agent", "--data", filepath.Join(dir, name), "--join", token, "--name", name}, flags...)...)
+	return rig.Start("connected", append([]string{"agent", "--data", filepath.Join(dir, name), "--join", token, "--name", name, "--peers", "127.0.0.1:0"}, flags...)...)
 }
 
 func threeAgents(dir string) {
@@ -82,6 +82,7 @@ func manyAgents(dir string) {
 	for i := range count {
 		c := agent.Defaults()
 		c.Name, c.Join = "n"+strconv.Itoa(i), token
+		c.Peers = "127.0.0.1:0"
 		c.DataDir = filepath.Join(dir, c.Name)
 		agents.Go(func() { must.Do(agent.Run(running, c)) })
 	}

@@ -46,7 +46,7 @@ func main() {
 	g := rig.Serve(dir+"/gateway", "--retain-size", "20MB", "--lease", "5s")
 	token := must.Get(g.JoinToken(ctx, time.Hour)).Token
 	agent := func(name string) rig.Process {
-		return rig.Start("connected", "agent", "--data", dir+"/"+name, "--join", token, "--name", name, "--heartbeat", "1s")
+		return rig.Start("connected", "agent", "--data", dir+"/"+name, "--join", token, "--name", name, "--heartbeat", "1s", "--peers", "127.0.0.1:0")
 	}
 	steady, killed := agent("steady"), agent("killed")
 	g.AwaitNodes(3)

@@ -24,7 +24,7 @@ func agentCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "agent --data DIR [--join TOKEN]", Short: "Run a gateway's tasks on this machine", Args: cobra.NoArgs,
-		Long: "Run a gateway's tasks on this machine. The agent only dials out. It needs the token once, as --join or\n" +
+		Long: "Run a gateway's tasks on this machine. The agent dials out to the gateway. It needs the token once, as --join or\n" +
 			"VERGE_JOIN. The gateway's cluster file overrides what the flags say of the machine.",
 		Example: "  verge agent --data /var/lib/verge-agent --join verge1_... --label camera=door",
 	}
@@ -33,6 +33,8 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&c.Join, "join", "", "a `token` from verge nodes token")
 	flags.BoolVar(&enrol, "join-only", false, "stop once it has joined")
 	flags.StringSliceVar(&c.Addresses, "gateway", nil, "reach the gateway at this `host:port`, in place of those in the token")
+	flags.StringVar(&c.Peers, "peers", "", "`address` at which other agents fetch its files, as HOST, :PORT or both; or off\n(default: every address, at port 7413 or else any)")
+	flags.StringSliceVar(&c.Advertise, "advertise", nil, "a `host` or host:port at which other agents can reach it, in place of its own addresses")
 	flags.StringVar(&c.Name, "name", "", "the node's name (default: the host's)")
 	flags.StringVar(&tier, "tier", "edge", "edge or cloud")
 	flags.StringToStringVar(&labels, "label", nil, "a label, as `KEY=value`; may be repeated")

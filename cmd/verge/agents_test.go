@@ -18,7 +18,7 @@ import (
 
 func TestFilesReachEachNodeOnce(t *testing.T) {
 	onBothBrokers(t, func(s *site) {
-		a, b := s.join("a", "--label", "camera=door"), s.join("b")
+		a, b := s.join("a", "--label", "camera=door", "--peers", "off"), s.join("b", "--peers", "off")
 		contains(s.T, s.cli("nodes"), "arch="+runtime.GOARCH+",camera=door,os="+runtime.GOOS)
 		s.write("weights", strings.Repeat("0123456789", 300_000))
 		path := s.write("job.yaml", `files: [weights]
@@ -55,7 +55,7 @@ func TestALargeFilePassesInBoundedMemoryAndSparesTheGatewaysDisk(t *testing.T) {
 		processes := map[string]int{"gateway": s.process.Process.Pid}
 		var first *worker
 		for _, name := range []string{"c", "b", "a"} {
-			first = s.join(name)
+			first = s.join(name, "--peers", "off")
 			processes[name] = first.Process.Pid
 		}
 		id := s.submit(fmt.Sprintf(`tasks:

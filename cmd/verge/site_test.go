@@ -150,7 +150,7 @@ func (s *site) worker(name string, flags ...string) *worker { return s.workerAt(
 func (s *site) workerAt(bytesPerS float64, name string, flags ...string) *worker {
 	w := &worker{site: s, name: name, data: filepath.Join(s.TempDir(), name)}
 	w.args = append([]string{"verge", "agent", "--data", w.data, "--join", s.token.Token, "--name", name,
-		"--heartbeat", "500ms", "--grace", "0", "--speed", "1", "--cores", "4"}, flags...)
+		"--heartbeat", "500ms", "--grace", "0", "--speed", "1", "--cores", "4", "--peers", "127.0.0.1:0"}, flags...)
 	for _, address := range s.token.Addresses {
 		l := must(link.To(address, bytesPerS))
 		s.Cleanup(func() { l.Close() })

@@ -65,7 +65,7 @@ func TestAReleasedSiteOfSchema2GoesOn(t *testing.T) {
 	contains(t, s.cli("estimator", "status"), "with models of 1 types")
 
 	// The agent needs no token, and has the only copy of the first task's output.
-	s.spawn("cam.log", "verge", "agent", "--data", filepath.Join(dir, "agent"), "--gateway", address, "--grace", "0")
+	s.spawn("cam.log", "verge", "agent", "--data", filepath.Join(dir, "agent"), "--gateway", address, "--grace", "0", "--peers", "127.0.0.1:0")
 	s.becomes("cam", api.Awake)
 	unfinished := s.ends(s.named("unfinished")[0], "succeeded: first succeeded 1, gate succeeded 2, last succeeded 1")
 	contains(t, s.output(unfinished.ID, "$VERGE_ITEM.txt"), "made on cam")

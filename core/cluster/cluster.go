@@ -67,8 +67,12 @@ type Node struct {
 	Sleep         *Sleep  // nil if it is always awake
 	Labels        map[string]string
 
-	// Measured is known only on a gateway.
-	Measured Measured `json:",omitzero"`
+	// Relayed has all files between it and other agents pass through the gateway.
+	Relayed bool `json:",omitzero"`
+
+	// These are known only on a gateway.
+	DialsOnly bool     `json:",omitzero"` // no other agent can fetch from it
+	Measured  Measured `json:",omitzero"`
 
 	// The file gave no speed, or no tier, so an agent may.
 	SpeedAssumed, TierAssumed bool
@@ -84,6 +88,7 @@ type Cluster struct {
 	UplinkBps float64 // 0 for no limit
 	Latency   Latency
 	Nodes     []Node
+	Paths     []Path `json:",omitzero"` // in order
 	// DailyCostCap, if set, is the cost in a day from which paid nodes are no longer woken.
 	DailyCostCap *float64
 }

@@ -177,3 +177,29 @@ func TestAMeasuredLinkIsSlowAtTheEdgeAndOnlyAcrossTheUplinkInTheCloud(t *testing
 		}
 	}
 }
+
+func TestARelayedFileBetweenCloudNodesCrossesTheUplinkBothWays(t *testing.T) {
+	for name, c := range map[string]struct {
+		change       func(*Cluster)
+		wantS, thenS float64 // for the file, and for one from the cloud to the edge that follows it
+	}{
+		"direct":         {func(*Cluster) {}, 1, 10},
+		"by the file":    {func(c *Cluster) { c.Nodes[2].Relayed = true }, 12, 20},
+		"with no port":   {func(c *Cluster) { c.Nodes[1].DialsOnly = true }, 12, 20},
+		"into no port":   {func(c *Cluster) { c.Nodes[2].DialsOnly = true }, 1, 10},
+		"out of reach":   {func(c *Cluster) { c.Paths = []Path{{From: 1, To: 2, Relayed: true}} }, 12, 20},
+		"the other way":  {func(c *Cluster) { c.Paths = []Path{{From: 2, To: 1, Relayed: true}} }, 1, 10},
+		"direct, slowly": {func(c *Cluster) { c.Paths = []Path{{From: 1, To: 2, Bps: 20}} }, 5, 10},
+	} {
+		vm := Node{BandwidthBps: 100, Tier: Cloud}
+		site := &Cluster{UplinkBps: 10, Latency: Latency{EdgeCloudS: 1}, Nodes: []Node{{BandwidthBps: 100, Local: true}, vm, vm, vm}}
+		c.change(site)
+		l := NewLinks(site)
+		tried, sent := l.Try(&Trial{}, 1, 2, 100, 0), l.Send(1, 2, 100, 0)
+		again := NewLinks(site)
+		again.TakeQueues(l)
+		if then := again.Send(3, 0, 100, 0) - 1; tried != c.wantS || sent != c.wantS || then != c.thenS {
+			t.Errorf("%s: %g s and %g s, then %g s", name, tried, sent, then)
+		}
+	}
+}

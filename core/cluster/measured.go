@@ -19,3 +19,6 @@ func atMost(bps, limitBps float64) float64 {
 	}
 	return bps
 }
+
+// BpsDiffer passes over the noise of measuring, as each change of a cluster costs as much as that has nodes.
+func BpsDiffer(a, b float64) bool { return max(a, b) > 1.25*min(a, b) }

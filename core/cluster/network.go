@@ -30,8 +30,7 @@ type Links struct {
 	ports    []port
 	uplink   [2]link // by the tier that receives
 	latencyS [2][2]float64
-	// far has each cloud node's own way across the uplink. It is nil unless one has been measured.
-	far []port
+	detours  *detours // nil if there are none
 }
 
 // NewLinks returns the idle network of c. The ideal model has no uplink.
@@ -43,52 +42,23 @@ func NewLinks(c *Cluster) *Links {
 	l := &Links{
 		ports:    make([]port, len(c.Nodes)),
 		uplink:   [2]link{up, up},
+		detours:  newDetours(c),
 		latencyS: [2][2]float64{{d.EdgeEdgeS, d.EdgeCloudS}, {d.EdgeCloudS, d.CloudCloudS}},
 	}
 	for i := range c.Nodes {
 		n := &c.Nodes[i]
 		l.ports[i] = port{link{bps: n.InBps()}, link{bps: n.OutBps()}, n.Tier}
-		if n.Tier == Cloud && n.Measured != (Measured{}) {
-			if l.far == nil {
-				l.far = make([]port, len(c.Nodes))
-			}
-			l.far[i] = l.ports[i]
+		if n.Tier == Cloud { // what is measured is its way across the uplink
 			l.ports[i].in.bps, l.ports[i].out.bps = n.BandwidthBps, n.BandwidthBps
 		}
 	}
 	return l
 }
 
-// detour lists the links of a way beyond its two ends' own, and the uplink between tiers. It ends at the first nil.
-type detour [6]*link
-
-func (d *detour) add(l *link) {
-	if l.bps > 0 {
-		d[slices.Index(d[:], nil)] = l
-	}
-}
-
-func (d *detour) links() []*link {
-	if end := slices.Index(d[:], nil); end >= 0 {
-		return d[:end]
-	}
-	return d[:]
-}
-
-func (l *Links) hasDetours() bool { return l.far != nil }
-
-func (l *Links) detour(from, to int) (d detour) {
-	if l.ports[from].tier != l.ports[to].tier {
-		d.add(&l.far[from].out)
-		d.add(&l.far[to].in)
-	}
-	return d
-}
-
 // Clone returns links with the same queues.
 func (l *Links) Clone() *Links {
 	c := *l
-	c.ports, c.far = slices.Clone(l.ports), slices.Clone(l.far)
+	c.ports, c.detours = slices.Clone(l.ports), l.detours.clone()
 	return &c
 }
 
@@ -97,9 +67,7 @@ func (l *Links) TakeQueues(old *Links) {
 	for i, p := range old.ports {
 		l.ports[i].in.freeAt, l.ports[i].out.freeAt = p.in.freeAt, p.out.freeAt
 	}
-	for i, p := range old.far[:min(len(old.far), len(l.far))] {
-		l.far[i].in.freeAt, l.far[i].out.freeAt = p.in.freeAt, p.out.freeAt
-	}
+	l.detours.takeQueues(old.detours)
 	l.uplink[Edge].freeAt, l.uplink[Cloud].freeAt = old.uplink[Edge].freeAt, old.uplink[Cloud].freeAt
 }
 
@@ -113,7 +81,7 @@ func (l *Links) Bps(from, to int) float64 {
 	if a.tier != b.tier && l.uplink[0].bps < bps {
 		bps = l.uplink[0].bps
 	}
-	if l.hasDetours() {
+	if l.detours != nil {
 		d := l.detour(from, to)
 		for _, on := range d.links() {
 			bps = min(bps, on.bps)
@@ -145,12 +113,13 @@ func (l *Links) Send(from, to int, bytes, start float64) float64 {
 		up.freeAt = up.doneAt(start, bytes)
 		done = Later(done, up.freeAt)
 	}
-	if l.hasDetours() {
+	if l.detours != nil {
 		d := l.detour(from, to)
 		for _, on := range d.links() {
 			on.freeAt = on.doneAt(start, bytes)
 			done = Later(done, on.freeAt)
 		}
+		done += d.latencyS
 	}
 	return done + l.LatencyS(from, to)
 }
@@ -168,14 +137,15 @@ func (l *Links) Try(t *Trial, from, to int, bytes, start float64) float64 {
 		t.uplinkBytes += bytes
 		done = Later(done, l.uplink[b.tier].doneAt(start, t.uplinkBytes))
 	}
-	if l.hasDetours() {
+	if l.detours != nil {
 		d := l.detour(from, to)
-		if d[0] != nil {
+		if d.count > 0 {
 			t.detourBytes += bytes
 		}
 		for _, on := range d.links() {
 			done = Later(done, on.doneAt(start, t.detourBytes))
 		}
+		done += d.latencyS
 	}
 	return done + l.LatencyS(from, to)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/verge-runtime/verge/core/cluster"
 	"github.com/verge-runtime/verge/core/sched"
 	"github.com/verge-runtime/verge/core/workflow"
 )
@@ -82,6 +83,20 @@ func (c *Control) source(f *file) (place int, found bool) {
 	return f.places[max(ready, 0)], true
 }
 
+// sourceInCloud finds a node from which an output reaches another without crossing the uplink, as the scheduler expects it to.
+func (c *Control) sourceInCloud(cp *fileCopy) (place int, found bool) {
+	isInCloud := func(place int) bool { return place != Gateway && c.nodes[place].spec.Tier == cluster.Cloud }
+	if !isInCloud(cp.to) || cp.run.Spec.Files[cp.file].Producer == workflow.NoTask {
+		return 0, false
+	}
+	for _, place := range cp.run.files[cp.file].places {
+		if isInCloud(place) && c.nodes[place].ready && !c.cluster.IsRelayed(place, cp.to) {
+			return place, true
+		}
+	}
+	return 0, false
+}
+
 // transfer carries out one of the scheduler's. On the ideal network, where that is of no
 // one file, an attempt fetches its own inputs.
 func (c *Control) transfer(now float64, x sched.Transfer) {
@@ -140,6 +155,9 @@ func (cp *fileCopy) isHomebound() bool {
 func (c *Control) beginTry(now float64, cp *fileCopy) {
 	f := &cp.run.files[cp.file]
 	from, found := c.source(f)
+	if near, isNear := c.sourceInCloud(cp); isNear {
+		from = near
+	}
 	if !found {
 		c.markBroken(cp.run)
 		return

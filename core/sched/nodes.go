@@ -48,9 +48,9 @@ func (s *Scheduler) reconfigure(now float64, c *cluster.Cluster) {
 	s.unpark()
 }
 
-// isSameMachine leaves out what has been measured of its link, which is no cause to place its tasks again.
+// isSameMachine leaves out what has been found of its link, which is no cause to place its tasks again.
 func isSameMachine(a, b cluster.Node) bool {
-	a.Measured = b.Measured
+	a.Measured, a.DialsOnly = b.Measured, b.DialsOnly
 	return reflect.DeepEqual(a, b)
 }
 

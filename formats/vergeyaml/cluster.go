@@ -17,7 +17,7 @@ var (
 	latencyKeys = []string{"edge_edge", "edge_cloud", "cloud_cloud"}
 	sleepKeys   = []string{"watts", "after", "wake_time", "sleep_command", "wake_command"}
 	nodeKeys    = []string{
-		"name", "count", "tier", "local", "cores", "reserved_cores", "speed", "memory", "bandwidth",
+		"name", "count", "tier", "local", "cores", "reserved_cores", "speed", "memory", "bandwidth", "direct",
 		"idle_watts", "busy_watts", "transfer_watts", "price_per_hour", "sleep", "labels",
 	}
 )
@@ -104,6 +104,8 @@ func appendNodes(nodes []cluster.Node, item yamlnode.Value) []cluster.Node {
 			}
 		case "bandwidth":
 			n.BandwidthBps = v.Amount(units.BytesPerSecond)
+		case "direct":
+			n.Relayed = !v.Bool()
 		case "idle_watts":
 			n.IdleWatts = v.Amount(units.Number)
 		case "busy_watts":

@@ -96,6 +96,9 @@ func nodeEntry(n *cluster.Node) mapping {
 		m.number("memory", n.MemoryBytes, 0)
 	}
 	m.number("bandwidth", n.BandwidthBps, cluster.DefaultBandwidthBps)
+	if n.Relayed {
+		m.set("direct", "false")
+	}
 	m.set("idle_watts", number(n.IdleWatts))
 	m.set("busy_watts", number(n.BusyWatts))
 	m.number("transfer_watts", n.TransferWatts, 0)

@@ -1,4 +1,4 @@
-// Package agent runs a gateway's tasks on another machine. It only dials out.
+// Package agent runs a gateway's tasks on another machine. It dials out to the gateway, and listens only for other agents.
 package agent
 
 import (
@@ -32,6 +32,10 @@ type Config struct {
 	// Addresses, if set, take the place of those in the token.
 	Addresses []string
 	Name      string
+	// Peers is where it listens for agents that fetch its files: a host, :port, both, or NoPeers. By default that is every address.
+	Peers string
+	// Advertise lists where those can reach it, as hosts or host:port, in place of its own addresses.
+	Advertise []string
 	// Machine is what the node says of itself. With a Speed of 0, that is measured when it joins.
 	Machine machine.Description
 
@@ -79,6 +83,7 @@ type agent struct {
 	credential *wire.Credential
 	conn       *nats.Conn
 	bulk       *bulkLink
+	peers      *peers
 	files      *files
 	sweeper    sweeper
 	load       loadMeter
@@ -97,6 +102,11 @@ type agent struct {
 // Run joins if need be, and then works until ctx ends. It keeps trying while the gateway is out of reach.
 func Run(ctx context.Context, c Config) error {
 	return with(ctx, c, func(a *agent) (err error) {
+		a.peers, err = listenForPeers(a)
+		if err != nil {
+			return err
+		}
+		defer a.peers.close()
 		if a.conn, err = a.connect(); err != nil {
 			return err
 		}

@@ -38,6 +38,7 @@ func (a *agent) After(seconds float64, do func()) {
 
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.ForeignCores, h.Machine = a.load.foreignCores(), a.Machine
+	h.PeerKey, h.Serves = a.peers.identity.Key, a.peers.source != nil
 	h.InBps, h.OutBps = int64(a.bulk.down.Bps()), int64(a.bulk.up.Bps())
 	h.Machine.Card = a.box.Card()
 	subject := wire.HeartbeatSubject(a.credential.ID)
@@ -97,6 +98,12 @@ func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(err
 			return a.send(ctx, r)
 		case r.Receive != nil:
 			return a.receive(ctx, r)
+		case r.Grant != nil:
+			return a.peers.grant(r)
+		case r.Revoke != "":
+			return a.peers.revoke(r.Revoke)
+		case r.Pull != nil:
+			return a.peers.pull(ctx, r)
 		}
 		return &wire.Response{Error: "the agent does not know this kind of request; upgrade it"}
 	}, done)

@@ -56,7 +56,12 @@ func (a *agent) listen() {
 		}
 		a.inspectBox()
 		broken := make(chan error, 1)
+		reconnects := a.conn.Stats().Reconnects
 		consuming, err := a.consume(js, broken)
+		if err != nil && a.conn.Stats().Reconnects != reconnects { // that says nothing of the new connection
+			failures = 0
+			continue
+		}
 		a.do(func(w *worker.Worker) { w.SetListening(err == nil) }) // if it is not, the gateway makes the stream
 		if err == nil {
 			err = a.awaitBreak(broken)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/verge-runtime/verge/policies"
 	"github.com/verge-runtime/verge/runtime/api"
+	"github.com/verge-runtime/verge/runtime/internal/dispatch"
+	"github.com/verge-runtime/verge/runtime/internal/transfer"
 )
 
 type metrics struct {
@@ -110,11 +112,13 @@ var (
 	costDesc            = prometheus.NewDesc("verge_node_cost_total", "Time awake, at its price.", []string{"node"}, nil)
 	upDesc              = prometheus.NewDesc("verge_node_up", "0 if the node is offline or has a fault.", []string{"node"}, nil)
 	unhealthyDesc       = prometheus.NewDesc("verge_node_unhealthy", "1 if the node's disk has a fault, or it lacks an interpreter that a task needed.", []string{"node", "cause"}, nil)
+	transferDesc        = prometheus.NewDesc("verge_transfer_bytes_total", "Bytes of files that have arrived, by their way: to or from the gateway, relayed by it, or direct.", []string{"way"}, nil)
+	uplinkDesc          = prometheus.NewDesc("verge_uplink_bytes_total", "Bytes of files that have crossed the uplink, each time that they have.", nil, nil)
 	energyDesc          = prometheus.NewDesc("verge_node_modelled_energy_joules_total", "Energy by the model, not by a meter.", []string{"node"}, nil)
 )
 
 func (c stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, untakenDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc, unhealthyDesc} {
+	for _, d := range []*prometheus.Desc{queuedWorkflowsDesc, queuedTasksDesc, retainedDesc, untakenDesc, runningCoresDesc, waitingTasksDesc, energyDesc, awakeDesc, costDesc, upDesc, unhealthyDesc, transferDesc, uplinkDesc} {
 		descs <- d
 	}
 }
@@ -129,6 +133,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	retained, untaken := c.g.retention.Bytes()
 	gauge(retainedDesc, float64(retained))
 	gauge(untakenDesc, float64(untaken))
+	c.collectTraffic(out)
 	for _, n := range c.g.Nodes.List().Nodes {
 		gauge(runningCoresDesc, float64(n.RunningCores), n.Name)
 		gauge(waitingTasksDesc, float64(n.WaitingTasks), n.Name)
@@ -146,4 +151,13 @@ func oneIf(holds bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+func (c stateCollector) collectTraffic(out chan<- prometheus.Metric) {
+	var t transfer.Traffic
+	c.g.loop.do(func(d *dispatch.Dispatcher) { t = d.Site.Traffic() })
+	for way, bytes := range map[string]int64{"gateway": t.GatewayBytes, "relayed": t.RelayedBytes, "direct": t.DirectBytes} {
+		out <- prometheus.MustNewConstMetric(transferDesc, prometheus.CounterValue, float64(bytes), way)
+	}
+	out <- prometheus.MustNewConstMetric(uplinkDesc, prometheus.CounterValue, float64(t.UplinkBytes))
 }

@@ -15,6 +15,9 @@ func (s *Site) Heartbeat(agentID string, h *wire.Heartbeat) {
 		return
 	}
 	fault := textOf(s.takeMachine(n, h))
+	if h.Version == wire.Version {
+		s.takePeering(n, h)
+	}
 	s.d.step(control.Heartbeat{
 		Node: n.index, Session: h.Session, EveryS: h.EveryS, Listening: h.Listening, Leaving: h.Leaving, ForeignCores: h.ForeignCores, Fault: fault,
 		Health:       s.d.takeHealth(h.Health),

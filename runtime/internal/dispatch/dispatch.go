@@ -104,7 +104,7 @@ func New(config Config) *Dispatcher {
 		workflows: map[int]*Workflow{}, attempts: map[int]*Attempt{}, reported: map[sched.TaskID]*Attempt{}, identifying: map[control.CopyID]bool{},
 	}
 	d.Site = &Site{d: d, named: map[string]*node{}, byID: map[string]*node{}, cluster: &cluster.Cluster{}}
-	d.copier = transfer.New(func() float64 { return d.now }, d.copyEnded)
+	d.copier = transfer.New((*copierHost)(d))
 	settings := control.Config{Policy: (*policy)(d), Seed: config.Seed, LeaseS: config.LeaseS}
 	if config.Estimator != nil {
 		settings.Estimator = config.Journal.Estimator(config.Estimator)
@@ -231,7 +231,8 @@ func (d *Dispatcher) beginCopy(w *Workflow, c control.Copy) {
 	}
 	d.copier.Add(transfer.Job{
 		ID: c.ID, Route: transfer.Route{From: c.From, To: c.To}, Ref: content.Ref,
-		Ends: d.host.Ends(w, content, d.Site.agentID(c.From), d.Site.agentID(c.To)),
+		Ends:  d.host.Ends(w, content, d.Site.agentID(c.From), d.Site.agentID(c.To)),
+		Peers: d.peersOf(w, content, c.From, c.To),
 	})
 }
 

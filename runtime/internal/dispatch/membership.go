@@ -98,7 +98,8 @@ func (s *Site) Remove(name string, done func(error)) (*store.Node, error) {
 	}
 	s.d.config.Log.Info("node removed", "node", name)
 	record, sleep := n.joined, n.sleepCommands()
-	n.joined, n.measured = nil, cluster.Measured{}
+	n.joined = nil
+	n.measured, n.peering = cluster.Measured{}, nil
 	delete(s.byID, record.ID)
 	batch := &s.d.records.batch
 	batch.Removed = append(batch.Removed, *record)
@@ -107,6 +108,7 @@ func (s *Site) Remove(name string, done func(error)) (*store.Node, error) {
 	}
 	s.d.afterCommit(done)
 	s.d.step(control.Removed{Node: n.index, Sleep: sleep})
+	s.d.copier.Forget(n.index)
 	s.reconfigure()
 	return record, nil
 }

@@ -30,6 +30,7 @@ type node struct {
 	joined      *store.Node
 	calls       *calls
 	measured    cluster.Measured
+	peering     *peering // nil until its agent is heard
 	stopCommand func()
 	whyAwake    error // though the cluster file would have it sleep
 }
@@ -110,12 +111,13 @@ func (s *Site) reconfigure() {
 	for i, n := range s.nodes {
 		wasBuiltIn := n.spec.Sleep != nil && n.spec.Sleep.BuiltIn
 		c.Nodes[i] = n.describe(s.d.config.LocalMemoryBytes)
-		c.Nodes[i].Measured = n.measured
+		c.Nodes[i].Measured, c.Nodes[i].DialsOnly = n.measured, n.peering != nil && !n.peering.serves
 		n.spec = &c.Nodes[i]
 		if wasBuiltIn && n.spec.Sleep == nil {
 			s.wakeForGood(n)
 		}
 	}
+	c.Paths = s.d.copier.Paths()
 	s.cluster = &c
 	s.d.copier.SetCluster(&c)
 	s.d.step(control.Reconfigure{Cluster: c})

@@ -20,6 +20,8 @@ type agent struct {
 	machine *machine
 	id      string
 	worker  *worker.Worker
+	key     wire.PeerKey
+	grants  map[string]grant  // by id
 	pipes   [2]*transfer.Pipe // by direction
 	monitor *health.Monitor
 }
@@ -31,6 +33,7 @@ func (m *machine) startAgent() {
 	}
 	a := &agent{process: process{clock: &m.clock}, machine: m, id: m.agentID}
 	a.worker = worker.New(a, m.newID("session"), m.site.heartbeatS)
+	a.key, a.grants = m.newKey(), map[string]grant{}
 	a.pipes = [2]*transfer.Pipe{transfer.NewPipe(a, transfer.ToGateway), transfer.NewPipe(a, transfer.FromGateway)}
 	m.agent = a
 	a.monitor = m.watch(m.world, &a.process, a.worker.SetHealth)
@@ -56,6 +59,7 @@ func (a *agent) After(seconds float64, do func()) { a.after(seconds, do) }
 func (a *agent) Announce(h *wire.Heartbeat) {
 	h.Machine, h.Version = description, a.version()
 	h.Machine.Card = a.machine.card
+	h.PeerKey, h.Serves = a.key, !a.machine.port.off
 	h.InBps, h.OutBps = int64(a.pipes[transfer.FromGateway].Bps()), int64(a.pipes[transfer.ToGateway].Bps())
 	a.machine.network.toGateway(a.machine, func(g *gateway) {
 		g.dispatcher.Site.Heartbeat(a.id, h)
@@ -136,6 +140,8 @@ func (a *agent) Serve(r *wire.Request, done func(*wire.Response)) (stop func(err
 		a.after(a.machine.between(0.005, 0.4), func() { done(a.serve(r)) })
 	}
 	switch {
+	case r.Pull != nil:
+		return a.pull(r.Pull, done)
 	case r.Send != nil:
 		a.move(transfer.ToGateway, r.Key, blob.BytesOf(r.Send.Pieces), serve)
 	case r.Receive != nil:
@@ -164,6 +170,11 @@ func (a *agent) serve(r *wire.Request) *wire.Response {
 	switch {
 	case r.Check != nil:
 		return &wire.Response{Wanted: m.blobs.wanted(r.Check.Ref)}
+	case r.Grant != nil:
+		return a.grant(r)
+	case r.Revoke != "":
+		delete(a.grants, r.Revoke)
+		return &wire.Response{}
 	case m.storm.raging && m.chance(0.03):
 		return &wire.Response{Error: "the gateway cannot be reached", Transient: true}
 	case r.Receive != nil && m.diskErr != nil:

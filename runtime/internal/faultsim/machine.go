@@ -33,6 +33,7 @@ type machine struct {
 	cardWasRecorded bool
 	leavesToSuspend int // that gateways have given, and it has yet to use
 
+	port  port
 	wires wires
 	system
 	cutOff  bool
@@ -45,7 +46,7 @@ var description = describe.Description{Cores: 1, Speed: 1, IdleWatts: 1, BusyWat
 
 // newMachine returns one that has joined before the run begins.
 func newMachine(w *world, spec *cluster.Node) *machine {
-	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w), system: drawSystem(w)}
+	m := &machine{world: w, spec: spec, agentID: w.newID("agent"), secret: wire.Secret(spec.Name), wires: drawWires(w), port: drawPort(w), system: drawSystem(w)}
 	m.wipe()
 	m.card = drawCard(w, spec)
 	record := store.Node{Name: spec.Name, ID: m.agentID, Secret: m.secret, Machine: description}

@@ -109,6 +109,7 @@ func (e *ends) Ask(done func(transfer.Outcome)) (cancel func()) {
 
 func (e *ends) Move(pieces []blob.Piece, done func(transfer.Outcome)) (cancel func()) {
 	part := &wire.Receive{Content: e.content, Pieces: pieces}
+	e.checkRelay()
 	counted := func(o transfer.Outcome) {
 		if o.Err == nil {
 			e.delivered(blob.BytesOf(pieces))

@@ -57,6 +57,7 @@ func drawNode(w *world, name string) cluster.Node {
 
 func drawAgent(w *world, name string) cluster.Node {
 	n := drawNode(w, name)
+	n.Relayed = w.chance(0.1)
 	if w.chance(0.5) {
 		return n
 	}

@@ -14,7 +14,8 @@ type stage uint8
 
 const (
 	asking stage = iota // whether the destination has it already
-	moving
+	moving              // through the gateway
+	pulling
 	ended
 )
 
@@ -28,6 +29,7 @@ type job struct {
 	steps  []*step
 	queue  *queue // in which it waits
 
+	pulls            pulls
 	passes, failures int
 	left             int64 // the bytes that its destination may yet want, so that no answer can keep it going
 	resting          bool
@@ -49,7 +51,7 @@ func takeFirst(parts []part, mostBytes int64) (taken part, rest []part) {
 type step struct {
 	part
 	route   *route
-	link    *link // on which it has its turn
+	links   []*link // on which it has its turn
 	beganAt float64
 	cancel  func()
 }
@@ -57,14 +59,35 @@ type step struct {
 func byID(a, b *job) int { return cmp.Compare(a.ID, b.ID) }
 
 // begin asks first, unless sending the file costs little more than asking.
-func (j *job) begin() {
+func (j *job) begin(mayPull bool) {
+	j.allow()
+	switch {
+	case j.Ref.Kind != tree.File || j.Ref.Size == 0 || j.Ref.Size > wire.SmallBytes:
+		j.beginAsking()
+	case mayPull:
+		j.beginPulling()
+	default:
+		_ = j.beginMoving([]blob.Piece{blob.Whole(j.Ref.Blob)}) // it is the first pass
+	}
+}
+
+func (j *job) allow() {
 	const listingBytesEach = 5 << 10 // for a name and a link's target, however long
 	j.left = mostPasses * (j.Ref.Bytes() + int64(j.Ref.Count())*listingBytesEach)
-	if j.Ref.Kind == tree.File && j.Ref.Size > 0 && j.Ref.Size <= wire.SmallBytes {
-		_ = j.beginMoving([]blob.Piece{blob.Whole(j.Ref.Blob)}) // it is the first pass
-		return
+	j.passes = 0
+}
+
+func (j *job) beginPulling() {
+	j.stage, j.todo = pulling, []part{{}}
+	j.small = j.Ref.Size+j.Ref.BytesWithin <= wire.SmallBytes
+}
+
+// dropPass sends no more of this pass.
+func (j *job) dropPass() {
+	for _, p := range j.todo {
+		j.left += p.bytes
 	}
-	j.beginAsking()
+	j.todo = nil
 }
 
 func (j *job) beginAsking() { j.stage, j.todo, j.small = asking, []part{{}}, true }

@@ -18,6 +18,8 @@ const (
 	heldBytes = 8 * blob.MaxPartBytes
 	// overdueS is so long for a part that it is held up by something other than the link on which it has its turn.
 	overdueS = 2 * largeParts * partS
+	// pullsOfNode bounds the connections at each end, for files that are small and for those that are not.
+	pullsOfNode = 8
 )
 
 type linkKind uint8
@@ -26,6 +28,9 @@ const (
 	intoNode linkKind = iota
 	outOfNode
 	smallOnRoute
+	pullOnRoute
+	pullsInto
+	pullsOutOf
 )
 
 const theUplink = -2
@@ -33,7 +38,8 @@ const theUplink = -2
 type linkKey struct {
 	kind  linkKind
 	node  int   // or theUplink
-	route Route // of smallOnRoute
+	route Route // in place of a node
+	small bool  // of pulls
 }
 
 // link holds the steps that have their turn.
@@ -50,7 +56,7 @@ type queue struct {
 
 type queueKey struct {
 	Route
-	small bool
+	small, direct bool
 }
 
 type links struct {
@@ -61,7 +67,7 @@ type links struct {
 }
 
 func (l *links) enqueue(j *job) {
-	key := queueKey{j.Route, j.small}
+	key := queueKey{j.Route, j.small, j.stage == pulling}
 	if l.queues[key] == nil {
 		l.queues[key] = &queue{key: key}
 	}
@@ -98,45 +104,67 @@ func (l *links) next(now float64, isOpen func(Route) bool) (first *job) {
 	return first
 }
 
-func (l *links) linkFor(q queueKey) linkKey {
-	if q.small {
-		return linkKey{kind: smallOnRoute, route: q.Route}
+// need is a link on which a step must have one of so many places.
+type need struct {
+	linkKey
+	places int
+}
+
+// needs appends those of a queue's steps.
+func (l *links) needs(to []need, q queueKey) []need {
+	switch {
+	case q.direct:
+		if !q.small {
+			to = append(to, need{linkKey{kind: pullOnRoute, route: q.Route}, 1})
+		}
+		return append(to, need{linkKey{kind: pullsInto, node: q.To, small: q.small}, pullsOfNode}, need{linkKey{kind: pullsOutOf, node: q.From, small: q.small}, pullsOfNode})
+	case q.small:
+		return append(to, need{linkKey{kind: smallOnRoute, route: q.Route}, smallParts})
 	}
 	slowest, _ := q.slowestLink(l.cluster)
-	return slowest
+	return append(to, need{slowest, largeParts})
 }
 
 func (l *links) hasRoom(now float64, q queueKey) bool {
-	var steps []*step
-	if busy := l.busy[l.linkFor(q)]; busy != nil {
-		steps = busy.steps
+	if !q.direct && (l.bytes >= 2*heldBytes || l.bytes >= heldBytes && !q.small) {
+		return false
 	}
-	if q.small {
-		return len(steps) < smallParts && l.bytes < 2*heldBytes
-	}
-	ahead := 0
-	for _, s := range steps {
-		if s.route.Route == q.Route || now-s.beganAt < overdueS {
-			ahead++
+	for _, n := range l.needs(make([]need, 0, 3), q) {
+		if busy := l.busy[n.linkKey]; busy != nil && busy.ahead(now, q.Route) >= n.places {
+			return false
 		}
 	}
-	return ahead < largeParts && l.bytes < heldBytes
+	return true
+}
+
+// ahead counts the steps for which one of a route must wait.
+func (k *link) ahead(now float64, r Route) (count int) {
+	for _, s := range k.steps {
+		if s.route.Route == r || now-s.beganAt < overdueS {
+			count++
+		}
+	}
+	return count
 }
 
 func (l *links) take(q queueKey, s *step) {
-	key := l.linkFor(q)
-	if l.busy[key] == nil {
-		l.busy[key] = &link{key: key}
-	}
-	s.link = l.busy[key]
-	s.link.steps = append(s.link.steps, s)
 	l.bytes += s.bytes
+	for _, n := range l.needs(nil, q) {
+		if l.busy[n.linkKey] == nil {
+			l.busy[n.linkKey] = &link{key: n.linkKey}
+		}
+		k := l.busy[n.linkKey]
+		k.steps = append(k.steps, s)
+		s.links = append(s.links, k)
+	}
 }
 
 func (l *links) give(s *step) {
 	l.bytes -= s.bytes
-	s.link.steps = slices.DeleteFunc(s.link.steps, func(other *step) bool { return other == s })
-	if len(s.link.steps) == 0 {
-		delete(l.busy, s.link.key)
+	for _, k := range s.links {
+		k.steps = slices.DeleteFunc(k.steps, func(other *step) bool { return other == s })
+		if len(k.steps) == 0 {
+			delete(l.busy, k.key)
+		}
 	}
 }

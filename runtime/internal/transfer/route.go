@@ -14,6 +14,7 @@ type Route struct{ From, To int }
 // route is what has been learned of one.
 type route struct {
 	Route
+	path        path
 	provenBytes int64 // the largest part that is likely to cross soon
 }
 

@@ -3,6 +3,7 @@
 //
 // A job goes in passes. Each asks the destination what it lacks, and sends that. A folder takes a
 // pass for each level at which it differs from what the destination has.
+// Between two agents, the destination instead pulls from the source, unless that has lately been out of its reach.
 //
 // It has no clock, I/O or goroutine. Each job's Ends move the bytes, and report back as events of the
 // caller's loop, which then calls Pump.
@@ -31,10 +32,22 @@ type Ends interface {
 	Move(pieces []blob.Piece, done func(Outcome)) (cancel func())
 }
 
+// Host is a Copier's clock, and hears what comes of its jobs.
+type Host interface {
+	Now() float64
+	// Ended reports each job that is not stopped.
+	Ended(id control.CopyID, err error)
+	// PathsChanged says that Paths gives something new.
+	PathsChanged()
+	// Unreachable says why a route has ceased to be direct.
+	Unreachable(r Route, cause error)
+}
+
 // Outcome is what came of a step.
 type Outcome struct {
 	Wanted   []blob.Piece // of an Ask; with none, the destination has the whole
-	Complete bool         // of a Move: the destination is known to have the whole
+	Complete bool         // of a Move or a Pull: the destination is known to have the whole
+	Pulled   wire.Pulled  // of a Pull
 	// Err is final if it is a wire.Refusal, or fs.ErrNotExist for a source that lacks the file.
 	Err error
 }
@@ -45,6 +58,7 @@ type Job struct {
 	Route Route
 	Ref   tree.Ref
 	Ends  Ends
+	Peers Peers // nil if either end is the gateway
 }
 
 const (
@@ -57,8 +71,8 @@ var betweenTries = backoff.Policy{FirstS: 0.1, LongestS: 2}
 
 // Copier holds the jobs under way. It is not safe for concurrent use.
 type Copier struct {
-	now       func() float64
-	ended     func(control.CopyID, error)
+	host      Host
+	traffic   Traffic
 	jobs      map[control.CopyID]*job
 	resting   []*job // after a failure
 	links     links
@@ -66,16 +80,18 @@ type Copier struct {
 	routes    map[Route]*route
 }
 
-// New returns a copier on the caller's clock. It reports each job that is not stopped to ended.
-func New(now func() float64, ended func(control.CopyID, error)) *Copier {
+// New returns a copier with no jobs.
+func New(host Host) *Copier {
 	return &Copier{
-		now: now, ended: ended, jobs: map[control.CopyID]*job{}, reachable: map[int]bool{control.Gateway: true}, routes: map[Route]*route{},
+		host: host, jobs: map[control.CopyID]*job{}, reachable: map[int]bool{control.Gateway: true}, routes: map[Route]*route{},
 		links: links{queues: map[queueKey]*queue{}, busy: map[linkKey]*link{}},
 	}
 }
 
 // SetCluster gives the bandwidths, stated and measured. It must come before any job.
 func (c *Copier) SetCluster(changed *cluster.Cluster) { c.links.cluster = changed }
+
+func (c *Copier) now() float64 { return c.host.Now() }
 
 func (c *Copier) route(key Route) *route {
 	if c.routes[key] == nil {
@@ -87,7 +103,7 @@ func (c *Copier) route(key Route) *route {
 // Add takes a job. Those with lower ids go first.
 func (c *Copier) Add(spec Job) {
 	j := &job{Job: spec}
-	j.begin()
+	j.begin(c.mayPull(j))
 	c.jobs[j.ID] = j
 	c.requeue(j)
 }
@@ -99,7 +115,7 @@ func (c *Copier) Stop(id control.CopyID) {
 		return
 	}
 	delete(c.jobs, id)
-	c.cancelSteps(j)
+	c.cancelSteps(j, func(*step) bool { return false })
 	j.todo = nil
 	j.stage = ended
 	c.requeue(j)
@@ -120,9 +136,14 @@ func (c *Copier) SetReachable(node int, reachable bool) {
 	slices.SortFunc(cut, byID)
 	for _, j := range cut {
 		c.route(j.Route).provenBytes = 0
-		c.cancelSteps(j)
+		c.cancelSteps(j, c.isWorthKeeping)
 		c.requeue(j)
 	}
+}
+
+// isWorthKeeping lets a step wait out a cut, and go on where it was, unless others may need its memory.
+func (c *Copier) isWorthKeeping(s *step) bool {
+	return s.bytes == 0 || s.bytes <= firstPartBytes && c.links.bytes < heldBytes/4
 }
 
 // NextTimer returns when Pump must be called, if no event comes first. It may be +Inf.
@@ -162,15 +183,23 @@ func (c *Copier) requeue(j *job) {
 }
 
 func (c *Copier) begin(j *job) {
+	if j.stage == pulling && !c.mayPull(j) { // that has changed while it waited
+		j.begin(false)
+		c.requeue(j)
+		return
+	}
 	s := &step{route: c.route(j.Route), beganAt: c.now()}
 	_, bps := j.Route.slowestLink(c.links.cluster)
 	s.part, j.todo = takeFirst(j.todo, s.route.partBytes(bps))
 	c.links.take(j.queue.key, s)
 	j.steps = append(j.steps, s)
 	done := func(o Outcome) { c.stepEnded(j, s, o) }
-	if j.stage == asking {
+	switch j.stage {
+	case asking:
 		s.cancel = j.Ends.Ask(done)
-	} else {
+	case pulling:
+		s.cancel = j.Peers.Pull(j.pulls.damaged > 0 && !j.pulls.rechecked, done)
+	default:
 		s.cancel = j.Ends.Move(blob.Cut(j.wanted, s.offset, s.bytes), done)
 	}
 	c.requeue(j)
@@ -187,9 +216,8 @@ func (c *Copier) endStep(j *job, s *step) bool {
 	return true
 }
 
-func (c *Copier) cancelSteps(j *job) {
-	for len(j.steps) > 0 {
-		s := j.steps[0]
+func (c *Copier) cancelSteps(j *job, keep func(*step) bool) {
+	for _, s := range slices.DeleteFunc(slices.Clone(j.steps), keep) {
 		c.endStep(j, s)
 		j.putBack(s.part)
 		s.cancel()
@@ -200,7 +228,12 @@ func (c *Copier) stepEnded(j *job, s *step, o Outcome) {
 	if !c.endStep(j, s) {
 		return
 	}
+	if j.stage == pulling {
+		c.pullEnded(j, o)
+		return
+	}
 	if o.Err == nil {
+		c.count(j.Route, s.bytes, false)
 		s.route.crossed(s.bytes, c.now()-s.beganAt)
 	}
 	_, refused := errors.AsType[wire.Refusal](o.Err)
@@ -230,7 +263,12 @@ func (c *Copier) rest(j *job, until float64) {
 
 func (c *Copier) advance(j *job, o Outcome) {
 	j.failures = 0
+	if j.stage == moving && c.mayPull(j) { // it is time to try the direct way again
+		j.dropPass()
+	}
 	switch {
+	case j.stage == asking && c.mayPull(j):
+		j.beginPulling()
 	case j.stage == asking:
 		if err := j.beginMoving(o.Wanted); err != nil {
 			c.end(j, err)
@@ -244,5 +282,5 @@ func (c *Copier) advance(j *job, o Outcome) {
 
 func (c *Copier) end(j *job, err error) {
 	c.Stop(j.ID)
-	c.ended(j.ID, err)
+	c.host.Ended(j.ID, err)
 }

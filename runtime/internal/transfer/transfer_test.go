@@ -26,6 +26,7 @@ type rig struct {
 	steps    []func()
 	sent     int64
 	outcome  []error
+	paths    []cluster.Path
 	// meddle, if set, may replace what comes of a Move.
 	meddle func() *Outcome
 }
@@ -41,11 +42,16 @@ func newRig(t *testing.T) *rig {
 		*s, err = blob.Open(blob.Config{Dir: t.TempDir(), Volatile: true})
 		r.check(err)
 	}
-	r.Copier = New(func() float64 { return r.now }, func(_ control.CopyID, err error) { r.outcome = append(r.outcome, err) })
+	r.Copier = New(r)
 	r.SetCluster(site(1))
 	r.SetReachable(0, true)
 	return r
 }
+
+func (r *rig) Now() float64                      { return r.now }
+func (r *rig) Ended(_ control.CopyID, err error) { r.outcome = append(r.outcome, err) }
+func (r *rig) PathsChanged()                     { r.paths = r.Paths() }
+func (r *rig) Unreachable(Route, error)          {}
 
 func (r *rig) check(err error) {
 	r.Helper()

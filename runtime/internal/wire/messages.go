@@ -39,6 +39,8 @@ type Heartbeat struct {
 	Busy         []string            `json:"busy,omitempty"` // the keys of the requests that it has in hand
 	Machine      machine.Description `json:"machine"`
 	Health       control.Health      `json:"health,omitzero"`
+	PeerKey      PeerKey             `json:"peer_key,omitzero"`
+	Serves       bool                `json:"serves,omitzero"` // other agents, at a port
 	// The measured bandwidths from the gateway and to it, or 0.
 	InBps  int64 `json:"in_bps,omitzero"`
 	OutBps int64 `json:"out_bps,omitzero"`
@@ -55,6 +57,9 @@ type Request struct {
 	Check   *Content `json:"check,omitzero"`
 	Send    *Send    `json:"send,omitzero"`
 	Receive *Receive `json:"receive,omitzero"`
+	Grant   *Grant   `json:"grant,omitzero"`
+	Revoke  string   `json:"revoke,omitempty"` // the id of a Grant
+	Pull    *Pull    `json:"pull,omitzero"`
 	// Identify asks for the Ref of each, as a Response's Outputs.
 	Identify []OldOutput `json:"identify,omitempty"`
 	// Suspend asks the agent to suspend its box. It has no workflow.
@@ -173,13 +178,15 @@ type Response struct {
 	// agent stopped, or does not know.
 	Transient   bool `json:"transient,omitzero"`
 	Interrupted bool `json:"interrupted,omitzero"`
-	// Trouble is what a Run, a Check or a Receive that has failed has met on the node.
+	// Trouble is what a Run, a Check, a Receive or a Pull that has failed has met on the node.
 	Trouble control.Trouble `json:"trouble,omitzero"`
-	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the part of a Send.
+	// Missing lists the inputs of a Run that the node lacks, or has a 0 for the content of a Send or a Grant.
 	Missing  []int        `json:"missing,omitempty"`
 	Wanted   []blob.Piece `json:"wanted,omitempty"`  // what it lacks of a Check's content
 	Data     []byte       `json:"data,omitempty"`    // a small part
-	Complete bool         `json:"complete,omitzero"` // it has all of a Receive's content, which is one file
+	Complete bool         `json:"complete,omitzero"` // it has all of a Pull's content, or of a Receive's that is one file
+	Offer    *Offer       `json:"offer,omitzero"`
+	Pulled   *Pulled      `json:"pulled,omitzero"`
 
 	ExitCode    *int           `json:"exit_code,omitzero"`
 	RuntimeS    float64        `json:"runtime_s,omitzero"`
@@ -201,7 +208,7 @@ type DiskRefusal struct {
 
 func (r DiskRefusal) Unwrap() error { return r.Refusal }
 
-// Err is the error of a Check, a Send or a Receive. It is fs.ErrNotExist if the node lacks the file.
+// Err is the error of a request about files. It is fs.ErrNotExist if the node lacks the file.
 func (r *Response) Err() error {
 	switch {
 	case r.Missing != nil:

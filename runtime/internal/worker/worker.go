@@ -36,7 +36,7 @@ type Host interface {
 	Run(r *wire.Request, begin func(h runner.Handle, leave func(error)), done func(*wire.Response)) (stop func(cause error))
 	// ShipLog sends the gateway what it lacks of an attempt's log.
 	ShipLog(r *wire.Request, done func())
-	// Serve carries out a Check, a Send or a Receive.
+	// Serve carries out a request about files.
 	Serve(r *wire.Request, done func(*wire.Response)) (stop func(cause error))
 	// Suspend suspends the box, unless it could not be woken. It may call done before that, or after.
 	Suspend(done func(error))

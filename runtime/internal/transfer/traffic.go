@@ -1,0 +1,36 @@
+package transfer
+
+import (
+	"github.com/verge-runtime/verge/core/cluster"
+	"github.com/verge-runtime/verge/core/control"
+)
+
+// Traffic counts the bytes of files that are known to have arrived, by the way that they took.
+type Traffic struct {
+	GatewayBytes int64 // to or from the gateway's disk
+	RelayedBytes int64 // between agents, through the gateway
+	DirectBytes  int64
+	UplinkBytes  int64 // of all those, once for each time that they crossed it
+}
+
+// Traffic is all that there has been.
+func (c *Copier) Traffic() Traffic { return c.traffic }
+
+func (c *Copier) count(r Route, bytes int64, isDirect bool) {
+	switch {
+	case isDirect:
+		c.traffic.DirectBytes += bytes
+	case r.From == control.Gateway || r.To == control.Gateway:
+		c.traffic.GatewayBytes += bytes
+	default:
+		c.traffic.RelayedBytes += bytes
+	}
+	c.traffic.UplinkBytes += bytes * int64(cluster.UplinkCrossings(c.tierOf(r.From), c.tierOf(r.To), isDirect))
+}
+
+func (c *Copier) tierOf(place int) cluster.Tier {
+	if place == control.Gateway {
+		return cluster.Edge
+	}
+	return c.links.cluster.Nodes[place].Tier
+}
