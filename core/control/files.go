@@ -23,6 +23,7 @@ type fileCopy struct {
 	run      *run
 	file     int
 	from, to int
+	refusals int // by the gateway's disk
 
 	transfers []sched.TransferID // to report when it ends, however it does
 	waiters   []AttemptID
@@ -194,6 +195,9 @@ func (c *Control) stopTry(now float64, cp *fileCopy) {
 func (c *Control) copyEnded(now float64, e *CopyEnded) {
 	cp := c.copies[e.Copy]
 	if cp == nil {
+		return
+	}
+	if c.awaitsGatewayDisk(now, cp, &e.Trouble) {
 		return
 	}
 	c.endTry(now, cp)

@@ -13,6 +13,7 @@ const (
 	retryTimer timerKind = iota
 	expiryTimer
 	lateTimer
+	copyTimer
 )
 
 type timer struct {
@@ -21,6 +22,7 @@ type timer struct {
 	kind        timerKind
 	run         *run
 	epoch, task int // of a retry
+	copy        CopyID
 }
 
 // timers is a heap by time.
@@ -97,6 +99,8 @@ func (c *Control) fireTimers(now float64) {
 		case !w.isActive():
 		case t.kind == expiryTimer:
 			c.expireAll(now, w)
+		case t.kind == copyTimer:
+			c.tryCopyAgain(now, t.copy)
 		case t.kind == lateTimer:
 			c.effects.Late = append(c.effects.Late, w.ID)
 		case t.epoch == w.epoch: // or else the task has been made ready since

@@ -150,3 +150,23 @@ func (c *Control) needInterpreters(now float64, e *NeedInterpreters) {
 		}
 	}
 }
+
+// awaitsGatewayDisk reports whether a copy is to be tried again, since a result has nowhere else to go. The
+// tries span about ten minutes and no more, as they keep the source awake.
+func (c *Control) awaitsGatewayDisk(now float64, cp *fileCopy, trouble *Trouble) bool {
+	const mostRefusals = 15
+	if cp.to != Gateway || trouble.Fault == "" || cp.refusals == mostRefusals {
+		return false
+	}
+	cp.refusals++
+	c.timers.set(timer{at: now + betweenRetries.AfterS(cp.refusals), kind: copyTimer, run: cp.run, copy: cp.id})
+	return true
+}
+
+// tryCopyAgain does nothing if the copy has been stopped meanwhile.
+func (c *Control) tryCopyAgain(now float64, id CopyID) {
+	if cp := c.copies[id]; cp != nil {
+		c.endTry(now, cp)
+		c.beginTry(now, cp)
+	}
+}

@@ -186,7 +186,7 @@ func (c *checks) checkCause(r *row, task int, failed *store.Task) {
 			c.fail(onlyForCause, "%s has expired after %.1f s of the gateway's uptime, not %g s", name, waitedS, expiresS)
 		}
 	case says(errExit.Error()) && failed.Failures > spec.Retries:
-	case isOfDisk(failed.Error), says("has no python"): // checkFailure has seen to these
+	case (isOfDisk(failed.Error) || says("has no python")) && failed.Failures > r.tasks[task].Failures: // checkFailure has seen to these
 	case says("damaged or no longer kept on the gateway") && c.contents.hasRotted(r.own[0].Ref):
 	case says("and it is not repeatable") && spec.Unrepeatable:
 	case says("would repeat a task") && slices.ContainsFunc(r.spec.Tasks, func(t workflow.Task) bool { return t.Unrepeatable }):

@@ -98,7 +98,6 @@ func (c *checks) checkFailure(r *row, task int, failed *store.Task) {
 			c.fail(troubleIsTheNodes, "%s has failed for lack of python, which %s has", name, other)
 		}
 	case !isOfDisk(failed.Error), spec.Run == hogScript:
-	case strings.HasPrefix(failed.Error, "sending") && spec.Unrepeatable: // its result could not be brought home
 	case c.histories[r].diskFaults[task] < 2:
 		c.fail(troubleIsTheNodes, "%s has used a retry for the first bad disk that it met: %s", name, failed.Error)
 	}

@@ -336,3 +336,20 @@ func TestOnlyAStopCountsAsAnInterruption(t *testing.T) {
 		}
 	}
 }
+
+func TestHealthIsToldWhenItChangesAndWithEachTryOfAResponseThatMetTrouble(t *testing.T) {
+	h := newHost(t)
+	h.worker.SetListening(true)
+	h.worker.SetHealth(control.Health{Disk: control.DiskFull})
+	h.worker.Report(&wire.Report{Response: &wire.Response{Trouble: control.Trouble{Disk: true}}}, always, func(*wire.Ack) {})
+	if h.heartbeat.Health.Disk != control.DiskFull {
+		t.Errorf("its heartbeat has %+v", h.heartbeat.Health)
+	}
+	h.worker.SetHealth(control.Health{})
+	h.asks[0].done(nil)
+	h.fireTimers()
+	first, second := h.asks[0].report, h.asks[1].report
+	if first.Health.Disk != control.DiskFull || second.Health.Disk != "" || second.Version != wire.Version {
+		t.Errorf("it has sent %+v, and then %+v", first, second)
+	}
+}
