@@ -79,7 +79,6 @@ type agent struct {
 	Config
 	dir        *datadir.Dir
 	runner     *runner.Runner
-	driver     *process.Driver
 	credential *wire.Credential
 	conn       *nats.Conn
 	bulk       *bulkLink
@@ -144,7 +143,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 	}
 	defer driver.Close()
 	a := &agent{
-		Config: c, dir: dir, driver: driver, files: files, sweeper: sweeper{released: true}, reconnected: make(chan struct{}, 1),
+		Config: c, dir: dir, files: files, sweeper: sweeper{released: true}, reconnected: make(chan struct{}, 1),
 		runner: &runner.Runner{
 			Driver: driver, Blobs: files.blobs,
 			WorkDir: dir.Work, User: user, Path: c.TaskPath, SecretsDir: cmp.Or(c.SecretsDir, dir.Secrets()), IsDiskFull: dir.IsFull,

@@ -17,7 +17,6 @@ func (a *agent) newMonitor() *health.Monitor {
 		Disk:           &health.Folder{Dir: a.dir, Log: a.Log},
 		HasInterpreter: func(name string) bool { return process.HasInterpreter(a.TaskPath, name) },
 		MakeRoom:       a.giveUpCache,
-		Mended:         a.driver.Remounted,
 		Changed:        func(h control.Health) { a.do(func(w *worker.Worker) { w.SetHealth(h) }) },
 		Clock:          time.Now,
 	})

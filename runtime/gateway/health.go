@@ -17,16 +17,9 @@ func (h host) newMonitor() *health.Monitor {
 		Disk:           &health.Folder{Dir: h.folder.Dir, Log: h.config.Log},
 		HasInterpreter: func(name string) bool { return process.HasInterpreter(h.config.TaskPath, name) },
 		MakeRoom:       func(_ context.Context, hadBytes int64) { h.retention.Starved(hadBytes) },
-		Mended:         h.diskMended,
 		Changed:        h.healthChanged,
 		Clock:          time.Now,
 	})
-}
-
-func (h host) diskMended() {
-	for _, driver := range h.drivers {
-		driver.Remounted()
-	}
 }
 
 func (h host) healthChanged(found control.Health) {

@@ -51,8 +51,7 @@ func (s *system) Examine(mayWrite bool) health.Reading {
 // watch starts a real monitor, which checks for as long as a process runs.
 func (s *system) watch(w *world, p *process, changed func(control.Health)) *health.Monitor {
 	monitor := health.New(health.Config{
-		Disk: s, HasInterpreter: func(string) bool { return !s.lacksPython }, MakeRoom: func(context.Context, int64) {},
-		Mended: func() {}, Changed: changed, Clock: w.wall,
+		Disk: s, HasInterpreter: func(string) bool { return !s.lacksPython }, MakeRoom: func(context.Context, int64) {}, Changed: changed, Clock: w.wall,
 	})
 	var check func()
 	check = func() {

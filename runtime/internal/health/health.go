@@ -31,8 +31,6 @@ type Config struct {
 	HasInterpreter func(name string) bool
 	// MakeRoom removes what the machine can spare, after an attempt for which so many free bytes were too few.
 	MakeRoom func(ctx context.Context, hadBytes int64)
-	// Mended is told when the disk has lost its fault, before Changed is.
-	Mended func()
 	// Changed is told of each change that matters, in order. It must not use the Monitor.
 	Changed func(control.Health)
 	Clock   func() time.Time
@@ -77,9 +75,6 @@ func (m *Monitor) check(isSuspect bool) (control.Health, Reading) {
 		return m.config.Clock().Sub(askedAt) > forgetAfter || m.config.HasInterpreter(name)
 	})
 	h := control.Health{Disk: reading.fault(m.told.Disk), FreeBytes: reading.FreeBytes, MissingInterpreters: slices.Sorted(maps.Keys(m.missing))}
-	if h.Disk == "" && m.told.Disk != "" {
-		m.config.Mended()
-	}
 	driftBytes := max(h.FreeBytes-m.told.FreeBytes, m.told.FreeBytes-h.FreeBytes)
 	if !h.HasSameFaults(m.told) || driftBytes > m.told.FreeBytes/128 {
 		m.told = h

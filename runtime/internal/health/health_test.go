@@ -37,7 +37,6 @@ func newMachine() *machine {
 	m.Monitor = New(Config{
 		Disk: m, HasInterpreter: func(name string) bool { return name == m.installed }, Clock: func() time.Time { return m.now },
 		MakeRoom: func(context.Context, int64) { m.space.FreeBytes += m.spareBytes },
-		Mended:   func() { m.told = append(m.told, "mended") },
 		Changed:  func(h control.Health) { m.told = append(m.told, h.Reason()) },
 	})
 	return m
@@ -91,7 +90,7 @@ func TestAFaultThatOnlyAWriteShowsLastsUntilOneSucceeds(t *testing.T) {
 		want(t, m.Check().Disk, fault)
 		m.writeErr = nil
 		m.Check()
-		want(t, m.told, []string{"its disk is " + string(fault), "mended", ""})
+		want(t, m.told, []string{"its disk is " + string(fault), ""})
 	}
 }
 

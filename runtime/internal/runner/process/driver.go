@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,7 +26,6 @@ type Driver struct {
 	Limits      *Limits
 
 	pool    pool
-	era     atomic.Int64
 	monitor monitor
 	probes  probes
 	bashes  sync.Map // the path of bash, by the PATH on which it was found
@@ -69,7 +67,7 @@ func (d *Driver) prepare(i *instance, job *runner.Job) (err error) {
 
 // treeFor does without a shim where this program cannot start itself: on macOS, and under some emulators.
 func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory) (processTree, error) {
-	s, err := d.pool.take(d, shimKind{workDir, user, d.Sandbox.covers(), d.Limits.kernelLimitBytes(memory), d.era.Load()})
+	s, err := d.pool.take(d, shimKind{workDir, user, d.Sandbox.covers(), d.Limits.kernelLimitBytes(memory), mounts().era()})
 	if d.Sandbox == nil && (errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOEXEC)) {
 		return &processGroup{user: user}, nil
 	}
@@ -78,9 +76,6 @@ func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory
 	}
 	return s, nil
 }
-
-// Remounted keeps the present shims from further attempts. One that was started while a disk was read-only sees it so for good.
-func (d *Driver) Remounted() { d.era.Add(1) }
 
 // Close ends the shims that wait for work. Call it once no attempt is running.
 func (d *Driver) Close() { d.pool.close() }

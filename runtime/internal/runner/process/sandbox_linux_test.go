@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // must runs a script that has to succeed, and returns what it printed.
@@ -100,4 +102,16 @@ func TestSandboxGivesEachShellAnIDOfItsOwn(t *testing.T) {
 	if len(seen) != 10 {
 		t.Errorf("ten shells had the ids %v", seen)
 	}
+}
+
+func TestSandboxFollowsTheMachinesMounts(t *testing.T) {
+	r := newRig(t).sandboxed()
+	disk := t.TempDir()
+	if unix.Mount("disk", disk, "tmpfs", unix.MS_RDONLY, "") != nil {
+		t.Skip("only root can mount")
+	}
+	defer func() { r.check(unix.Unmount(disk, unix.MNT_DETACH)) }()
+	r.must("! touch %s/file", disk)
+	r.check(unix.Mount("", disk, "", unix.MS_REMOUNT, ""))
+	r.must("touch %s/file", disk)
 }
