@@ -185,7 +185,7 @@ func (c *checks) checkCause(r *row, task int, failed *store.Task) {
 		if waitedS := c.uptimeS() - r.askedAt; waitedS < expiresS-0.01 {
 			c.fail(onlyForCause, "%s has expired after %.1f s of the gateway's uptime, not %g s", name, waitedS, expiresS)
 		}
-	case says(errExit.Error()) && failed.Failures > spec.Retries:
+	case (says(errExit.Error()) || says("ran out of memory")) && failed.Failures > spec.Retries:
 	case (isOfDisk(failed.Error) || says("has no python")) && failed.Failures > r.tasks[task].Failures: // checkFailure has seen to these
 	case says("damaged or no longer kept on the gateway") && c.contents.hasRotted(r.own[0].Ref):
 	case says("and it is not repeatable") && spec.Unrepeatable:

@@ -11,6 +11,7 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/blob"
 	"github.com/verge-runtime/verge/runtime/internal/health"
 	"github.com/verge-runtime/verge/runtime/internal/runner"
+	"github.com/verge-runtime/verge/runtime/internal/runner/ration"
 	"github.com/verge-runtime/verge/runtime/internal/tree"
 )
 
@@ -79,6 +80,9 @@ func (e *execution) exit() {
 	case e.ended:
 	case e.world.storm.raging && e.world.chance(0.08):
 		e.end(errExit)
+	case e.world.storm.raging && e.world.chance(0.02):
+		heldBytes := e.world.between(10e6, 8e9)
+		e.endWith(&runner.Result{Err: ration.OutOfMemory(0, int64(heldBytes)), Runtime: time.Second, OutOfMemory: true, Usage: workflow.UsageOf(heldBytes, 1)})
 	case e.spec().Run == hogScript:
 		e.end(syscall.ENOSPC)
 	case e.system.diskErr != nil && len(e.spec().Outputs) > 0:

@@ -45,6 +45,11 @@ type outcome struct {
 	err error // if the command has no status
 }
 
+// wasKilled reports whether SIGKILL ended the shell, or the command at which that stopped.
+func (o *outcome) wasKilled() bool {
+	return o.Status.Signal() == syscall.SIGKILL || o.Status.ExitStatus() == 128+int(syscall.SIGKILL)
+}
+
 // instance is an attempt's shell, from its gate to its end.
 type instance struct {
 	driver *Driver

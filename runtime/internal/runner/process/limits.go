@@ -1,14 +1,11 @@
 package process
 
 import (
-	"fmt"
 	"math"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/verge-runtime/verge/runtime/internal/cgroup"
@@ -18,17 +15,19 @@ import (
 
 // Limits is how much of this machine tasks may have, and the means to hold them to that. A nil one sets none.
 type Limits struct {
-	budget ration.Budget
-	// perUser is the tasks' RLIMIT_NPROC. That counts all of a user's processes, so it cannot follow a control group's limit.
-	perUser int
+	budget  ration.Budget
+	perUser int // the tasks' RLIMIT_NPROC, which also counts their user's other processes
 	memory  cgroup.MemoryLimit
 	tasks   *cgroup.Tasks // nil unless the kernel offers one
+
+	oomKills *atomic.Int64 // the machine's, when they were last counted
 }
 
 // measureLimits returns this machine's, with the monitor alone to enforce them.
 func measureLimits() *Limits {
 	own := cgroup.Find()
-	l := &Limits{memory: own.MemoryLimit()}
+	l := &Limits{memory: own.MemoryLimit(), oomKills: new(atomic.Int64)}
+	l.hasKernelKilled()
 	var rlimit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &rlimit) // it cannot fail
 	perUser := lowest(int64(min(rlimit.Cur, math.MaxInt32)), kernelSetting("threads-max"), kernelSetting("pid_max"))
@@ -48,6 +47,21 @@ var claimLimits = sync.OnceValue(func() *Limits {
 	return l
 })
 
+// forUser has RLIMIT_NPROC stand in for a control group that cannot be divided, if its limit
+// is so low that a task could reach it between two of the monitor's looks.
+func (l Limits) forUser(user *runner.User) *Limits {
+	const safeProcesses = 8192
+	if l.kernel().Pids || l.budget.Processes >= min(l.perUser, safeProcesses) {
+		return &l
+	}
+	uid := uint64(os.Getuid())
+	if user != nil {
+		uid = uint64(user.UID)
+	}
+	l.perUser = min(l.perUser, l.budget.Processes+threadsOf(uid))
+	return &l
+}
+
 // kernel says which of them the kernel enforces.
 func (l *Limits) kernel() cgroup.Controllers {
 	if l == nil || l.tasks == nil {
@@ -66,24 +80,6 @@ func lowest(limits ...int64) (least int64) {
 	return least
 }
 
-func kernelSetting(name string) int64 {
-	text, _ := os.ReadFile("/proc/sys/kernel/" + name)
-	value, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64) // 0 if there is none
-	return value
-}
-
-// machineMemory returns zeros where there is no /proc.
-func machineMemory() (totalBytes int64, info procfs.Meminfo) {
-	fs, err := procfs.NewDefaultFS()
-	if err == nil {
-		info, err = fs.Meminfo()
-	}
-	if err != nil || info.MemTotalBytes == nil || info.MemAvailableBytes == nil || info.SwapFreeBytes == nil {
-		return 0, info
-	}
-	return int64(*info.MemTotalBytes), info
-}
-
 // availableBytes counts free swap, so that no task is killed that would have finished with it.
 func (l *Limits) availableBytes() int64 {
 	totalBytes, info := machineMemory()
@@ -98,13 +94,7 @@ func (l *Limits) availableBytes() int64 {
 }
 
 // mayLackProcesses is false while the whole machine has no more than one task may.
-func (l *Limits) mayLackProcesses() bool {
-	text, _ := os.ReadFile("/proc/loadavg") // without it, no process can be counted either
-	var load float64
-	var running, all int
-	_, err := fmt.Sscanf(string(text), "%f %f %f %d/%d", &load, &load, &load, &running, &all)
-	return err == nil && all > l.budget.Share()
-}
+func (l *Limits) mayLackProcesses() bool { return machineThreads() > l.budget.Share() }
 
 func (l *Limits) userProcesses() int {
 	if l == nil {
@@ -149,12 +139,21 @@ func (l *Limits) addGroup(pid int, limitBytes int64) (cgroup.Group, error) {
 	return l.tasks.Add(pid, cgroup.Limits{MemoryBytes: limitBytes, Processes: hardShare(l.budget.Processes)})
 }
 
+// hasKernelKilled reports whether the kernel has killed any process for memory since the last call.
+func (l *Limits) hasKernelKilled() bool {
+	if l == nil {
+		return false
+	}
+	count := machineOOMKills()
+	return count > l.oomKills.Swap(count)
+}
+
 // judge finds a breach in an attempt that has ended: the kernel has killed it, or it passed its limit between two looks.
 func (l *Limits) judge(memory runner.Memory, o *outcome, seen peaks) error {
 	switch {
 	case o.Killed && o.AtLimit:
 		return ration.OverLimit(memory.LimitBytes, max(o.PeakBytes, memory.LimitBytes))
-	case o.Killed:
+	case o.Killed, o.wasKilled() && !l.kernel().Memory && l.hasKernelKilled():
 		return ration.OutOfMemory(memory.ReservedBytes, max(o.MaxRSSBytes, seen.heldBytes))
 	case l.isPolled(memory) && ration.HasPassed(memory.LimitBytes, o.MaxRSSBytes, seen.mappedBytes):
 		return ration.OverLimit(memory.LimitBytes, o.MaxRSSBytes-seen.mappedBytes)

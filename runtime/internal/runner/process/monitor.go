@@ -67,6 +67,7 @@ func (m *monitor) run(sampleEvery time.Duration, limits *Limits) {
 		nextSample = time.Now().Add(sampleEvery)
 	}
 	if limits != nil {
+		limits.hasKernelKilled() // before these attempts, so not them
 		nextGuard = time.Now().Add(guardEvery)
 	}
 	for {

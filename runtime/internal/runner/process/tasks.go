@@ -30,7 +30,7 @@ type TaskConfig struct {
 
 // ForTasks returns a driver with this machine's limits, and a sandbox that it has tried. It must be closed.
 func ForTasks(c TaskConfig) (*Driver, error) {
-	d := &Driver{SampleEvery: c.SampleEvery, Limits: claimLimits()}
+	d := &Driver{SampleEvery: c.SampleEvery, Limits: claimLimits().forUser(c.User)}
 	private := c.privatePaths()
 	neighbours := c.joinNeighbours()
 	if c.NoSandbox {
