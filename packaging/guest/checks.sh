@@ -98,6 +98,55 @@ check_tasks_have_no_capabilities() {
 	done
 }
 
+check_tasks_cannot_read_tokens() {
+	echo "VERGE_FLAGS=--join $(cat /root/join-token)" >/etc/verge/agent.env
+	chmod 600 /etc/verge/agent.env
+	systemctl restart verge-agent
+	eventually pgrep -f 'verge agent .*verge[1]_'
+	for node in $nodes; do
+		runs $node 'for file in /var/lib/verge/token /var/lib/verge-agent/state/node.json; do if cat $file; then exit 1; fi; done
+			if grep -as "verge[1]_" /proc/[0-9]*/{cmdline,environ} | grep .; then exit 1; fi
+			if pgrep -f "verge (serve|agent) "; then exit 1; fi'
+	done
+}
+
+check_nothing_outlives_a_task() {
+	for node in $nodes; do
+		runs $node 'setsid env -i sleep 9999 </dev/null >/dev/null 2>&1 & until pgrep -fx "sleep 9999"; do sleep 0.1; done'
+		says '^0$' pgrep -cfx 'sleep 9999'
+	done
+}
+
+hog='perl -e "push @held, q(x) x (1e6 + @held) while 1"'
+
+check_memory_limit() {
+	for node in $nodes; do
+		says 'failed.*memory_limit of 100 ?MB.*[0-9] ?MB' run $node "$hog" 'memory_limit: 100MB'
+	done
+}
+
+# harms_nothing NODE SCRIPT PATTERN holds if that task fails so, while the services and a calm task on its node go on.
+harms_nothing() {
+	local calm services
+	services=$(systemctl show -p MainPID verge-gateway verge-agent)
+	rm -f /srv/over
+	calm=$(start "$1" 'echo begun; until [ -e /srv/over ]; do sleep 1; done' 'memory: 20MB' 'repeatable: false')
+	eventually says begun verge logs "$calm"
+	says "failed.*$3" run "$1" "$2" 'timeout: 2m'
+	touch /srv/over
+	says '^t +succeeded' outcome "$calm"
+	test "$(systemctl show -p MainPID verge-gateway verge-agent)" = "$services"
+	runs "$1" true
+}
+
+check_memory_hog() {
+	for node in $nodes; do harms_nothing $node "$hog" memory; done
+}
+
+check_fork_loop() {
+	for node in $nodes; do harms_nothing $node 'perl -e "fork while 1"' processes; done
+}
+
 check_built_in_sleep() {
 	example nodes.md 'wake_time: 5s}' | use_cluster
 	falls_asleep
