@@ -181,9 +181,11 @@ check_sleep_commands() {
 	falls_asleep
 	grep -q ssh- /var/lib/verge/home/.ssh/known_hosts
 	runs gw 'for home in /root /var/lib/verge/home; do if cat $home/.ssh/known_hosts; then exit 1; fi; done'
-	runs x86 true
+	local held
+	held=$(start x86 'echo begun; sleep 999')
+	eventually says begun verge logs "$held"
 	stay_awake
-	eventually is x86 awake
+	verge cancel "$held" >/dev/null
 }
 
 # This kernel has no camera driver, so uio stands in. As at boot, it is not loaded when the agent starts.

@@ -62,7 +62,7 @@ func (h *Hub) heartbeat(id string, data []byte) {
 	p.heard.Store(true)
 	p.shelf.dropAbandoned(time.Now())
 	h.site.Heartbeat(id, heartbeat)
-	if !heartbeat.Listening {
+	if !heartbeat.Listening || h.Shortage() != nil {
 		h.mend()
 	}
 }

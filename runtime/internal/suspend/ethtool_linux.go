@@ -12,7 +12,7 @@ const wakeMagicSecure = 1 << 6 // which package unix lacks
 // wolInfo is the kernel's struct ethtool_wolinfo.
 type wolInfo struct {
 	command, supported, enabled uint32
-	password                    [6]byte
+	_                           [6]byte // a password
 }
 
 // WakeOnLAN implements System. A card that wants a password with its packet counts as not set to wake.
