@@ -164,7 +164,7 @@ check_an_inhibitor_keeps_a_box_awake() {
 	systemd-run -q --unit backup systemd-inhibit --what sleep sleep infinity
 	eventually says 'sleep infinity' systemd-inhibit --list
 	example nodes.md 'wake_time: 5s}' | use_cluster
-	eventually says 'it was not suspended' verge nodes
+	eventually says 'it was not suspended.*inhibits sleep' verge nodes
 	test ! -e /run/suspended
 	stay_awake
 	systemctl stop backup
@@ -213,7 +213,8 @@ check=set_up
 set_up
 echo "ok   set_up"
 for check in $(grep . chosen || sed -n 's/^check_\(.*\)() {$/\1/p' "$0"); do
+	began=$SECONDS
 	"check_$check"
-	echo "ok   $check"
+	echo "ok   $check ($((SECONDS - began)) s)"
 done
 echo "All checks passed."

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // The two groups into which a delegated one is divided.
@@ -107,6 +108,19 @@ func (g Group) Remove() OutOfMemory {
 	found := OutOfMemory{Killed: events["oom_kill"] > 0, AtLimit: events["oom"] > 0, PeakBytes: g.number("memory.peak")}
 	_ = os.Remove(string(g)) // one that is left goes with the service's
 	return found
+}
+
+// KillAfter has the kernel kill all in the group after a while, unless the group has been removed by then.
+// Before Linux 5.14 it does nothing.
+func (g Group) KillAfter(delay time.Duration) {
+	file, err := os.OpenFile(filepath.Join(string(g), "cgroup.kill"), os.O_WRONLY, 0) // now, as a later group may take its name
+	if err != nil {
+		return
+	}
+	time.AfterFunc(delay, func() {
+		_, _ = file.WriteString("1") // it fails if the group has gone
+		_ = file.Close()
+	})
 }
 
 func (g Group) child(name string) Group { return Group(filepath.Join(string(g), name)) }

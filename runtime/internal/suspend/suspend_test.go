@@ -110,3 +110,16 @@ func TestOnlyARefusalToSuspendTakesBackTheCard(t *testing.T) {
 	}
 	wantUsable("under an inhibitor", true)
 }
+
+func TestOnlyALockThatBlocksSleepKeepsABoxAwake(t *testing.T) {
+	for lock, want := range map[inhibitor]bool{
+		{What: "shutdown:sleep:idle", Mode: "block"}: true,
+		{What: "sleep", Mode: "block-weak"}:          true,
+		{What: "sleep", Mode: "delay"}:               false,
+		{What: "handle-power-key", Mode: "block"}:    false,
+	} {
+		if lock.blocksSleep() != want {
+			t.Errorf("%+v blocks sleep: %v", lock, !want)
+		}
+	}
+}

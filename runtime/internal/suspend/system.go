@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -38,11 +40,34 @@ func (ThisSystem) CanSuspend(ctx context.Context) error {
 	return nil
 }
 
-// Suspend implements System.
+// Suspend implements System. It looks at the inhibitor locks itself, as logind lets root pass over them.
 func (ThisSystem) Suspend(ctx context.Context) error {
-	const rootChecksInhibitors = uint64(1)
-	_, err := callLogind(ctx, "SuspendWithFlags", rootChecksInhibitors)
+	call, err := callLogind(ctx, "ListInhibitors")
+	if err != nil {
+		return err
+	}
+	var inhibitors []inhibitor
+	if err := call.Store(&inhibitors); err != nil {
+		return fmt.Errorf("reading systemd-logind's inhibitors: %w", err)
+	}
+	for _, i := range inhibitors {
+		if i.blocksSleep() {
+			return fmt.Errorf("%.100q inhibits sleep: %.100q", i.Who, i.Why)
+		}
+	}
+	const interactive = false
+	_, err = callLogind(ctx, "Suspend", interactive)
 	return err
+}
+
+// inhibitor is a lock as logind lists it.
+type inhibitor struct {
+	What, Who, Why, Mode string
+	UID, PID             uint32
+}
+
+func (i inhibitor) blocksSleep() bool {
+	return i.Mode != "delay" && slices.Contains(strings.Split(i.What, ":"), "sleep")
 }
 
 func callLogind(ctx context.Context, method string, args ...any) (*dbus.Call, error) {

@@ -104,6 +104,10 @@ func (s *shimProcess) signal(signal syscall.Signal) {
 	} else {
 		_, _ = s.stop.Write([]byte{shim.Terminate})
 	}
+	// Among a fork loop's processes the shim may wait minutes for a processor, or get no thread to act with.
+	if signal == syscall.SIGKILL && s.group != "" {
+		s.group.KillAfter(time.Second)
+	}
 }
 
 func (s *shimProcess) release() {
