@@ -13,15 +13,18 @@ chmod 755 "$root"
 rm -f "$cache/built-by" "$cache/disk"
 mkdir -p "$cache"
 mmdebstrap --quiet --variant=apt --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
-	--include=systemd-sysv,udev,dbus,kmod,procps,netbase,iproute2,ethtool,iputils-ping,openssh-client,openssh-server,wakeonlan,jq \
+	--include=systemd-sysv,tiny-initramfs-core,udev,dbus,kmod,procps,netbase,iproute2,ethtool,iputils-ping,openssh-client,openssh-server,wakeonlan,jq \
 	--customize-hook='chroot "$1" sh -c "cd /srv && apt-get -qq -o APT::Sandbox::User=root download \$(apt-cache depends linux-image-cloud-amd64 | sed -n \"s/.*Depends: //p\")"' \
 	bookworm "$root" "${MIRROR:-http://deb.debian.org/debian}"
 
-# The kernel has NVMe and ext4 built in, so it is only unpacked, and needs no initrd.
+# The kernel is only unpacked, since its own scripts would build a far slower initrd.
 dpkg-deb --fsys-tarfile "$root"/srv/linux-image-*.deb | tar -C "$root" --keep-directory-symlink -x ./boot ./lib
 rm "$root"/srv/linux-image-*.deb
 mv "$root"/boot/vmlinuz-* "$cache/kernel"
-chroot "$root" depmod "$(ls "$root/lib/modules")"
+release=$(ls "$root/lib/modules")
+chroot "$root" depmod "$release"
+chroot "$root" mktirfs -o /srv/initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$release"
+mv "$root/srv/initrd" "$cache/"
 
 echo guest >"$root/etc/hostname"
 echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
@@ -37,7 +40,7 @@ FailureAction=poweroff-immediate
 
 [Service]
 WorkingDirectory=/srv
-ExecStart=sh -c 'tar -xf /dev/nvme0n2 && bash checks.sh 2>&1 | cat >/dev/ttyS1'
+ExecStart=sh -c 'tar -xf /dev/vdb && bash checks.sh 2>&1 | cat >/dev/ttyS1'
 OOMScoreAdjust=-1000
 UNIT
 mkfs.ext4 -q -d "$root" "$cache/disk" 3G

@@ -19,10 +19,8 @@ tar -C "$work/srv" -cf "$work/checks.tar" .
 
 # The two network cards are wired to each other alone. Of those that qemu has, this kernel drives only vmxnet3 with wake-on-LAN.
 timeout -s KILL "${TIMEOUT:-1800}" qemu-system-x86_64 -accel tcg -nic none -nodefaults -no-reboot -display none -cpu max -m 1024 \
-	-kernel "$cache/kernel" -append "root=/dev/nvme0n1 rw console=ttyS0 panic=-1 mitigations=off net.ifnames=0 systemd.unit=checks.service ${KERNEL_FLAGS:-}" \
-	-device nvme,serial=verge \
-	-drive "if=none,id=root,format=raw,snapshot=on,file=$cache/disk" -device nvme-ns,nsid=1,drive=root \
-	-drive "if=none,id=checks,format=raw,file=$work/checks.tar" -device nvme-ns,nsid=2,drive=checks \
+	-kernel "$cache/kernel" -initrd "$cache/initrd" -append "root=/dev/vda rw console=ttyS0 panic=-1 mitigations=off net.ifnames=0 systemd.unit=checks.service ${KERNEL_FLAGS:-}" \
+	-drive "if=virtio,format=raw,snapshot=on,file=$cache/disk" -drive "if=virtio,format=raw,file=$work/checks.tar" \
 	-netdev hubport,id=gateway,hubid=0 -device vmxnet3,netdev=gateway,romfile= \
 	-netdev hubport,id=box,hubid=0 -device vmxnet3,netdev=box,romfile=,mac=00:11:22:33:44:55 \
 	-serial "file:$cache/console.log" -serial stdio </dev/null | tee "$work/said"
