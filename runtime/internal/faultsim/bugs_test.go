@@ -35,7 +35,7 @@ var bugs = []bug{
 	{"a window takes no notice of its queue", "runtime/internal/transfer/window.go", "w.bytes = min(w.bytes+fairBytes, fitting)", "w.bytes += f.Bytes"},
 	{"a fragment that was cut off is forgotten", "runtime/internal/transfer/pipe.go", "f.parcel.unsent = slices.Insert(f.parcel.unsent, 0, f.part)", "_ = f"},
 	{"a peer that is out of reach is tried for ever", "runtime/internal/transfer/direct.go", "r.path.retryAt = c.now() + betweenDirectTries.AfterS(r.path.failures)", ""},
-	{"a pull that takes a second turn goes through the gateway", "runtime/internal/transfer/direct.go", "j.pulls.damaged >= mostDamaged || j.left == 0", "true"},
+	{"a file is relayed once its receiver has been asked", "runtime/internal/transfer/transfer.go", "case j.stage == asking && c.mayPull(j):", "case false:"},
 	{"a node with no port is asked to serve", "runtime/internal/dispatch/peers.go", "if n.spec.DialsOnly == h.Serves {", "if h.Serves = true; false {"},
 	{"a folder is taken for whole after one pass", "runtime/internal/transfer/transfer.go", "j.beginAsking()", "c.end(j, nil)\nreturn"},
 	{"a file that has rotted is still counted on", "core/control/files.go", "	f.drop(place)\n	if place", "	if place"},

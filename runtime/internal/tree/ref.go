@@ -49,14 +49,6 @@ func BlobOf(data []byte) Blob {
 	return Blob{sha256.Sum256(data), int64(len(data))}
 }
 
-// SizeOf sums the sizes of some blobs.
-func SizeOf(blobs []Blob) (bytes int64) {
-	for _, b := range blobs {
-		bytes += b.Size
-	}
-	return bytes
-}
-
 // Kind tells files, folders and links apart.
 type Kind string
 
