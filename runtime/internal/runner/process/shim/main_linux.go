@@ -124,12 +124,10 @@ func (s *shim) run(c *Command) error {
 	if s.memory.couldExplain(report.MaxRSSBytes) {
 		report.MaxRSSBytes = 0
 	}
-	if s.view != nil {
-		if err := s.view.withdraw(); err != nil {
-			return err
-		}
-	}
 	s.socket.report(&report)
+	if s.view != nil {
+		return s.view.withdraw()
+	}
 	return nil
 }
 
