@@ -147,6 +147,16 @@ check_fork_loop() {
 	for node in $nodes; do harms_nothing $node 'perl -e "fork while 1"' processes; done
 }
 
+check_a_crash_leaves_no_task_and_the_same_limits() {
+	start x86 'exec sleep 9998' 'repeatable: false' >/dev/null
+	start gw 'exec sleep 9998' 'repeatable: false' >/dev/null
+	eventually says '^2$' pgrep -cfx 'sleep 9998'
+	systemctl kill --signal KILL --kill-whom main verge-gateway verge-agent
+	eventually says '^0$' pgrep -cfx 'sleep 9998'
+	eventually is x86 awake
+	for node in $nodes; do runs $node 'grep "[.]service/tasks/" /proc/self/cgroup'; done
+}
+
 check_built_in_sleep() {
 	example nodes.md 'wake_time: 5s}' | use_cluster
 	falls_asleep
