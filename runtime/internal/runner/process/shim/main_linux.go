@@ -150,7 +150,8 @@ func (s *shim) start(c *Command) (err error) {
 	defer syscall.Close(files[1])
 	attributes := &syscall.ProcAttr{
 		Dir: c.Dir, Env: c.Env, Files: []uintptr{0, uintptr(files[0]), uintptr(files[0]), uintptr(files[1])},
-		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: s.credential},
+		// Most kernels share a processor between sessions first, so a fork loop cannot keep the shim from killing it.
+		Sys: &syscall.SysProcAttr{Setsid: true, Credential: s.credential},
 	}
 	for range 20 {
 		err = s.tree.start(c.Args, attributes)
