@@ -136,7 +136,7 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 		return err
 	}
 	driver, err := process.ForTasks(process.TaskConfig{
-		Dir: dir, User: user, Private: []string{c.SecretsDir}, IsService: true, NoSandbox: c.NoSandbox, SampleEvery: c.MonitorEvery,
+		Dir: dir, User: user, SecretsDir: c.SecretsDir, NoSandbox: c.NoSandbox, SampleEvery: c.MonitorEvery,
 	})
 	if err != nil {
 		return err

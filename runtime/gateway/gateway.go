@@ -108,8 +108,8 @@ func (g *Gateway) openFolder() error {
 func (g *Gateway) fillFolder(user *runner.User) (err error) {
 	config, dir := &g.config, g.folder.Dir
 	driver, err := process.ForTasks(process.TaskConfig{
-		Dir: dir, User: user, Private: append([]string{config.SecretsDir}, config.Private...),
-		IsService: !config.Volatile, NoSandbox: config.NoSandbox, SampleEvery: config.MonitorEvery,
+		Dir: dir, User: user, SecretsDir: config.SecretsDir, Private: config.Private,
+		NoSandbox: config.NoSandbox, SampleEvery: config.MonitorEvery,
 	})
 	if err != nil {
 		return err

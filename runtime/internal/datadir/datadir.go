@@ -85,6 +85,12 @@ func Lock(root string) (d *Dir, err error) {
 	return d, nil
 }
 
+// Exists reports whether a folder is a data folder.
+func Exists(root string) bool {
+	_, err := os.Stat(filepath.Join(StateIn(root), lockName))
+	return err == nil
+}
+
 // StateIn returns the private part of a data folder.
 func StateIn(root string) string { return filepath.Join(root, "state") }
 

@@ -1,12 +1,11 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/verge-runtime/verge/runtime/internal/datadir"
@@ -20,10 +19,10 @@ var ErrNoSandbox = errors.New("tasks cannot be given a sandbox")
 type TaskConfig struct {
 	Dir  *datadir.Dir
 	User *runner.User
-	// Private lists what tasks must not read besides the data folder, such as the secrets' folder. Empty paths are left out.
-	Private []string
-	// IsService also hides the user's other data folders from these tasks, and this one from theirs.
-	IsService   bool
+	// SecretsDir is empty for the one in the data folder.
+	SecretsDir string
+	// Private lists further files that tasks must not read. Empty paths are left out.
+	Private     []string
 	NoSandbox   bool
 	SampleEvery time.Duration
 }
@@ -31,56 +30,30 @@ type TaskConfig struct {
 // ForTasks returns a driver with this machine's limits, and a sandbox that it has tried. It must be closed.
 func ForTasks(c TaskConfig) (*Driver, error) {
 	d := &Driver{SampleEvery: c.SampleEvery, Limits: claimLimits().forUser(c.User)}
-	private := c.privatePaths()
-	neighbours := c.joinNeighbours()
+	private := c.findPrivate() // which also has other sandboxes hide it
 	if c.NoSandbox {
 		return d, nil
 	}
-	d.Sandbox = &Sandbox{Hidden: func() []string { return private }}
-	if neighbours != nil {
-		private = append(private, resolve(neighbours.Dir))
-		d.Sandbox.Hidden = func() []string { return slices.Concat(private, neighbours.Roots()) }
-	}
+	d.Sandbox = &Sandbox{Hidden: private.paths}
 	if err := d.TrySandbox(c.Dir.Work, c.User); err != nil {
 		return nil, fmt.Errorf("%w: %w; with --no-sandbox they run without one, and can read whatever their user can", ErrNoSandbox, err)
 	}
 	return d, nil
 }
 
-func (c *TaskConfig) privatePaths() []string {
-	paths := []string{c.Dir.Root}
+func (c *TaskConfig) findPrivate() *private {
+	p := &private{own: estate{Format: estateFormat, DataDir: c.Dir.Root, Secrets: resolve(cmp.Or(c.SecretsDir, c.Dir.Secrets()))}}
 	for _, path := range append([]string{c.Dir.State(), c.Dir.Secrets()}, c.Private...) { // the first two may be links
-		if path == "" {
-			continue
-		}
-		path = resolve(path)
-		if !strings.HasPrefix(path, c.Dir.Root+"/") {
-			paths = append(paths, path)
+		if path != "" {
+			p.own.Others = append(p.own.Others, resolve(path))
 		}
 	}
-	return paths
-}
-
-// joinNeighbours returns nil if tasks have a user of their own, whom permissions keep out, or if the user has no home to keep a list in.
-func (c *TaskConfig) joinNeighbours() *datadir.Neighbours {
 	cache, err := os.UserCacheDir()
-	if !c.IsService || c.User != nil || err != nil {
-		return nil
+	if c.User != nil || err != nil { // permissions keep another user out
+		return p
 	}
-	neighbours := &datadir.Neighbours{Dir: filepath.Join(cache, "verge", "data-folders")}
-	if neighbours.Add(c.Dir.Root) != nil {
-		return nil
-	}
-	return neighbours
-}
-
-// resolve makes a path absolute, and follows its links if it exists.
-func resolve(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	return path
+	list := filepath.Join(cache, "verge", "data-folders")
+	_ = p.own.addTo(list) // a user with no home to write to has no other way to be found
+	p.list = resolve(list)
+	return p
 }

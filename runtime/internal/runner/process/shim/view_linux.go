@@ -94,7 +94,7 @@ func makeReadOnly(mountPoint string) error {
 	return mount("", mountPoint, "", flags|syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, "")
 }
 
-// hide covers a folder with an empty one that cannot be listed, and a file with an empty one.
+// hide covers a folder with an empty one that cannot be listed, and a file with one that cannot be opened.
 func (v *view) hide(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, os.ErrNotExist) {
@@ -108,10 +108,18 @@ func (v *view) hide(path string) error {
 		return err
 	}
 	if !info.IsDir() {
-		return mount(os.DevNull, path, "", syscall.MS_BIND, "")
+		return hideFile(path)
 	}
 	v.covered[path] = fd
 	return mount("verge", path, "tmpfs", inert, "mode=111")
+}
+
+// hideFile uses a device on a mount that allows none.
+func hideFile(path string) error {
+	if err := mount(os.DevNull, path, "", syscall.MS_BIND, ""); err != nil {
+		return err
+	}
+	return mount("", path, "", inert|syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, "")
 }
 
 func (v *view) coverWork() (err error) {
