@@ -16,6 +16,8 @@ type identity struct {
 	StartTicks uint64 `json:"start_ticks"`
 	BootID     string `json:"boot_id"`
 	IsShim     bool   `json:"shim,omitzero"`
+	// Shell is the command of a shim that has no sandbox, and so does not take that with it if it is killed.
+	Shell *identity `json:"shell,omitzero"`
 }
 
 func identify(pid int) identity {
@@ -35,19 +37,28 @@ func (p identity) awaitEnd() {
 	}
 }
 
-// Recover kills an attempt's processes, and returns when they are gone.
-func (d *Driver) Recover(handle runner.Handle) {
-	var p identity
-	if json.Unmarshal([]byte(handle), &p) != nil || p.PID <= 1 || p.StartTicks == 0 || p.BootID != bootID() {
-		return // it names no process of this boot
+// killGroup kills the process group that it leads. An id is not used again
+// while a group has it, so a group whose leader has gone is still the same.
+func (p *identity) killGroup() {
+	if p == nil || p.PID <= 1 || p.StartTicks == 0 {
+		return
 	}
-	if p.IsShim {
-		p.awaitEnd() // it has seen its driver go, and is killing them
-	}
-	// An id is not used again while a group has it, so a group whose leader has gone is still the attempt's.
 	ticks := startTicks(p.PID)
 	if ticks == p.StartTicks || ticks == 0 && !p.IsShim {
 		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // it fails if they have gone
 		p.awaitEnd()
 	}
+}
+
+// Recover kills an attempt's processes, and returns when they are gone.
+func (d *Driver) Recover(handle runner.Handle) {
+	var p identity
+	if json.Unmarshal([]byte(handle), &p) != nil || p.BootID != bootID() {
+		return // it names no process of this boot
+	}
+	if p.IsShim && p.StartTicks != 0 {
+		p.awaitEnd() // it has seen its driver go, and is killing them
+	}
+	p.killGroup()
+	p.Shell.killGroup()
 }

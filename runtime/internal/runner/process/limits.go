@@ -155,7 +155,7 @@ func (l *Limits) judge(memory runner.Memory, o *outcome, seen peaks) error {
 		return ration.OverLimit(memory.LimitBytes, max(o.PeakBytes, memory.LimitBytes))
 	case o.Killed, o.wasKilled() && !l.kernel().Memory && l.hasKernelKilled():
 		return ration.OutOfMemory(memory.ReservedBytes, max(o.MaxRSSBytes, seen.heldBytes))
-	case l.isPolled(memory) && ration.HasPassed(memory.LimitBytes, o.MaxRSSBytes, seen.mappedBytes):
+	case l.isPolled(memory) && ration.HasPassed(memory.LimitBytes, o.MaxRSSBytes, o.FaultedBytes, seen.mappedBytes):
 		return ration.OverLimit(memory.LimitBytes, o.MaxRSSBytes-seen.mappedBytes)
 	}
 	return nil

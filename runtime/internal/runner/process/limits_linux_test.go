@@ -29,7 +29,7 @@ func TestLimitsOnMemoryKillAndGiveThePeak(t *testing.T) {
 	withAndWithoutSandbox(t, func(r *rig) {
 		for _, command := range []string{
 			hold(80, "sleep 1000"),
-			hold(80, "") + " || true",
+			hold(200, "") + " || true",
 			"for i in 1 2 3; do (setsid " + hold(20, "sleep 1000") + " &); done; sleep 1000",
 		} {
 			result, _ := r.runLimited(command, 40e6)
@@ -46,6 +46,7 @@ func TestLimitsOnMemoryCountSharedPagesOnceAndFilesNever(t *testing.T) {
 	for _, command := range []string{
 		hold(25, "fork; fork; select undef, undef, undef, 0.3; wait; wait"),
 		`perl -e 'open F, "<:mmap", "$ENV{SHARED}/big" or die; while (read F, $x, 1e6) { select undef, undef, undef, 0.003 }'`,
+		`perl -e 'open F, "<:mmap", "$ENV{SHARED}/big" or die; 1 while read F, $x, 1e6'`,
 	} {
 		if result, log := r.runLimited(command, 60e6); result.Err != nil {
 			t.Errorf("%s: it ended with %v and %q", command, result.Err, log)

@@ -31,13 +31,21 @@ type shimProcess struct {
 	replies *bufio.Reader
 	stop    *os.File
 
+	isSandbox bool
+	// shell is the command's first process, if that could outlive the shim.
+	shell *identity
+
 	isBusy    bool        // with a mount or a command
 	isSpent   atomic.Bool // it has been signalled, and starts no further command
 	hasEnded  bool
 	idleSince time.Time
 }
 
-func (s *shimProcess) root() identity { return s.identity }
+func (s *shimProcess) root() identity {
+	root := s.identity
+	root.Shell = s.shell
+	return root
+}
 
 // isAlive peeks, as an idle shim says nothing and a dead one has closed its socket.
 func (s *shimProcess) isAlive() (alive bool) {
@@ -80,12 +88,21 @@ func (s *shimProcess) start(command *shim.Command, output, gate *os.File) error 
 	if err == nil && sent < len(request) {
 		_, err = s.conn.Write(request[sent:])
 	}
-	return err
+	if err != nil || s.isSandbox {
+		return err
+	}
+	var started shim.Report
+	if shim.Decode(s.replies, &started) != nil {
+		return errShimGone
+	}
+	s.shell = new(identify(started.PID))
+	return started.Err()
 }
 
 func (s *shimProcess) wait() (o outcome) {
 	if shim.Decode(s.replies, &o.Report) != nil {
 		o.err = errShimGone
+		s.shell.killGroup()
 	} else if err := o.Err(); err != nil {
 		o.err = startError(err)
 	}

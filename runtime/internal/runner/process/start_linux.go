@@ -37,7 +37,7 @@ func startShim(d *Driver, kind shimKind) (s *shimProcess, err error) {
 }
 
 func tryShim(d *Driver, kind shimKind, plan *shim.Plan) (*shimProcess, error) {
-	s := &shimProcess{kind: kind, pool: &d.pool}
+	s := &shimProcess{kind: kind, pool: &d.pool, isSandbox: plan.Sandbox != nil}
 	if err := s.fork(plan, d.Limits.userProcesses()); err != nil {
 		return nil, err
 	}

@@ -105,10 +105,12 @@ func mostProcesses(claims []Claim) (found int) {
 }
 
 // HasPassed reports whether the most that a process had resident shows that it passed a limit. Files that it
-// maps are resident too, but do not count. If it has been seen to map many, the peak shows nothing.
-func HasPassed(limitBytes, peakResidentBytes, mappedBytes int64) bool {
+// maps are resident too, but do not count. So the peak shows nothing if it has been seen to map many,
+// or if it took too few page faults, as the kernel maps files many pages at a time.
+func HasPassed(limitBytes, peakResidentBytes, faultedBytes, mappedBytes int64) bool {
 	const librariesBytes = 16e6 // that it may have mapped unseen
-	return mappedBytes <= max(librariesBytes, limitBytes/2) && peakResidentBytes-mappedBytes > limitBytes+librariesBytes
+	mayBeFiles := mappedBytes > max(librariesBytes, limitBytes/2) || faultedBytes < (peakResidentBytes-librariesBytes)*3/4
+	return !mayBeFiles && peakResidentBytes-mappedBytes > limitBytes+librariesBytes
 }
 
 // MemoryError is the failure of a task that held too much.

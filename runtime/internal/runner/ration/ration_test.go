@@ -79,7 +79,7 @@ func TestSomeProcessesAreAlwaysKeptBack(t *testing.T) {
 }
 
 func TestAPeakOfMappedFilesIsNoBreach(t *testing.T) {
-	if !HasPassed(100e6, 300e6, 8e6) || HasPassed(100e6, 110e6, 0) || HasPassed(100e6, 1e9, 700e6) {
+	if !HasPassed(100e6, 300e6, 290e6, 8e6) || HasPassed(100e6, 110e6, 110e6, 0) || HasPassed(100e6, 1e9, 1e9, 700e6) || HasPassed(100e6, 300e6, 25e6, 0) {
 		t.Error("a peak was misjudged")
 	}
 }

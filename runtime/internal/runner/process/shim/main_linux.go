@@ -119,6 +119,9 @@ func (s *shim) run(c *Command) error {
 	if err := s.start(c); err != nil {
 		return err
 	}
+	if s.view == nil {
+		s.socket.report(&Report{PID: s.tree.leader})
+	}
 	report := s.tree.wait()
 	report.IO = s.io.since(before)
 	if s.memory.couldExplain(report.MaxRSSBytes) {

@@ -55,7 +55,7 @@ type Overlay struct {
 }
 
 // Command comes with two descriptors: its output, and one that it gets as number 3.
-// It is answered when it has ended, with all that it started.
+// It is answered when it has ended, with all that it started. Outside a sandbox, it is also answered when it has started.
 type Command struct {
 	Dir       string
 	Args, Env []string
@@ -71,10 +71,14 @@ type Report struct {
 	Failed string
 	Errno  syscall.Errno
 
+	// PID is that of a command that has started.
+	PID int
+
 	// The rest is of a command that ran.
 	Status           syscall.WaitStatus
 	UserNS, SystemNS int64
 	MaxRSSBytes      int64 // of its largest process; 0 if that is too small to tell
+	FaultedBytes     int64 // that its processes touched page by page, which mapped files are not
 	IO               IO
 }
 
@@ -125,10 +129,12 @@ func (m *Command) code(c *coder) {
 func (r *Report) code(c *coder) {
 	text(c, &r.Failed)
 	number(c, &r.Errno)
+	number(c, &r.PID)
 	number(c, &r.Status)
 	number(c, &r.UserNS)
 	number(c, &r.SystemNS)
 	number(c, &r.MaxRSSBytes)
+	number(c, &r.FaultedBytes)
 	for i := range r.IO {
 		number(c, &r.IO[i])
 	}

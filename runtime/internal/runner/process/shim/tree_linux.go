@@ -2,10 +2,9 @@ package shim
 
 import (
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // tree is a command with all that it has started. Orphans become the shim's children, so none can leave.
@@ -61,19 +60,53 @@ func (t *tree) wait() (report Report) {
 			break
 		}
 	}
-	for {
-		pid, _ := report.reap(syscall.WNOHANG)
-		if pid < 0 || pid == 0 && !t.signal(syscall.SIGKILL) {
-			break
-		}
-		if pid == 0 {
-			report.reap(0)
-		}
+	isLeft := t.drain(&report)
+	for isLeft && t.signal(syscall.SIGKILL) {
+		report.reap(0)
+		isLeft = report.reapEnded()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.leader = 0
 	return report
+}
+
+// drain lets the command's leftovers finish what they are doing, and reports whether any remain.
+func (t *tree) drain(report *Report) (isLeft bool) {
+	var d drain
+	began, ticksBefore := time.Now(), 0
+	for report.reapEnded() {
+		isRunning, hasReader, ticks := false, false, 0
+		for _, m := range members() {
+			isRunning = isRunning || m.isRunning
+			hasReader = hasReader || m.hasAllItsInput()
+			ticks += m.ticks
+		}
+		now := time.Since(began)
+		if d.isOver(now, isRunning || ticks != ticksBefore, hasReader) || t.hasBeenStopped() {
+			return true
+		}
+		ticksBefore = ticks
+		pause := syscall.NsecToTimespec(int64(min(time.Millisecond+now/2, 100*time.Millisecond)))
+		_ = syscall.Nanosleep(&pause, nil) // Go's own timers are slack here
+	}
+	return false
+}
+
+func (t *tree) hasBeenStopped() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.isStopped
+}
+
+// reapEnded reports whether any children remain.
+func (r *Report) reapEnded() bool {
+	for {
+		pid, _ := r.reap(syscall.WNOHANG)
+		if pid <= 0 {
+			return pid == 0
+		}
+	}
 }
 
 // reap adds what a child has used. It returns 0 if none has ended yet, and -1 if there are none.
@@ -85,7 +118,8 @@ func (r *Report) reap(options int) (pid int, status syscall.WaitStatus) {
 	}
 	r.UserNS += used.Utime.Nano()
 	r.SystemNS += used.Stime.Nano()
-	r.MaxRSSBytes = max(r.MaxRSSBytes, int64(used.Maxrss)<<10) //nolint:unconvert // it has 32 bits on ARMv7
+	r.FaultedBytes += int64(used.Minflt) * int64(syscall.Getpagesize()) //nolint:unconvert // it has 32 bits on ARMv7
+	r.MaxRSSBytes = max(r.MaxRSSBytes, int64(used.Maxrss)<<10)          //nolint:unconvert // it has 32 bits on ARMv7
 	return pid, status
 }
 
@@ -95,30 +129,13 @@ func (t *tree) signal(signal syscall.Signal) (reached bool) {
 		return syscall.Kill(-1, signal) == nil
 	}
 	_ = syscall.Kill(-t.leader, signal) // it fails if the group is empty
-	for _, pid := range children() {
+	for _, m := range members() {
 		again := signal
-		group, _ := syscall.Getpgid(pid) // a child has one until it is reaped
-		if group == t.leader {
+		if m.group == t.leader {
 			again = 0
 		}
-		reached = syscall.Kill(pid, again) == nil || reached
+		isReached := syscall.Kill(m.pid, again) == nil
+		reached = reached || isReached && m.parent == os.Getpid()
 	}
 	return reached
-}
-
-// children lists the shim's own. Outside a namespace a tree is killed from the top: each death makes more of them.
-func children() (pids []int) {
-	self := strconv.Itoa(os.Getpid())
-	entries, _ := os.ReadDir("/proc") // without it, the process group is all that can be reached
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		status, _ := os.ReadFile("/proc/" + entry.Name() + "/status") // it may have gone
-		if strings.Contains(string(status), "\nPPid:\t"+self+"\n") {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }
