@@ -35,7 +35,11 @@ func ForTasks(c TaskConfig) (*Driver, error) {
 		return d, nil
 	}
 	d.Sandbox = &Sandbox{Hidden: private.paths}
-	if err := d.TrySandbox(c.Dir.Work, c.User); err != nil {
+	trialDir := c.Dir.Work
+	if _, err := os.Stat(trialDir); err != nil { // the disk is read-only or full, so the node starts unhealthy
+		trialDir = c.Dir.State()
+	}
+	if err := d.TrySandbox(trialDir, c.User); err != nil {
 		return nil, fmt.Errorf("%w: %w; with --no-sandbox they run without one, and can read whatever their user can", ErrNoSandbox, err)
 	}
 	return d, nil
