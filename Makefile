@@ -51,7 +51,7 @@ race: onnxruntime
 
 # Needs Linux, root, strace and Chromium.
 test-system: onnxruntime
-	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody|Browser|Wear|SmallDisk' ./cmd/verge ./runtime/internal/published
+	go test -tags system -run 'Flushes|FullDisk|ReportsToNobody|Browser|Wear|SmallDisk|BadDisk|EveryDisk|ForRoom|FolderForAttempts|CRLF' ./cmd/verge ./runtime/internal/published
 
 # Needs Debian on amd64, root, qemu-user-static and gcc-aarch64-linux-gnu.
 test-packages: TARGETS = amd64 arm64 static-arm

@@ -90,3 +90,64 @@ func TestATaskThatFillsEveryDiskFailsAndSparesTheSite(t *testing.T) {
 		t.Errorf("it has left %d nodes unhealthy", count)
 	}
 }
+
+func TestAnInputWaitsForRoomThatSomethingElseHasTaken(t *testing.T) {
+	s := newSite(t, "--agents", freeAddresses(1)[0])
+	s.joinOnDisk("a", "12m")
+	filler := s.path("a.disk/filler")
+	shell(t, "head -c 11000000 /dev/zero > "+filler)
+	submit := func(bytes int) string {
+		return s.submit(fmt.Sprintf(`tasks: [{name: make, where: {node: big}, run: head -c %d /dev/urandom > f, outputs: [f]},
+  {name: use, after: make, inputs: [f], where: {node: a}, run: test -s f}]`, bytes))
+	}
+	s.joinOnDisk("big", "64m")
+	id := submit(5_000_000)
+	eventually(t, "it waits", func() bool { return strings.Contains(s.cli("status", id), "a is short of disk space") })
+	noError(t, os.Remove(filler))
+	contains(t, outline(s.wait(id)), "use succeeded 1")
+	contains(t, outline(s.wait(submit(13_000_000))), "use failed 1")
+}
+
+func TestAnAgentStartsOnAReadOnlyDiskWithNoFolderForAttempts(t *testing.T) {
+	s := newSite(t, "--agents", freeAddresses(1)[0])
+	sick, disk := s.joinOnDisk("sick", "16m"), s.path("sick.disk")
+	kill(sick.Cmd)
+	s.becomes("sick", api.Offline)
+	noError(t, os.Remove(filepath.Join(sick.data, "work")))
+	shell(t, "mount -o remount,ro "+disk)
+	sick.start()
+	s.becomes("sick", api.Awake)
+	contains(t, s.node("sick").Unhealthy, "read-only")
+	shell(t, "mount -o remount,rw "+disk)
+	s.ends(s.submit("tasks: [{name: t, where: {node: sick}, run: touch f, outputs: [f]}]"), "succeeded: t succeeded 1")
+}
+
+func TestATaskIsNotChargedForALostFolderForAttempts(t *testing.T) {
+	s := newSite(t, "--agents", freeAddresses(1)[0])
+	w := s.joinOnDisk("a", "16m")
+	noError(t, os.Remove(filepath.Join(w.data, "work")))
+	contains(t, outline(s.wait(s.submit("tasks: [{name: t, where: {node: a}, run: touch f}]"))), "t succeeded")
+}
+
+func TestDoctorFindsAReadOnlyFolderForAttempts(t *testing.T) {
+	data := t.TempDir()
+	work := filepath.Join(data, "work")
+	noError(t, os.Mkdir(work, 0o711))
+	noError(t, syscall.Mount("tmpfs", work, "tmpfs", syscall.MS_RDONLY, ""))
+	t.Cleanup(func() { _ = syscall.Unmount(work, syscall.MNT_DETACH) })
+	_, err := checkDisk(data)
+	contains(t, fmt.Sprint(err), "its disk is read-only", work)
+}
+
+func TestAScriptWithCRLFIsNamedAndMarksNoNode(t *testing.T) {
+	s := newSite(t, "--agents", freeAddresses(1)[0])
+	s.joinOnDisk("a", "16m")
+	for _, line := range []string{"#!/bin/sh", "#!/usr/bin/env sh"} {
+		failed := s.wait(s.submit(`tasks: [{name: make, outputs: [crlf.sh], run: 'printf "` + line + `\r\ntrue\r\n" > crlf.sh; chmod +x crlf.sh'},
+  {name: use, after: make, inputs: [crlf.sh], where: {node: a}, run: ./crlf.sh}]`))
+		contains(t, failed.Error, "./crlf.sh has Windows (CRLF) line ends")
+		if unhealthy := s.node("a").Unhealthy; unhealthy != "" {
+			t.Errorf("its node says: %s", unhealthy)
+		}
+	}
+}

@@ -71,7 +71,7 @@ func doctorCommand() *cobra.Command {
 		examine("memory limits", func() (string, error) { return checkMemoryLimits(&survey) })
 		examine("process limits", func() (string, error) { return checkProcessLimits(&survey) })
 		examine("clock", checkClock)
-		examine("disk", func() (string, error) { return checkDisk(cmp.Or(c.DataDir, os.TempDir())) })
+		examine("disk", func() (string, error) { return checkDisk(c.DataDir) })
 		if c.DataDir != "" && gateway.IsGatewayFolder(c.DataDir) {
 			examine("database", func() (string, error) { return checkDatabase(c.DataDir) })
 		}
@@ -107,7 +107,17 @@ func checkClock() (string, error) {
 	return now, nil
 }
 
-func checkDisk(dir string) (string, error) {
+func checkDisk(dataDir string) (string, error) {
+	if dataDir == "" {
+		return measureDisk(os.TempDir())
+	}
+	if err := agent.DiagnoseDisk(dataDir); err != nil {
+		return "", err
+	}
+	return measureDisk(dataDir)
+}
+
+func measureDisk(dir string) (string, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return "", fmt.Errorf("%s: %w", dir, err)

@@ -145,6 +145,8 @@ func (c *Control) attemptEnded(now float64, e *AttemptEnded) {
 		c.lackedInterpreter(now, w, task, e.Error, &e.Trouble)
 	case e.Trouble.Disk:
 		c.metDisk(now, w, task, e.Error, &e.Trouble)
+	case e.Trouble.Unprepared:
+		c.wasUnprepared(now, w, task, e.Error)
 	default:
 		c.fail(now, w, task, e.Error)
 	}

@@ -49,6 +49,7 @@ type Control struct {
 	cluster  *cluster.Cluster
 	// gatewayHealth is that of every local node.
 	gatewayHealth Health
+	postponements []postponement
 
 	timers   timers
 	watch    watch

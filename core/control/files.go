@@ -23,7 +23,8 @@ type fileCopy struct {
 	run      *run
 	file     int
 	from, to int
-	refusals int // by the gateway's disk
+	refusals int    // by the gateway's disk
+	refusal  string // what that was like at the last; it completes "its disk is"
 
 	transfers []sched.TransferID // to report when it ends, however it does
 	waiters   []AttemptID

@@ -86,10 +86,14 @@ func (c *Control) setHealth(now float64, n *node, h Health) {
 	default:
 		c.noteNode(Warning, n, "node unhealthy", h.Reason())
 	}
+	hasMoreRoom := h.FreeBytes > n.health.FreeBytes
 	n.health = h
 	n.doubtAt = now + backoff.Policy{FirstS: 5 * c.leaseS, LongestS: 3600}.AfterS(n.doubts+1)
 	if !h.HasSameFaults(n.barred) {
 		c.review(now, n)
+	}
+	if hasMoreRoom {
+		c.reviewPostponements(now)
 	}
 }
 

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,6 +64,8 @@ func (c *Control) WhyNot(now float64, t *sched.Task, node int) string {
 		return "offline"
 	case slices.Contains(n.barred.MissingInterpreters, constraints.Interpreter):
 		return "unhealthy: it has no " + constraints.Interpreter
+	case slices.Contains(constraints.Postponed, n.spec.Name):
+		return c.whyPostponed(t, node)
 	case slices.Contains(constraints.Avoid, n.spec.Name):
 		return "short of the disk space or the interpreter that the task needs"
 	case n.spec.PricePerHour > 0 && c.sched.CapReached(now) && c.sched.Status(now, node).Asleep:
@@ -100,7 +103,7 @@ func (c *Control) HoldUp(now float64, workflow int) string {
 		return ""
 	}
 	if w.firstParked() < 0 {
-		return c.awaitedUpgrade(w)
+		return cmp.Or(c.awaitedUpgrade(w), c.awaitedGatewayDisk(w))
 	}
 	return c.TaskHoldUp(now, w.Tasks[w.firstParked()].ID())
 }

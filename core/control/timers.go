@@ -14,6 +14,7 @@ const (
 	expiryTimer
 	lateTimer
 	copyTimer
+	postponementTimer
 )
 
 type timer struct {
@@ -101,6 +102,8 @@ func (c *Control) fireTimers(now float64) {
 			c.expireAll(now, w)
 		case t.kind == copyTimer:
 			c.tryCopyAgain(now, t.copy)
+		case t.kind == postponementTimer:
+			c.reviewPostponements(now)
 		case t.kind == lateTimer:
 			c.effects.Late = append(c.effects.Late, w.ID)
 		case t.epoch == w.epoch: // or else the task has been made ready since

@@ -13,7 +13,7 @@ type run struct {
 	files    []file     // nil if the site is modelled
 	epoch    int        // new whenever the scheduler starts over with it
 
-	diskHistories map[int]*diskHistory // by task, for the few that have one
+	troubleHistories map[int]*troubleHistory // by task, for the few that have one
 
 	expiresS, expiresAt float64
 	expiring            bool // a task has been parked

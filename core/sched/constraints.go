@@ -6,6 +6,7 @@ import "slices"
 type Constraints struct {
 	Interpreter string   // that a node must not be known to lack
 	Avoid       []string // names of nodes; it is never changed in place
+	Postponed   []string // likewise, but only for a while
 }
 
 // Constraints returns the last that the task was given.
@@ -20,7 +21,7 @@ func (t *Task) Constraints() Constraints {
 func (s *Scheduler) Allows(node int, c Constraints) bool { return s.nodes[node].allows(c) }
 
 func (n *node) allows(c Constraints) bool {
-	return !slices.Contains(n.lacking, c.Interpreter) && !slices.Contains(c.Avoid, n.spec.Name)
+	return !slices.Contains(n.lacking, c.Interpreter) && !slices.Contains(c.Avoid, n.spec.Name) && !slices.Contains(c.Postponed, n.spec.Name)
 }
 
 func (s *Scheduler) constrain(t *Task, c Constraints) {

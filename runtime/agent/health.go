@@ -47,3 +47,6 @@ func (a *agent) failureToStore(err error) *wire.Response {
 	response.Trouble = a.health.FailedToStore(err)
 	return response
 }
+
+// DiagnoseDisk returns the fault for which a gateway or an agent with this data folder would be unhealthy.
+func DiagnoseDisk(dataDir string) error { return health.Diagnose(dataDir) }

@@ -91,6 +91,22 @@ func Exists(root string) bool {
 	return err == nil
 }
 
+// Peek finds the parts of a data folder without taking or changing it. It is not to be closed.
+func Peek(root string) (*Dir, error) {
+	root, err := filepath.Abs(root)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Root: root, Work: filepath.Join(root, "work"), Disk: &Gauge{dir: root}}
+	if _, err := os.Lstat(d.workOutside()); err == nil {
+		d.moveWorkOutside()
+	}
+	return d, nil
+}
+
 // StateIn returns the private part of a data folder.
 func StateIn(root string) string { return filepath.Join(root, "state") }
 
@@ -150,10 +166,18 @@ func (d *Dir) takeLockAs(mode int) (err error) {
 // the data folder, as when that is in root's home.
 func (d *Dir) placeWork(user *runner.User) {
 	if user != nil && !user.CanEnter(d.Root) {
-		sum := sha256.Sum256([]byte(d.Root))
-		d.Work = fmt.Sprintf("/var/tmp/verge-%x", sum[:8])
-		d.workDisk = &Gauge{dir: d.Work}
+		d.moveWorkOutside()
 	}
+}
+
+func (d *Dir) moveWorkOutside() {
+	d.Work = d.workOutside()
+	d.workDisk = &Gauge{dir: d.Work}
+}
+
+func (d *Dir) workOutside() string {
+	sum := sha256.Sum256([]byte(d.Root))
+	return fmt.Sprintf("/var/tmp/verge-%x", sum[:8])
 }
 
 // MakeWork makes the folder for attempts, unless it is there and safe to use.

@@ -2,10 +2,12 @@ package health
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"os"
-	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/verge-runtime/verge/core/control"
@@ -73,19 +75,16 @@ func (f *Folder) FreeBytes() int64 {
 	return least
 }
 
-// Examine gives the worse of two file systems.
+// Examine also brings back the folder for attempts, if that could not be made at the start or has been cleaned away.
 func (f *Folder) Examine(mayWrite bool) Reading {
-	r := Reading{Space: datadir.Space{FreeBytes: math.MaxInt64}}
+	var err error
 	if mayWrite {
-		r.Err = f.tryWriting()
+		err = f.Dir.MakeWork()
 	}
-	for _, gauge := range f.Dir.Gauges() {
-		space, err := gauge.Measure()
-		r.Err = errors.Join(r.Err, err)
-		if !r.ReadOnly && (space.ReadOnly || space.FreeBytes < r.FreeBytes) {
-			r.Space = space
-		}
+	if mayWrite && err == nil {
+		err = tryWriting(f.Dir.State(), f.Dir.Work)
 	}
+	r := measure(f.Dir.Gauges(), err)
 	if r.Err != nil && !f.isFailing {
 		f.Log.Error("this machine's disk cannot be written, so it gets no tasks until it can", "error", r.Err)
 	}
@@ -93,17 +92,59 @@ func (f *Folder) Examine(mayWrite bool) Reading {
 	return r
 }
 
-// tryWriting also brings back the folder for attempts, if that could not be made at the start or has been cleaned away.
-func (f *Folder) tryWriting() error {
-	if err := f.Dir.MakeWork(); err != nil {
+// Diagnose returns the fault that a gateway or an agent would find with a data folder, which may be in use. It makes
+// and mends nothing, since it may run as another user.
+func Diagnose(root string) error {
+	dir, err := datadir.Peek(root)
+	if err != nil {
 		return err
 	}
-	return errors.Join(writeProbe(f.Dir.State()), writeProbe(f.Dir.Work))
+	folders := slices.DeleteFunc([]string{dir.State(), dir.Work}, isAbsent)
+	r := measure(dir.Gauges(), tryWriting(folders...))
+	fault := r.fault("")
+	switch {
+	case fault == "":
+		return nil
+	case r.Err == nil:
+		return fmt.Errorf("a node gets no tasks while its disk is %s", fault)
+	}
+	return fmt.Errorf("a node gets no tasks while its disk is %s: %w", fault, r.Err)
+}
+
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// measure gives the worst of some file systems.
+func measure(gauges []*datadir.Gauge, writeErr error) Reading {
+	r := Reading{Space: datadir.Space{FreeBytes: math.MaxInt64}, Err: writeErr}
+	for _, gauge := range gauges {
+		space, err := gauge.Measure()
+		r.Err = errors.Join(r.Err, err)
+		if !r.ReadOnly && (space.ReadOnly || space.FreeBytes < r.FreeBytes) {
+			r.Space = space
+		}
+	}
+	return r
+}
+
+func tryWriting(dirs ...string) error {
+	for _, dir := range dirs {
+		if err := writeProbe(dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeProbe flushes nothing, so that it seldom reaches the card.
 func writeProbe(dir string) error {
-	path := filepath.Join(dir, ".probe")
-	defer os.Remove(path)
-	return os.WriteFile(path, make([]byte, 4096), 0o600)
+	f, err := os.CreateTemp(dir, ".probe")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(make([]byte, 4096))
+	return errors.Join(err, f.Close())
 }

@@ -60,11 +60,11 @@ func (m *Monitor) Check() control.Health {
 
 // FailedToStore says what a file has met, that the machine was sent and could not keep.
 func (m *Monitor) FailedToStore(err error) control.Trouble {
-	h, _ := m.check(true)
+	h, reading := m.check(true)
 	if h.Disk == "" && !isNoRoom(err) {
 		return control.Trouble{}
 	}
-	return control.Trouble{Disk: true, Fault: h.Disk, HadBytes: h.FreeBytes, HasBytes: h.FreeBytes}
+	return control.Trouble{Disk: true, Fault: h.Disk, HadBytes: h.FreeBytes, HasBytes: h.FreeBytes, DiskBytes: reading.DiskBytes}
 }
 
 func (m *Monitor) check(isSuspect bool) (control.Health, Reading) {
@@ -114,7 +114,7 @@ func (m *Monitor) Leave(ctx context.Context, v Visit, result *runner.Result) con
 	}
 	h, reading := m.check(true)
 	if h.Disk == "" && !ranOut {
-		return control.Trouble{}
+		return control.Trouble{Unprepared: result.Unprepared}
 	}
 	result.Err = fmt.Errorf("%w; a disk of its node was %s", result.Err, cmp.Or(h.Disk, control.DiskFull))
 	return control.Trouble{

@@ -148,3 +148,21 @@ func TestAFolderIsExaminedWithoutATrace(t *testing.T) {
 	reading = folder.Examine(true)
 	want(t, reading.fault(""), control.DiskUnwritable)
 }
+
+func TestAnAttemptThatCouldNotBePreparedSaysSoThoughTheDiskIsSound(t *testing.T) {
+	m := newMachine()
+	want(t, m.Leave(t.Context(), m.Enter(), &runner.Result{Err: syscall.EACCES, Unprepared: true}), control.Trouble{Unprepared: true})
+	want(t, m.FailedToStore(syscall.ENOSPC), control.Trouble{Disk: true, HadBytes: 100 * mb, HasBytes: 100 * mb, DiskBytes: 1000 * mb})
+}
+
+func TestADiagnosisLooksAtTheFolderForAttemptsAndDoesNotMakeIt(t *testing.T) {
+	dir, err := datadir.Open(t.TempDir(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
+	want(t, os.Remove(dir.Work), nil)
+	want(t, Diagnose(dir.Root), nil)
+	want(t, os.WriteFile(dir.Work, nil, 0o600), nil)
+	want(t, strings.Contains(fmt.Sprint(Diagnose(dir.Root)), "its disk is unwritable"), true)
+}

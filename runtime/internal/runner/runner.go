@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,6 +75,8 @@ type Result struct {
 	Usage    workflow.Usage
 	// OutOfMemory says that it was killed for lack of memory. Usage has what it had reached.
 	OutOfMemory bool
+	// Unprepared says that its command has not begun, for a cause that lies with this machine.
+	Unprepared bool
 }
 
 // Run runs an attempt, and returns once nothing of it is left running. Ending ctx stops it.
@@ -93,7 +96,7 @@ func (r *Runner) Run(ctx context.Context, a *Attempt) Result {
 func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) (result Result) {
 	w := &workspace{dir: filepath.Join(r.WorkDir, a.ID), stagedAt: time.Now()}
 	if err := os.Mkdir(w.dir, 0o700); err != nil {
-		return Result{Err: err}
+		return Result{Err: fmt.Errorf("making its folder: %w", err), Unprepared: true}
 	}
 	defer func() {
 		result.DiskFull = result.Err != nil && (result.DiskFull || errors.Is(result.Err, syscall.ENOSPC) || r.IsDiskFull != nil && r.IsDiskFull())
@@ -104,9 +107,10 @@ func (r *Runner) run(ctx context.Context, a *Attempt, mayLayer bool) (result Res
 		return Result{Err: err, Missing: r.missing(a.Inputs)}
 	}
 	if err != nil {
-		return Result{Err: err}
+		return Result{Err: err, Unprepared: isOfMachine(err)}
 	}
 	result = r.execute(ctx, a, w)
+	w.explainLineEnds(a.Command, &result)
 	if result.Err == nil {
 		outputs, err := r.collect(w, a)
 		result.Outputs, result.Err = outputs, w.secrets.Error(err)
@@ -186,13 +190,13 @@ func (r *Runner) environment(dir string, a *Attempt, secrets []workflow.Variable
 func (r *Runner) execute(ctx context.Context, a *Attempt, w *workspace) Result {
 	printed, output, err := os.Pipe()
 	if err != nil {
-		return Result{Err: fmt.Errorf("starting the command: %w", err)}
+		return Result{Err: fmt.Errorf("starting the command: %w", err), Unprepared: true}
 	}
 	defer printed.Close()
 	instance, err := r.Driver.Prepare(&Job{ID: a.ID, Dir: w.dir, Command: a.Command, Env: w.env, Path: r.Path, User: r.User, Memory: a.Memory, Layers: w.layers, Output: output})
 	_ = output.Close() // nothing was written through this copy
 	if err != nil {
-		return Result{Err: err}
+		return Result{Err: err, Unprepared: !errors.Is(err, fs.ErrExist)} // an input may have taken its script's name
 	}
 	w.merged = instance.Folder()
 	log := capture(printed, a.Log, w.secrets)
@@ -207,7 +211,7 @@ func (r *Runner) execute(ctx context.Context, a *Attempt, w *workspace) Result {
 func supervise(ctx context.Context, a *Attempt, instance Instance) Result {
 	if a.Started != nil {
 		if err := a.Started(instance.Handle()); err != nil {
-			return Result{Err: err}
+			return Result{Err: err, Unprepared: isOfMachine(err)}
 		}
 	}
 	if err := context.Cause(ctx); err != nil {
@@ -219,7 +223,8 @@ func supervise(ctx context.Context, a *Attempt, instance Instance) Result {
 	instance.Start()
 	exitCode, err := instance.Wait(ctx)
 	_, isForMemory := errors.AsType[ration.MemoryError](err)
-	return Result{Err: err, ExitCode: exitCode, Runtime: time.Since(began), OutOfMemory: isForMemory}
+	// A command's own failure is a status or a signal, so an error number comes from its start.
+	return Result{Err: err, ExitCode: exitCode, Runtime: time.Since(began), OutOfMemory: isForMemory, Unprepared: isOfMachine(err)}
 }
 
 // flush puts what an attempt has left on the disk, ahead of any record that vouches for it.
