@@ -81,6 +81,7 @@ func manyAgents(dir string) {
 	defer stop()
 	for i := range count {
 		c := agent.Defaults()
+		c.NoSandbox = true // they stand for separate boxes, and would each hide the folders of all the rest
 		c.Name, c.Join = "n"+strconv.Itoa(i), token
 		c.Peers = "127.0.0.1:0"
 		c.DataDir = filepath.Join(dir, c.Name)

@@ -41,7 +41,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.out, "out", "", "`folder` for the final outputs (default: a new one, verge-ID)")
 	cmd.Flags().StringVar(&f.secrets, "secrets", "secrets", "`folder` with a file for each secret")
 	cmd.Flags().StringArrayVar(&f.params, "param", nil, paramHelp)
-	cmd.Flags().BoolVar(&f.noSandbox, "no-sandbox", false, noSandboxHelp)
+	registerNoSandbox(cmd, &f.noSandbox)
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
 	return cmd
 }

@@ -21,8 +21,8 @@ const snoop = `
     echo; cat $SHARED/plain; echo "$OWN" | rev`
 
 func TestATaskReadsNothingOfVergesOrOfOtherTasks(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has a sandbox")
+	if os.Getenv(noSandboxVariable) != "" {
+		t.Skip("this machine offers no sandbox")
 	}
 	users := map[string][]string{"as this user": nil}
 	if os.Geteuid() == 0 {
@@ -65,6 +65,24 @@ func TestATaskReadsNothingOfVergesOrOfOtherTasks(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhereThereIsNoSandboxAServiceNeedsTheFlag(t *testing.T) {
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		t.Skip("only root can take its own capabilities away")
+	}
+	t.Parallel()
+	r := newRig(t, "--policy", "eft", "--no-sandbox")
+	const confined = "env -u " + noSandboxVariable + " setpriv --bounding-set -sys_admin verge"
+	r.program = strings.Fields(confined)
+	for _, command := range []string{"serve --listen 127.0.0.1:0", "agent"} {
+		said := shell(t, fmt.Sprintf("! %s %s --data %s 2>&1", confined, command, t.TempDir()))
+		contains(t, said, "tasks cannot be given a sandbox", "CAP_SYS_ADMIN", "--no-sandbox")
+	}
+	contains(t, shell(t, confined+" doctor"), "serve and agent need --no-sandbox")
+	const workflow = "tasks: [{name: a, run: 'true'}]"
+	contains(t, shell(t, confined+" run --policy eft "+r.write("w.yaml", workflow)), "succeeded")
+	r.start().ends(r.submit(workflow), "succeeded: a succeeded 1")
 }
 
 func TestATaskPastItsMemoryLimitFailsAndSaysSo(t *testing.T) {

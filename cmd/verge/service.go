@@ -11,7 +11,13 @@ import (
 	"github.com/spf13/cobra"
 )
 
-const noSandboxHelp = "run tasks without a sandbox: they can then read whatever their user can, and see other processes"
+// noSandboxVariable stands for the flag, as in a container's image.
+const noSandboxVariable = "VERGE_NO_SANDBOX"
+
+func registerNoSandbox(cmd *cobra.Command, value *bool) {
+	cmd.Flags().BoolVar(value, "no-sandbox", os.Getenv(noSandboxVariable) == "1",
+		"run tasks without a sandbox: they can then read whatever their user can (also "+noSandboxVariable+"=1)")
+}
 
 // serviceFlags are those that the gateway and the agent share.
 type serviceFlags struct {
@@ -24,7 +30,7 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.grace, f.monitorEvery = 10*time.Second, time.Second
 	flags.StringVar(&f.taskUser, "task-user", "", "`user` that tasks run as, when this runs as root (default nobody)")
-	flags.BoolVar(&f.noSandbox, "no-sandbox", false, noSandboxHelp)
+	registerNoSandbox(cmd, &f.noSandbox)
 	flags.StringVar(&f.secrets, "secrets", "", "`folder` with a file for each secret (default: secrets, in the data folder)")
 	flags.Var(durationFlag(&f.monitorEvery), "monitor-interval", "how often to sample running tasks; with 0, only their totals are kept")
 	flags.Var(durationFlag(&f.grace), "grace", "time that running tasks get to finish when this is stopped")
