@@ -141,7 +141,7 @@ func (c *Control) attemptEnded(now float64, e *AttemptEnded) {
 		c.interrupt(now, w, task, e.Error)
 	case e.Error == "":
 		c.fail(now, w, task, "its agent answered for a command that it had no leave to begin")
-	case e.Trouble.Interpreter != "" && a.phase == requested:
+	case e.Trouble.Interpreter != "": // if it has begun, this is a late answer from before its agent's restart
 		c.lackedInterpreter(now, w, task, e.Error, &e.Trouble)
 	case e.Trouble.Disk:
 		c.metDisk(now, w, task, e.Error, &e.Trouble)

@@ -55,7 +55,7 @@ type history struct {
 	executions [][]*execution // by task, as far as the records go
 	ever       [][]*execution // with those whose records have been lost
 	allowed    []int          // executions of an unrepeatable task, by the operator's forced retries
-	diskFaults []int          // that its executions have met
+	troubles   []int          // that its executions have met
 	cancelled  bool
 	doubted    bool // it has been through a loss of records
 }
@@ -79,7 +79,7 @@ func (c *checks) clockJumped(by time.Duration) {
 func (c *checks) admitted(r *row) {
 	tasks := len(r.spec.Tasks)
 	c.histories[r] = &history{executions: make([][]*execution, tasks), ever: make([][]*execution, tasks), allowed: slices.Repeat([]int{1}, tasks)}
-	c.histories[r].diskFaults = make([]int, tasks)
+	c.histories[r].troubles = make([]int, tasks)
 	if r.ScheduledAt.IsZero() {
 		return
 	}
@@ -186,7 +186,7 @@ func (c *checks) checkCause(r *row, task int, failed *store.Task) {
 			c.fail(onlyForCause, "%s has expired after %.1f s of the gateway's uptime, not %g s", name, waitedS, expiresS)
 		}
 	case (says(errExit.Error()) || says("ran out of memory")) && failed.Failures > spec.Retries:
-	case (isOfDisk(failed.Error) || says("has no python")) && failed.Failures > r.tasks[task].Failures: // checkFailure has seen to these
+	case (isOfNode(failed.Error) || says("has no python")) && failed.Failures > r.tasks[task].Failures: // checkFailure has seen to these
 	case says("damaged or no longer kept on the gateway") && c.contents.hasRotted(r.own[0].Ref):
 	case says("and it is not repeatable") && spec.Unrepeatable:
 	case says("would repeat a task") && slices.ContainsFunc(r.spec.Tasks, func(t workflow.Task) bool { return t.Unrepeatable }):

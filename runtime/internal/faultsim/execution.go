@@ -52,6 +52,8 @@ func (e *execution) launch() {
 			e.endWith(&runner.Result{Err: blob.ErrMissing, Missing: missing})
 		case e.system.diskErr != nil:
 			e.end(e.system.diskErr)
+		case e.system.cannotFork:
+			e.endWith(&runner.Result{Err: syscall.EAGAIN, Unprepared: true})
 		case e.system.lacksPython && e.spec().Run == pythonScript:
 			e.end(&runner.MissingInterpreterError{Name: "python3"})
 		default:
@@ -116,8 +118,8 @@ func (e *execution) endWith(result *runner.Result) {
 		cancel(e.stopCause)
 	}
 	trouble := e.monitor.Leave(ctx, e.visit, result)
-	if trouble.Fault != "" {
-		e.world.checks.histories[e.row].diskFaults[e.task]++
+	if trouble.Fault != "" || trouble.Unprepared {
+		e.world.checks.histories[e.row].troubles[e.task]++
 	}
 	e.done(result, trouble)
 }

@@ -26,6 +26,7 @@ type system struct {
 	diskErr     error // of every write
 	roomBytes   int64 // while there is none
 	lacksPython bool
+	cannotFork  bool
 }
 
 func drawSystem(w *world) system { return system{roomBytes: pick[int64](w, 1<<30, 8<<30)} }
@@ -81,6 +82,12 @@ func (s *storm) uninstall(name string, on *system) {
 	s.during(s.outageS(), func() { on.lacksPython = false })
 }
 
+func (s *storm) exhaustProcesses(m *machine) {
+	s.say(m.spec.Name, "can start no process")
+	m.cannotFork = true
+	s.during(s.outageS(), func() { m.cannotFork = false })
+}
+
 // checkHealth holds the gateway to what it shows of a node.
 func (c *checks) checkHealth(n *api.Node) {
 	if n.DiskFault != "" && n.State == api.Awake && n.WaitingTasks > 0 {
@@ -96,14 +103,15 @@ func (c *checks) checkFailure(r *row, task int, failed *store.Task) {
 		if other := c.nodeWithPythonFor(spec); other != "" {
 			c.fail(troubleIsTheNodes, "%s has failed for lack of python, which %s has", name, other)
 		}
-	case !isOfDisk(failed.Error), spec.Run == hogScript:
-	case c.histories[r].diskFaults[task] < 2:
-		c.fail(troubleIsTheNodes, "%s has used a retry for the first bad disk that it met: %s", name, failed.Error)
+	case !isOfNode(failed.Error), spec.Run == hogScript:
+	case c.histories[r].troubles[task] < 2:
+		c.fail(troubleIsTheNodes, "%s has used a retry for the first trouble that it met: %s", name, failed.Error)
 	}
 }
 
-func isOfDisk(cause string) bool {
-	return strings.Contains(cause, syscall.ENOSPC.Error()) || strings.Contains(cause, syscall.EROFS.Error())
+func isOfNode(cause string) bool {
+	says := func(text string) bool { return strings.Contains(cause, text) }
+	return says("a disk of its node was") || says(syscall.ENOSPC.Error()) || says(syscall.EROFS.Error()) || says(syscall.EAGAIN.Error())
 }
 
 // nodeWithPythonFor returns one that fits a task, and has neither lacked python nor been removed at any time.

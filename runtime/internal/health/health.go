@@ -40,6 +40,7 @@ type Config struct {
 type Monitor struct {
 	config        Config
 	entered, left atomic.Int64 // attempts
+	toldWhileBusy atomic.Bool  // so the free space that was told may lack an attempt's folder
 
 	mu      sync.Mutex
 	told    control.Health
@@ -78,6 +79,7 @@ func (m *Monitor) check(isSuspect bool) (control.Health, Reading) {
 	driftBytes := max(h.FreeBytes-m.told.FreeBytes, m.told.FreeBytes-h.FreeBytes)
 	if !h.HasSameFaults(m.told) || driftBytes > m.told.FreeBytes/128 {
 		m.told = h
+		m.toldWhileBusy.Store(m.entered.Load() > m.left.Load())
 		m.config.Changed(h)
 	}
 	return h, reading
@@ -100,7 +102,10 @@ func (m *Monitor) Enter() Visit {
 func (m *Monitor) Leave(ctx context.Context, v Visit, result *runner.Result) control.Trouble {
 	shared := m.entered.Load() > v.earlier+1
 	m.left.Add(1)
-	if result.Err == nil || result.Missing != nil || errors.Is(result.Err, context.Cause(ctx)) {
+	if result.Err == nil || result.Missing != nil || result.OutOfMemory || errors.Is(result.Err, context.Cause(ctx)) {
+		if m.toldWhileBusy.Swap(false) {
+			m.Check()
+		}
 		return control.Trouble{}
 	}
 	if lack, ok := errors.AsType[*runner.MissingInterpreterError](result.Err); ok {

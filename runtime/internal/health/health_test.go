@@ -166,3 +166,14 @@ func TestADiagnosisLooksAtTheFolderForAttemptsAndDoesNotMakeIt(t *testing.T) {
 	want(t, os.WriteFile(dir.Work, nil, 0o600), nil)
 	want(t, strings.Contains(fmt.Sprint(Diagnose(dir.Root)), "its disk is unwritable"), true)
 }
+
+func TestRoomThatAnAttemptGivesBackIsToldAtOnce(t *testing.T) {
+	m := newMachine()
+	m.Start()
+	visit := m.Enter()
+	m.space.FreeBytes = 10 * mb
+	m.Check()
+	m.space.FreeBytes = 100 * mb
+	m.Leave(t.Context(), visit, &runner.Result{})
+	want(t, m.Monitor.told.FreeBytes, int64(100*mb))
+}
