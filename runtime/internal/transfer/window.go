@@ -72,6 +72,9 @@ func (w *Window) Arrived(now float64, f Flight, oneWayS float64) {
 	waitedS := min(max(oneWayS-w.leastOneWayS, bothQueuesS-3*queueS), bothQueuesS)
 
 	bps := float64(w.delivered-f.delivered) / roundS
+	if bothQueuesS > queueS/2 && w.meter.bps > 0 { // acks that have queued come in bursts, which would overstate the rate
+		bps = min(bps, w.meter.bps)
+	}
 	fitting := int64(min(bps*(roundS-waitedS+queueS)+fairBytes, mostWindowBytes))
 	if waitedS > queueS {
 		w.bytes = min(w.bytes+fairBytes, fitting)
