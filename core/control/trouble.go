@@ -176,10 +176,14 @@ func (c *Control) avoiding(t *sched.Task, isNoBetter func(*node) bool) sched.Con
 func (c *Control) lackedInterpreter(now float64, w *run, task int, cause string, trouble *Trouble) {
 	t := &w.Tasks[task]
 	constraints := t.Constraints()
-	if !trouble.OnOwnPath && slices.Contains(c.nodes[t.Node].barred.MissingInterpreters, trouble.Interpreter) {
-		constraints.Interpreter = trouble.Interpreter
-	} else {
+	switch {
+	case trouble.OnOwnPath:
 		constraints = c.avoiding(t, func(*node) bool { return false })
+	case slices.Contains(c.nodes[t.Node].barred.MissingInterpreters, trouble.Interpreter):
+		constraints.Interpreter = trouble.Interpreter
+	default: // it may have been installed since
+		c.wasUnprepared(now, w, task, cause)
+		return
 	}
 	if !c.hasHope(t, constraints) {
 		c.failAttempt(now, w, task, cause, false)
