@@ -60,7 +60,10 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	config.Policy, config.CacheDir = choosePolicy(cmd, f.policy), policies.UserCacheDir()
 	config.SecretsDir = f.secrets
-	config.NoSandbox = f.noSandbox
+	config.Sandbox = gateway.SandboxIfPossible // the workflow is the user's own, and there is no token to keep from it
+	if f.noSandbox {
+		config.Sandbox = gateway.SandboxOff
+	}
 	config.Volatile, config.TaskPath = true, cmp.Or(os.Getenv("PATH"), config.TaskPath)
 	config.Limits = gateway.Limits{FilesBytes: math.MaxInt64 / 2, Tasks: math.MaxInt, QueuedWorkflows: 1, QueuedTasks: math.MaxInt}
 	config.AttemptEnded = func(t api.Task, logPath string) { printAttempt(cmd.ErrOrStderr(), t, logPath) }
@@ -81,10 +84,6 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}()
 	interrupted := interruptible(cmd)
 	g, err := gateway.Open(config)
-	if errors.Is(err, gateway.ErrNoSandbox) { // the workflow is the user's own, and there is no token to keep from it
-		config.NoSandbox = true
-		g, err = gateway.Open(config)
-	}
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,9 @@ func (f *serveFlags) configure() (err error) {
 		c.TrustedKeys = append(c.TrustedKeys, key)
 	}
 	c.MonitorEvery, c.Agents.Listen, f.access.Advertise = f.monitorEvery, f.agentsAddress(), c.Agents.Advertise
-	c.NoSandbox = f.noSandbox
+	if f.noSandbox {
+		c.Sandbox = gateway.SandboxOff
+	}
 	c.Private = []string{f.access.KeyFile, f.journal}
 	if c.SecretsDir = f.secrets; f.cluster != "" {
 		c.ReadCluster = func() (*cluster.Cluster, error) { return formats.ReadCluster(f.cluster) }

@@ -135,8 +135,12 @@ func with(ctx context.Context, c Config, use func(*agent) error) (err error) {
 	if err != nil {
 		return err
 	}
+	sandbox := process.SandboxRequired
+	if c.NoSandbox {
+		sandbox = process.SandboxOff
+	}
 	driver, err := process.ForTasks(process.TaskConfig{
-		Dir: dir, User: user, SecretsDir: c.SecretsDir, NoSandbox: c.NoSandbox, SampleEvery: c.MonitorEvery,
+		Dir: dir, User: user, SecretsDir: c.SecretsDir, Sandbox: sandbox, SampleEvery: c.MonitorEvery,
 	})
 	if err != nil {
 		return err

@@ -13,8 +13,12 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/runner/process"
 )
 
-// ErrNoSandbox is explained at Config.NoSandbox.
-var ErrNoSandbox = process.ErrNoSandbox
+// The choices for Config.Sandbox. With the first, Open fails on a machine that offers none.
+const (
+	SandboxRequired   = process.SandboxRequired
+	SandboxIfPossible = process.SandboxIfPossible
+	SandboxOff        = process.SandboxOff
+)
 
 // Config sets up a gateway. Start from Defaults.
 type Config struct {
@@ -43,9 +47,8 @@ type Config struct {
 	SecretsDir string // default: in the data folder
 	// Private lists further files that tasks must not read, such as a TLS key.
 	Private []string
-	// NoSandbox runs tasks without one. Otherwise Open fails with ErrNoSandbox on a machine that offers none.
-	NoSandbox bool
-	Limits    Limits
+	Sandbox process.Sandboxing
+	Limits  Limits
 	// MonitorEvery is the interval at which running tasks are sampled. With 0 only their totals are kept.
 	MonitorEvery time.Duration
 

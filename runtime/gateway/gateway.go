@@ -109,7 +109,7 @@ func (g *Gateway) fillFolder(user *runner.User) (err error) {
 	config, dir := &g.config, g.folder.Dir
 	driver, err := process.ForTasks(process.TaskConfig{
 		Dir: dir, User: user, SecretsDir: config.SecretsDir, Private: config.Private,
-		NoSandbox: config.NoSandbox, SampleEvery: config.MonitorEvery,
+		Sandbox: config.Sandbox, SampleEvery: config.MonitorEvery,
 	})
 	if err != nil {
 		return err

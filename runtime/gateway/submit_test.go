@@ -12,7 +12,7 @@ import (
 // openIdle opens a gateway that is never started, so nothing runs and what is submitted stays unfinished.
 func openIdle(t *testing.T) *Gateway {
 	config := Defaults()
-	config.NoSandbox = true // which not every machine offers
+	config.Sandbox = SandboxIfPossible
 	config.DataDir, config.Volatile, config.Policy = filepath.Join(t.TempDir(), "data"), true, "eft"
 	config.Limits.Tasks, config.Limits.QueuedWorkflows = 2, 1
 	config.Cluster.Nodes = append(config.Cluster.Nodes, cluster.Node{Name: "far", Cores: 1, Speed: 1, BandwidthBps: 1})

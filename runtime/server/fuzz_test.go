@@ -38,7 +38,7 @@ func FuzzAPI(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	config := gateway.Defaults()
-	config.NoSandbox = true // which not every machine offers
+	config.Sandbox = gateway.SandboxIfPossible
 	config.DataDir, config.Policy, config.Volatile, config.Agents.Listen = f.TempDir(), "eft", true, "127.0.0.1:0"
 	config.Cluster, _ = formats.ParseCluster("c", []byte("nodes: [{name: away, cores: 4, idle_watts: 1, busy_watts: 2}]"))
 	g, err := gateway.Open(config)

@@ -105,7 +105,7 @@ func BenchmarkPlace(b *testing.B) {
 		b.Fatal(err)
 	}
 	config := gateway.Defaults()
-	config.NoSandbox = true // which not every machine offers
+	config.Sandbox = gateway.SandboxIfPossible
 	config.DataDir = b.TempDir()
 	config.Policy = "eft"
 	g, err := gateway.Open(config)

@@ -25,6 +25,7 @@ type Driver struct {
 	Sandbox     *Sandbox
 	Limits      *Limits
 
+	trial   sync.WaitGroup // of a sandbox that may be given up
 	pool    pool
 	monitor monitor
 	probes  probes
@@ -33,6 +34,7 @@ type Driver struct {
 
 // Prepare starts a job's shell, and holds it at the gate.
 func (d *Driver) Prepare(job *runner.Job) (runner.Instance, error) {
+	d.trial.Wait()
 	i := &instance{driver: d, memory: job.Memory, ended: make(chan struct{}), condemned: make(chan struct{})}
 	if err := d.prepare(i, job); err != nil {
 		i.discard()
@@ -77,8 +79,11 @@ func (d *Driver) treeFor(workDir string, user *runner.User, memory runner.Memory
 	return s, nil
 }
 
-// Close ends the shims that wait for work. Call it once no attempt is running.
-func (d *Driver) Close() { d.pool.close() }
+// Close tells the shims that wait for work to end. Call it once no attempt is running.
+func (d *Driver) Close() {
+	d.trial.Wait()
+	d.pool.close()
+}
 
 func giveTo(user *runner.User, f *os.File) error {
 	if user == nil {

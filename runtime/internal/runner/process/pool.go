@@ -69,13 +69,11 @@ func (p *pool) put(s *shimProcess) {
 
 func (p *pool) close() { p.endIdle(0) }
 
+// endIdle does not wait for them, as the kernel takes milliseconds to undo a sandbox.
 func (p *pool) endIdle(age time.Duration) {
-	expired := p.expire(age)
-	for _, s := range expired {
-		s.hangUp() // so that they end side by side
-	}
-	for _, s := range expired {
-		s.end()
+	for _, s := range p.expire(age) {
+		s.hangUp()
+		go s.end()
 	}
 }
 

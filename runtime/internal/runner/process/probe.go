@@ -32,6 +32,7 @@ type probeKey struct {
 
 // CanLayer runs a small job with a layer the first time that it is asked. Only a sandbox can have mounts.
 func (d *Driver) CanLayer(workDir string, user *runner.User) bool {
+	d.trial.Wait()
 	if d.Sandbox == nil {
 		return false
 	}

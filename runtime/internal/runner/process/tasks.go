@@ -2,7 +2,6 @@ package process
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,8 +11,15 @@ import (
 	"github.com/verge-runtime/verge/runtime/internal/runner"
 )
 
-// ErrNoSandbox is wrapped by ForTasks on a machine that offers none.
-var ErrNoSandbox = errors.New("tasks cannot be given a sandbox")
+// Sandboxing says whether tasks get a sandbox.
+type Sandboxing int
+
+// The choices.
+const (
+	SandboxRequired Sandboxing = iota
+	SandboxIfPossible
+	SandboxOff
+)
 
 // TaskConfig sets up the driver of a gateway's or an agent's tasks.
 type TaskConfig struct {
@@ -23,7 +29,7 @@ type TaskConfig struct {
 	SecretsDir string
 	// Private lists further files that tasks must not read. Empty paths are left out.
 	Private     []string
-	NoSandbox   bool
+	Sandbox     Sandboxing
 	SampleEvery time.Duration
 }
 
@@ -31,18 +37,29 @@ type TaskConfig struct {
 func ForTasks(c TaskConfig) (*Driver, error) {
 	d := &Driver{SampleEvery: c.SampleEvery, Limits: claimLimits().forUser(c.User)}
 	private := c.findPrivate() // which also has other sandboxes hide it
-	if c.NoSandbox {
+	if c.Sandbox == SandboxOff {
 		return d, nil
 	}
 	d.Sandbox = &Sandbox{Hidden: private.paths}
-	trialDir := c.Dir.Work
-	if _, err := os.Stat(trialDir); err != nil { // the disk is read-only or full, so the node starts unhealthy
-		trialDir = c.Dir.State()
+	if c.Sandbox == SandboxIfPossible { // nothing depends on the answer, so the caller need not wait for it
+		d.trial.Go(func() {
+			if c.trySandbox(d) != nil {
+				d.Sandbox = nil
+			}
+		})
+		return d, nil
 	}
-	if err := d.TrySandbox(trialDir, c.User); err != nil {
-		return nil, fmt.Errorf("%w: %w; with --no-sandbox they run without one, and can read whatever their user can", ErrNoSandbox, err)
+	if err := c.trySandbox(d); err != nil {
+		return nil, fmt.Errorf("tasks cannot be given a sandbox: %w; with --no-sandbox they run without one, and can read whatever their user can", err)
 	}
 	return d, nil
+}
+
+func (c *TaskConfig) trySandbox(d *Driver) error {
+	if _, err := os.Stat(c.Dir.Work); err != nil { // the disk is read-only or full, so the node starts unhealthy
+		return d.TrySandbox(c.Dir.State(), c.User)
+	}
+	return d.TrySandbox(c.Dir.Work, c.User)
 }
 
 func (c *TaskConfig) findPrivate() *private {
