@@ -73,6 +73,21 @@ func (l *Links) TakeQueues(old *Links) {
 
 // Bps is the bandwidth of the slowest link between two nodes.
 func (l *Links) Bps(from, to int) float64 {
+	bps := l.DirectBps(from, to)
+	if l.HasDetours() {
+		d := l.detour(from, to)
+		for _, on := range d.links() {
+			bps = min(bps, on.bps)
+		}
+	}
+	return bps
+}
+
+// HasDetours reports whether Bps can differ from DirectBps.
+func (l *Links) HasDetours() bool { return l.detours != nil }
+
+// DirectBps is Bps between two nodes that reach each other. It is small enough to be inlined in a loop over all nodes.
+func (l *Links) DirectBps(from, to int) float64 {
 	a, b := &l.ports[from], &l.ports[to]
 	bps := a.out.bps
 	if b.in.bps < bps {
@@ -80,12 +95,6 @@ func (l *Links) Bps(from, to int) float64 {
 	}
 	if a.tier != b.tier && l.uplink[0].bps < bps {
 		bps = l.uplink[0].bps
-	}
-	if l.detours != nil {
-		d := l.detour(from, to)
-		for _, on := range d.links() {
-			bps = min(bps, on.bps)
-		}
 	}
 	return bps
 }

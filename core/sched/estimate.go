@@ -63,7 +63,7 @@ func (s *Scheduler) estimate(now float64, t *Task) {
 func (s *Scheduler) longestRunS(now float64, t *Task) float64 {
 	shortest, timeout := math.Inf(1), t.Spec.TimeoutS
 	for i := 0; timeout > 0 && i < len(s.nodes); i++ {
-		if n := &s.nodes[i]; s.offers(now, n, t) {
+		if n := &s.nodes[i]; s.takes(now, n, t) && !s.estimates.needs.exceeds(n.spec) {
 			shortest = min(shortest, s.estimates.on(i, n, t))
 		}
 	}

@@ -47,7 +47,11 @@ func (s *Scheduler) estimateIdeal(from int, bytes float64, first, end int) {
 			in.heldBytes += bytes
 			continue
 		}
-		moving := bytes / s.links.Bps(from, to)
+		bps := s.links.DirectBps(from, to)
+		if s.links.HasDetours() {
+			bps = s.links.Bps(from, to)
+		}
+		moving := bytes / bps
 		in.movingS += moving
 		in.arrivesAt = cluster.Later(in.arrivesAt, in.readyAt+s.links.LatencyS(from, to)+moving)
 	}

@@ -10,6 +10,10 @@ type Needs struct {
 	PeakBytes, MemoryBytes float64
 }
 
+func (needs *Needs) exceeds(n *cluster.Node) bool {
+	return needs.PeakBytes > 0 && needs.PeakBytes > n.MemoryLimit()
+}
+
 // Reservation is what a task holds on its node.
 type Reservation struct {
 	Cores       int
@@ -18,8 +22,11 @@ type Reservation struct {
 
 // learnedNeeds leaves out whatever the task's file states.
 func (s *Scheduler) learnedNeeds(t *Task) Needs {
+	if s.estimates.Estimator == nil {
+		return Needs{}
+	}
 	learnsCores, learnsMemory := t.Spec.LearnsCores(), t.Spec.LearnsMemory()
-	if s.estimates.Estimator == nil || !learnsCores && !learnsMemory {
+	if !learnsCores && !learnsMemory {
 		return Needs{}
 	}
 	needs := s.estimates.Needs(t)
@@ -53,14 +60,9 @@ func (s *Scheduler) withinReach(now float64, t *Task, needs Needs) Needs {
 	return Needs{min(needs.Cores, cores), min(needs.PeakBytes, bytes), min(needs.MemoryBytes, bytes)}
 }
 
-// offers reports whether a node takes the task being placed, and has the memory for it.
-func (s *Scheduler) offers(now float64, n *node, t *Task) bool {
-	return s.takes(now, n, t) && s.estimates.needs.PeakBytes <= n.spec.MemoryLimit()
-}
-
 // TooSmall reports whether a task is being placed, and its learned memory keeps it off a node.
 func (s *Scheduler) TooSmall(node int) bool {
-	return s.placing != nil && s.estimates.needs.PeakBytes > s.nodes[node].spec.MemoryLimit()
+	return s.placing != nil && s.estimates.needs.exceeds(s.nodes[node].spec)
 }
 
 // WouldHold returns what the task being placed would hold on a node.
@@ -73,6 +75,9 @@ func (t *Task) reservationOn(n *cluster.Node, needs *Needs) Reservation {
 }
 
 func (t *Task) coresOn(n *cluster.Node, needs *Needs) int {
+	if needs.Cores == 0 {
+		return t.Spec.Cores
+	}
 	return max(t.Spec.Cores, min(needs.Cores, n.UsableCores(t.Workflow.Spec.Priority)))
 }
 

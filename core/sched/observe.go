@@ -84,7 +84,7 @@ func (s *Scheduler) observeNodes(now float64, t *Task, offerStuck bool) summary 
 		row.HeldInputBytes = float32(in.heldBytes)
 		row.LinkBacklogS = float32(cluster.Later(s.links.ReceivingUntil(i)-now, 0))
 		runS := s.estimates.on(i, n, t)
-		eligible := s.offers(now, n, t) && runS <= s.estimates.longestS
+		eligible := s.takes(now, n, t) && !s.estimates.needs.exceeds(n.spec) && runS <= s.estimates.longestS
 		start, busyUntil := cluster.Later(in.arrivesAt, in.readyAt), cluster.Later(now, s.links.SendingUntil(i))
 		if eligible && n.unfinished > 0 {
 			fitsAt, plannedUntil, stuck := n.outlook(now, priority, t.leastOn(n.spec, learned))

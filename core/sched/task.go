@@ -67,10 +67,10 @@ type Task struct {
 	dueAt         float64
 	inputsAt      float64 // expected
 	blockers      int32   // parents that have not ended
-	held          bool
 	failedParents int32
 	awaited       int32 // transfers that have not arrived
 	placements    int32
+	held          bool
 	parked        bool
 	hasRead       bool // it no longer counts among its inputs' readers
 	prev, next    *Task

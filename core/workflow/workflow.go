@@ -94,38 +94,20 @@ func (f *File) IsSent() bool { return f.Producer == NoTask && f.PublishedS == 0 
 
 // Task is one command.
 type Task struct {
-	Name             string
-	Type             string // the estimator's key; see Workflow.TaskType
-	Line             int    // in Source, or 0
-	Run              string
-	Restored         bool // Run has a part that the release which accepted it had dropped
-	Env              []Variable
-	RuntimeS         float64 // expected, on reference cores
-	RuntimeAssumed   bool    // the file gave none
-	GuessS           float64 // what the file gave, once an estimator has replaced RuntimeS
-	ActualRuntimeS   float64 // simulator only: what it takes on reference cores
-	ActualFailures   int     // simulator only: how many of its attempts fail
-	Cores            int
-	MemoryBytes      float64
-	MemoryLimitBytes float64 // a hard cap; 0 for none
-	TimeoutS         float64 // 0 if not given
-	Retries          int
-	Unrepeatable     bool // must never start twice
-	Partial          bool // it goes ahead if any of its parents has succeeded
-	Secrets          []string
-	Each             *Each
-	Where            *Where
-	Parents          []int
-	Inputs           []int // each is the workflow's own or a parent's output
-	DefaultInputs    bool  // the file lists none, so it gets all that it could read
+	// What the scheduler reads of every task comes first, so that it takes few cache lines.
 
+	RuntimeS       float64 // expected, on reference cores
+	ActualRuntimeS float64 // simulator only: what it takes on reference cores
+	ActualFailures int     // simulator only: how many of its attempts fail
+	Cores          int
+	MemoryBytes    float64
+	TimeoutS       float64 // 0 if not given
+	Where          *Where
+	Unrepeatable   bool // must never start twice
+	Partial        bool // it goes ahead if any of its parents has succeeded
 	// The file states the default, so no learned amount takes its place.
 	StatesOneCore, StatesNoMemory bool
-	// Simulator only: what the monitor would see it use, or 0.
-	ActualCores, ActualMemoryBytes float64
-
-	// Set by Expand on a copy: the task that it is of, its item, and the task that listed that.
-	Group, Item, Origin string
+	Parents                       []int
 
 	// Set by Link.
 	Children    []int
@@ -134,6 +116,26 @@ type Task struct {
 	InputBytes  float64
 	OutputBytes float64
 	PathAfterS  float64 // the longest chain of run times among its descendants
+
+	Inputs           []int // each is the workflow's own or a parent's output
+	Name             string
+	Type             string // the estimator's key; see Workflow.TaskType
+	Line             int    // in Source, or 0
+	Run              string
+	Env              []Variable
+	GuessS           float64 // what the file gave, once an estimator has replaced RuntimeS
+	MemoryLimitBytes float64 // a hard cap; 0 for none
+	Retries          int
+	Secrets          []string
+	Each             *Each
+	Restored         bool // Run has a part that the release which accepted it had dropped
+	RuntimeAssumed   bool // the file gave none
+	DefaultInputs    bool // the file lists none, so it gets all that it could read
+	// Simulator only: what the monitor would see it use, or 0.
+	ActualCores, ActualMemoryBytes float64
+
+	// Set by Expand on a copy: the task that it is of, its item, and the task that listed that.
+	Group, Item, Origin string
 }
 
 // Edge is what a task reads from one producer.
