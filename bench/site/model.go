@@ -25,7 +25,7 @@ latency: {edge_cloud: 1ms}
 nodes:
   - {name: gw, local: true, cores: 1, speed: 1, idle_watts: 3, busy_watts: 6}
   - {name: pi, cores: 4, speed: 1, idle_watts: 3, busy_watts: 10}
-  - {name: vm, count: 2, tier: cloud, cores: 4, speed: 1, idle_watts: 12, busy_watts: 40}`
+  - {name: vm, count: 2, tier: cloud, direct: false, cores: 4, speed: 1, idle_watts: 12, busy_watts: 40}`
 )
 
 // workload is chains and fork-joins that may run anywhere, and fan-outs that must cross the
@@ -76,7 +76,7 @@ func againstTheModel(dir string) {
 	g := rig.Serve(filepath.Join(dir, "data"), "--cluster", nodes, "--policy", "eft")
 	defer g.Process.Stop()
 	token := must.Get(g.JoinToken(ctx, time.Hour))
-	uplink := must.Get(link.To(token.Addresses[0], uplinkBps))
+	uplink := must.Get(link.To(token.Addresses[0], uplinkBps)) // only the way to the gateway is throttled, so the VMs take no other
 	defer join(dir, token.Token, "pi").Stop()
 	for _, name := range []string{"vm-1", "vm-2"} {
 		defer join(dir, token.Token, name, "--gateway", uplink.Addr().String()).Stop()
