@@ -19,6 +19,12 @@ func forkExec(program string, args []string, attributes *syscall.ProcAttr) (pid 
 	return syscall.ForkExec(program, args, attributes)
 }
 
+// awaitForks returns once no child can still hold a file that was closed before the call.
+func awaitForks() {
+	forks.Lock()
+	defer forks.Unlock()
+}
+
 // reap waits for one child, and leaves any others to the code that started them.
 func reap(pid int, used *syscall.Rusage) (status syscall.WaitStatus) {
 	for {

@@ -32,7 +32,11 @@ func (s *Sandbox) covers() (covers []cover) {
 	}
 	for _, path := range s.Hidden() {
 		var stat syscall.Stat_t
-		if syscall.Stat(path, &stat) == nil { // what this program cannot reach, its tasks cannot either
+		if syscall.Stat(path, &stat) != nil {
+			continue // what this program cannot reach, its tasks cannot either
+		}
+		kind := stat.Mode & syscall.S_IFMT
+		if kind == syscall.S_IFDIR || kind == syscall.S_IFREG { // and not a journal that goes to /dev/null
 			covers = append(covers, cover{path, uint64(stat.Dev), stat.Ino}) //nolint:unconvert // its type differs on macOS
 		}
 	}

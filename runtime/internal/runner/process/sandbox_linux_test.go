@@ -34,7 +34,7 @@ func TestSandboxHidesFoldersAndFilesAndNothingBesideThem(t *testing.T) {
 	r.runner.WorkDir = filepath.Join(data, "work")
 	r.check(os.MkdirAll(r.runner.WorkDir, 0o755))
 	token, key, own := r.secretIn(data), r.secretIn(filepath.Join(r.shared, "keys")), r.secretIn(data+"-beside")
-	r.sandboxed(key, data, data, filepath.Join(r.shared, "absent"))
+	r.sandboxed(key, data, data, filepath.Join(r.shared, "absent"), "/dev/urandom")
 	printed := r.must(`set +e; umount -l %[1]s %[3]s; unshare -Urm sh -c 'umount -l %[1]s; cat %[2]s'; chmod 777 %[1]s ..
 		cat %[2]s %[3]s ../../secret /proc/1/root%[2]s /proc/1/cwd/../secret /proc/1/fd/*/secret /proc/%[4]d/root%[2]s
 		touch %[1]s/new ../new && echo wrote; true`, data, token, key, os.Getpid())

@@ -81,9 +81,8 @@ func (s *shimProcess) mount(overlay *shim.Overlay) (root string, err error) {
 func (s *shimProcess) start(command *shim.Command, output, gate *os.File) error {
 	s.isBusy = true
 	request := shim.Encode(&shim.Request{Run: command})
-	forks.Lock()
 	rights := unix.UnixRights(int(output.Fd()), int(gate.Fd()))
-	forks.Unlock() // so no child of this program still holds one of the job's files
+	awaitForks()
 	sent, _, err := s.conn.WriteMsgUnix(request, rights, nil)
 	if err == nil && sent < len(request) {
 		_, err = s.conn.Write(request[sent:])

@@ -65,6 +65,9 @@ func (s *shim) serve() {
 }
 
 func (s *shim) setUp(plan *Plan) (err error) {
+	if plan.Sandbox != nil && os.Getpid() != 1 { // its mounts and its signals would reach the whole machine
+		return errors.New("it was given no namespaces")
+	}
 	s.credential = credentialOf(plan.User)
 	s.tree.isNamespace = plan.Sandbox != nil
 	if plan.Sandbox != nil && plan.Sandbox.Self != nil {
