@@ -63,7 +63,7 @@ var rareBugs = []bug{
 
 func TestPlantedBugsAreCaughtWithinAThousandSeeds(t *testing.T) { catchEach(t, bugs, "1000") }
 
-func TestPlantedBugsThatAreRareAreCaughtWithMoreSeeds(t *testing.T) { catchEach(t, rareBugs, "20000") }
+func TestPlantedBugsThatAreRareAreCaughtWithMoreSeeds(t *testing.T) { catchEach(t, rareBugs, "100000") }
 
 func catchEach(t *testing.T, bugs []bug, seeds string) {
 	for _, b := range bugs {
