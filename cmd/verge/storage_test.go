@@ -115,10 +115,7 @@ func TestAPublishedFolderCrossesAsItsNewEntriesOnly(t *testing.T) {
 // Each start is killed a little later than the last, until one has got through.
 func TestKillsDuringAnUpgradeHarmNothing(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	unpackReleased(t, "schema-2.tar.gz", dir)
-	r := newRig(t, "--agents", freeAddresses(1)[0])
-	r.data = filepath.Join(dir, "gateway")
+	r := releasedGateway(t)
 	for delay := time.Duration(0); !strings.Contains(r.log(), "msg=ready"); delay = delay*5/4 + 500*time.Microsecond {
 		lines := strings.Count(r.log(), "trained estimator active")
 		r.launch()

@@ -102,10 +102,7 @@ func TestAReleasedSiteOfSchema2GoesOn(t *testing.T) {
 
 func TestAReleasedScheduleKeepsItsNamesUntilItIsAppliedAgain(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	unpackReleased(t, "schema-2.tar.gz", dir)
-	r := newRig(t, "--agents", freeAddresses(1)[0])
-	r.data = filepath.Join(dir, "gateway")
+	r := releasedGateway(t)
 	const text = `name: reader
 schedule: "* * * * * *"
 files: [own.txt]
@@ -135,4 +132,13 @@ tasks:
 	r.start()
 	contains(t, r.cli("logs", old, "g")+r.output(old, "r/2/z[1]"), "r/1/z[1] r/2/z[1]\n2")
 	contains(t, r.cli("logs", nextRun(), "g"), "r/01/z[1] r/02/z[1]")
+}
+
+// releasedGateway returns a rig, not yet started, on the gateway of a site that the last release left.
+func releasedGateway(t *testing.T) *rig {
+	dir := t.TempDir()
+	unpackReleased(t, "schema-2.tar.gz", dir)
+	r := newRig(t, "--agents", freeAddresses(1)[0])
+	r.data = filepath.Join(dir, "gateway")
+	return r
 }
